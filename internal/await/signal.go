@@ -1,0 +1,62 @@
+package await
+
+import "sync/atomic"
+
+// closed belongs to no synctest bubble. That is safe, since nothing blocks on it.
+var closed = func() chan struct{} {
+	ch := make(chan struct{})
+	close(ch)
+	return ch
+}()
+
+// Closed returns a closed channel.
+func Closed() <-chan struct{} { return closed }
+
+// A Signal wakes everyone who waits for some state to change. The lock that
+// guards that state guards the Signal too. It makes a channel only when
+// somebody is about to wait. The zero value is ready to use.
+type Signal struct{ ch chan struct{} }
+
+// Chan returns a channel that the next Notify closes.
+func (s *Signal) Chan() <-chan struct{} {
+	if s.ch == nil {
+		s.ch = make(chan struct{})
+	}
+	return s.ch
+}
+
+// Notify wakes all who hold a channel from Chan.
+func (s *Signal) Notify() {
+	if s.ch != nil {
+		close(s.ch)
+		s.ch = nil
+	}
+}
+
+// A Latch is an event that happens once. It needs no lock, and makes a channel
+// only if somebody asks for one before it is set. The zero value is not set.
+type Latch struct {
+	ch atomic.Value // nothing, the channel handed out, or closed
+}
+
+// Set sets the latch. A second call does nothing.
+func (l *Latch) Set() {
+	if ch, _ := l.ch.Swap(closed).(chan struct{}); ch != nil && ch != closed {
+		close(ch)
+	}
+}
+
+// IsSet tells whether Set has been called.
+func (l *Latch) IsSet() bool {
+	ch, _ := l.ch.Load().(chan struct{})
+	return ch == closed
+}
+
+// Chan returns a channel that is closed once the latch is set.
+func (l *Latch) Chan() <-chan struct{} {
+	if l.ch.Load() == nil {
+		l.ch.CompareAndSwap(nil, make(chan struct{}))
+	}
+	ch, _ := l.ch.Load().(chan struct{})
+	return ch
+}
