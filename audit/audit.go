@@ -1,0 +1,67 @@
+// Package audit lists the analyzers that "belay audit" runs, for use in other
+// drivers. They find cancellation bugs in any Go code, whether or not it
+// imports Belay.
+//
+// The analyzers returned here pass over generated files, and over each finding
+// that a comment excuses:
+//
+//	//belay:ignore RULE reason
+//
+// Whether test files are analyzed is the driver's choice.
+package audit
+
+import (
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/tools/go/analysis"
+
+	"github.com/belay/belay/audit/internal/ignore"
+)
+
+// A rule is on by default unless it proved noisy on real code.
+type rule struct {
+	analyzer *analysis.Analyzer
+	on       bool
+}
+
+const on, off = true, false
+
+// cancellation holds the rules for cancellation bugs in ordinary Go, one a
+// line, as in {spinloop.Analyzer, on}.
+var cancellation = []rule{}
+
+// All returns every analyzer, sorted by name.
+func All() []*analysis.Analyzer {
+	return analyzers(func(rule) bool { return true })
+}
+
+// Default returns the analyzers that are quiet enough to leave switched on,
+// sorted by name. They are a subset of [All].
+func Default() []*analysis.Analyzer {
+	return analyzers(func(r rule) bool { return r.on != off })
+}
+
+func analyzers(keep func(rule) bool) []*analysis.Analyzer {
+	var list []*analysis.Analyzer
+	for _, r := range rules() {
+		if keep(r) {
+			list = append(list, r.analyzer)
+		}
+	}
+	return list
+}
+
+// rules is computed once because drivers tell analyzers apart by address.
+var rules = sync.OnceValue(func() []rule {
+	list := slices.Concat(cancellation, misuse, starvation)
+	names := make([]string, len(list))
+	for i, r := range list {
+		names[i] = r.analyzer.Name
+		list[i].analyzer = ignore.Wrap(r.analyzer)
+	}
+	list = append(list, rule{ignore.Checker(names), on})
+	slices.SortFunc(list, func(a, b rule) int { return strings.Compare(a.analyzer.Name, b.analyzer.Name) })
+	return list
+})

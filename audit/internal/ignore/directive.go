@@ -1,0 +1,70 @@
+package ignore
+
+import (
+	"go/ast"
+	"go/token"
+	"iter"
+	"strings"
+)
+
+// A directive is a comment of the form
+//
+//	//belay:ignore RULE[,RULE...] reason
+//
+// or an attempt at one.
+type directive struct {
+	comment *ast.Comment
+	group   *ast.CommentGroup
+	rules   []string
+	reason  string
+	spaced  bool // written "// belay:ignore", which is prose to the Go tools
+}
+
+func directives(file *ast.File) iter.Seq[directive] {
+	return func(yield func(directive) bool) {
+		for _, group := range file.Comments {
+			for _, c := range group.List {
+				text := strings.TrimPrefix(c.Text, "//")
+				if !strings.HasPrefix(strings.TrimLeft(text, " "), "belay:ignore") {
+					continue
+				}
+				text, _, _ = strings.Cut(text, " //") // a further comment is no reason
+				words := strings.Fields(text)
+				if words[0] != "belay:ignore" {
+					continue
+				}
+				d := directive{comment: c, group: group, spaced: text[0] == ' '}
+				words = words[1:]
+				for more := true; more && len(words) > 0; words = words[1:] {
+					d.rules = append(d.rules, strings.FieldsFunc(words[0], func(r rune) bool { return r == ',' })...)
+					more = strings.HasSuffix(words[0], ",")
+				}
+				d.reason = strings.Join(words, " ")
+				if !yield(d) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// line returns the line that d excuses: its own if code precedes it there, and
+// otherwise the one below the comments that it is among.
+func (d directive) line(fset *token.FileSet, file *ast.File) int {
+	own := fset.Position(d.comment.Pos()).Line
+	precedes := func(pos token.Pos) bool {
+		return pos <= d.comment.Pos() && fset.Position(pos).Line == own
+	}
+	trailing := false
+	ast.Inspect(file, func(n ast.Node) bool {
+		if _, comment := n.(*ast.CommentGroup); n == nil || comment {
+			return false
+		}
+		trailing = trailing || precedes(n.Pos()) || precedes(n.End())
+		return !trailing
+	})
+	if trailing {
+		return own
+	}
+	return fset.Position(d.group.End()).Line + 1
+}
