@@ -12,8 +12,7 @@ var ErrGoexit = errors.New("future: task called runtime.Goexit")
 // value after a panic, and with nil after a [runtime.Goexit], which then goes on
 // ending the goroutine.
 //
-// broke runs on top of fn's frames. So it can keep their stack with [Caught],
-// or panic with the same value to crash like any goroutine.
+// broke runs on top of fn's frames, so [Caught] and [Crash] show their stack.
 func Guard(fn func(), broke func(recovered any)) {
 	returned := false
 	defer func() {
@@ -36,4 +35,12 @@ func Caught[P ~struct {
 		return p
 	}
 	return &P{Value: recovered, Stack: debug.Stack()}
+}
+
+// Crash lets a panic from [Guard] go on like any goroutine's, and returns after
+// a Goexit. Call it before waking anyone, who might end the program first.
+func Crash(recovered any) {
+	if recovered != nil {
+		panic(recovered)
+	}
 }

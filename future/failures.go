@@ -1,0 +1,47 @@
+package future
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+)
+
+const maxFailures = 100
+
+// failures is a bounded list of errors.
+type failures struct {
+	kept []error
+	more int
+}
+
+func (f *failures) add(err error) {
+	if len(f.kept) < maxFailures {
+		f.kept = append(f.kept, err)
+	} else {
+		f.more++
+	}
+}
+
+// err returns nil, the only failure as it is, or all of them joined.
+func (f *failures) err() error {
+	errs := f.kept
+	if f.more > 0 {
+		errs = append(slices.Clip(errs), fmt.Errorf("future: and %d more failures", f.more))
+	}
+	return join(errs...)
+}
+
+// join is errors.Join, except that it does not wrap a lone error.
+func join(errs ...error) error {
+	var only error
+	for _, err := range errs {
+		if err == nil {
+			continue
+		}
+		if only != nil {
+			return errors.Join(errs...)
+		}
+		only = err
+	}
+	return only
+}

@@ -1,0 +1,125 @@
+package future
+
+import (
+	"context"
+	"sync"
+
+	"github.com/belay/belay/internal/arg"
+	"github.com/belay/belay/internal/await"
+	"github.com/belay/belay/internal/task"
+)
+
+// A Flight shares one run of a function among concurrent callers with the same
+// key. No caller's cancellation can fail another. It keeps nothing once a run
+// is over.
+//
+// The zero value is ready to use. A Flight must not be copied after first use.
+type Flight[K comparable, T any] struct {
+	mu   sync.Mutex
+	runs map[K]*sharedRun[T] // guarded by mu
+}
+
+// A sharedRun is in the map from its start until its function has returned.
+//
+//  1. Some caller waits for it all that time: the last to leave stays until it
+//     is over. So it has an owner, and its result or panic a receiver.
+//  2. Once callers has dropped to 0 it is being canceled, and nobody joins.
+type sharedRun[T any] struct {
+	ctx     task.Context
+	callers int // guarded by the Flight's mu
+	done    await.Latch
+
+	value    T // these three are fixed once done is set
+	err      error
+	panicked *PanicError
+}
+
+// Do runs fn and returns its result, unless a run for key is under way: then it
+// returns that run's. All the callers get the same value, and must agree on who
+// owns it. If fn panics, each of them panics with a [*PanicError].
+//
+// The run has the first caller's values but not its deadline or cancellation.
+// fn must not call Do with the same key, which would wait for itself.
+//
+// # Cancel safety
+//
+// A canceled caller leaves at once, and the run goes on for the others. The last
+// to leave cancels the run and waits for it, and gets its result if it succeeded
+// anyway. A caller who arrives during that wait waits too, and starts afresh.
+func (f *Flight[K, T]) Do(ctx context.Context, key K, fn Func[T]) (T, error) {
+	arg.NotNil("future.Flight.Do", "fn", fn == nil)
+	var zero T
+	if err := await.Check(ctx); err != nil {
+		return zero, err
+	}
+	run, joined := f.join(ctx, key, fn)
+	for !joined { // each round outlasts one run that all its callers left
+		_ = await.Wait(ctx, run.done.Chan())
+		if err := await.Err(ctx); err != nil {
+			return zero, err
+		}
+		run, joined = f.join(ctx, key, fn)
+	}
+
+	canceled := await.Wait(ctx, run.done.Chan())
+	if canceled != nil {
+		if !f.leave(run) {
+			return zero, canceled
+		}
+		run.ctx.Abort(context.Cause(ctx))
+		<-run.done.Chan()
+	}
+	switch {
+	case run.panicked != nil:
+		panic(run.panicked)
+	case canceled != nil && run.err != nil:
+		return zero, await.Also(canceled, run.err)
+	}
+	return run.value, run.err
+}
+
+// join returns the run for key, starting one if there is none. It returns false
+// with a run that is being canceled.
+func (f *Flight[K, T]) join(ctx context.Context, key K, fn Func[T]) (*sharedRun[T], bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if run := f.runs[key]; run != nil {
+		if run.callers == 0 {
+			return run, false
+		}
+		run.callers++
+		return run, true
+	}
+	run := &sharedRun[T]{callers: 1}
+	run.ctx.Init(context.WithoutCancel(ctx))
+	if key == key { //nolint:gocritic,staticcheck // A NaN could never be found or deleted.
+		if f.runs == nil {
+			f.runs = make(map[K]*sharedRun[T])
+		}
+		f.runs[key] = run
+	}
+	go f.run(key, run, fn)
+	return run, true
+}
+
+// leave counts a caller out, and tells whether it was the last.
+func (f *Flight[K, T]) leave(run *sharedRun[T]) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	run.callers--
+	return run.callers == 0
+}
+
+func (f *Flight[K, T]) run(key K, run *sharedRun[T], fn Func[T]) {
+	defer func() {
+		_, _ = run.ctx.End(nil)
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		delete(f.runs, key)
+		run.done.Set()
+	}()
+	task.Guard(
+		func() { run.value, run.err = fn(&run.ctx) },
+		func(recovered any) { run.panicked, run.err = fault(recovered) },
+	)
+}

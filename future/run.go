@@ -1,0 +1,98 @@
+package future
+
+import (
+	"context"
+	"errors"
+
+	"github.com/belay/belay/internal/arg"
+	"github.com/belay/belay/internal/await"
+	"github.com/belay/belay/internal/task"
+)
+
+// Run calls body with a new [Scope] and its context, on the caller's goroutine,
+// and then waits for all the scope's tasks, including those that tasks start. It
+// returns the scope's error.
+//
+// An error from body always cancels the tasks and is returned, whatever the
+// options. It is joined to earlier failures, unless it only reports the
+// cancellation that one of them caused.
+//
+// A panic in body or in a task cancels the rest, and once they have returned Run
+// panics with a [*PanicError]. [RecoverPanics] makes it a failure instead.
+//
+// # Cancel safety
+//
+// If ctx is already done, body is not called. If it ends later, Run cancels the
+// tasks and waits for them. It then returns ctx's error if any work was cut
+// short or refused, and nil only if all of it finished anyway.
+func Run(ctx context.Context, body func(context.Context, *Scope) error, opts ...Option) error {
+	arg.NotNil("future.Run", "body", body == nil)
+	if err := await.Check(ctx); err != nil {
+		return err
+	}
+	s, bodyCtx := newScope("future.Run", ctx, opts)
+	s.inRun = true
+	err := s.runBody(bodyCtx, body)
+
+	s.mu.Lock()
+	failure := s.failed.err()
+	s.mu.Unlock()
+	switch {
+	case err == nil && failure == nil && s.cutShort.Load():
+		return await.Err(ctx)
+	case errors.Is(err, failure): // body passed a task's failure on
+		return err
+	case errors.Is(failure, err):
+		return failure
+	}
+	return join(failure, err)
+}
+
+// runBody calls body and waits for the tasks, however body ends. It returns
+// body's error, unless that is among the scope's failures or follows from one.
+func (s *Scope) runBody(ctx context.Context, body func(context.Context, *Scope) error) (err error) {
+	defer func() {
+		s.tasks.shut(draining)
+		<-s.tasks.empty.Chan()
+		s.stop(nil)
+		if s.panicked != nil { // no lock: the tasks are gone
+			panic(s.panicked)
+		}
+	}()
+	task.Guard(
+		func() { err = s.bodyReturned(body(ctx, s)) },
+		func(recovered any) {
+			var p *PanicError
+			if p, err = fault(recovered); p != nil && !s.opts.recoverPanics {
+				s.passOn(p)
+			}
+			s.stop(err)
+		},
+	)
+	return err
+}
+
+func (s *Scope) bodyReturned(err error) error {
+	if err == nil {
+		return nil
+	}
+	err = await.Complete(s.parent, err)
+	ended := s.ctx.Err()
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if ended != nil && errors.Is(err, ended) {
+		if len(s.failed.kept) > 0 && errors.Is(context.Cause(s.ctx), s.failed.kept[0]) {
+			// Callers tend to ignore errors that match context.Canceled, so a
+			// real failure must not be dressed as one.
+			return nil
+		}
+		return await.Complete(s.ctx, err)
+	}
+	s.stop(err)
+	if len(s.failed.kept) == 0 {
+		s.failed.add(err) // as the first failure, it stands for those that follow
+		return nil
+	}
+	return err
+}

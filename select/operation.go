@@ -1,0 +1,167 @@
+package sel
+
+import (
+	"context"
+	"io"
+	"reflect"
+	"time"
+
+	"github.com/belay/belay/internal/await"
+)
+
+// An operation is what a case does. It holds no state, so that cases can be shared.
+type operation interface {
+	// try takes effect and runs the handler if it can do so at once. Otherwise
+	// it may return a channel that is closed when it is worth trying again.
+	try(call context.Context) (outcome, <-chan struct{})
+}
+
+// A channelOp is an operation that only the runtime can wait for, since it takes
+// effect in the very select statement that parks.
+type channelOp interface {
+	operation
+	// park waits for the channel beside w, and runs the handler if it won.
+	park(w wakers) outcome
+	// reflected is the operation's part in a reflect.Select.
+	reflected() reflect.SelectCase
+	// won runs the handler after reflect.Select chose that part.
+	won(v reflect.Value, ok bool) outcome
+}
+
+// An outcome's zero value means that nothing took effect.
+type outcome struct {
+	won     bool
+	retires bool // the case has nothing more to give a Loop
+	err     error
+}
+
+// A handler is that of a case with no value. It may be nil.
+type handler func() error
+
+func (fn handler) win(retires bool) outcome {
+	o := outcome{won: true, retires: retires}
+	if fn != nil {
+		o.err = fn()
+	}
+	return o
+}
+
+// An input is an On or a Recv: a Loop ends with the last of them.
+type input interface{ isInput() }
+
+type onOp[T any] struct {
+	src Source[T]
+	fn  func(T, error) error
+}
+
+func (*onOp[T]) isInput() {}
+
+func (op *onOp[T]) try(context.Context) (outcome, <-chan struct{}) {
+	v, wait, err := op.src.Poll()
+	if wait != nil {
+		return outcome{}, wait
+	}
+	// Ask before the handler runs. If that ends the source, the next poll will
+	// say so, and the handler gets to hear how it ended.
+	src, canEnd := op.src.(interface{ Exhausted() bool })
+	retires := err == io.EOF || canEnd && src.Exhausted()
+	return outcome{won: true, retires: retires, err: op.fn(v, err)}, nil
+}
+
+type recvOp[T any] struct {
+	ch <-chan T
+	fn func(T, bool) error
+}
+
+func (*recvOp[T]) isInput() {}
+
+func (op *recvOp[T]) win(v T, ok bool) outcome {
+	return outcome{won: true, retires: !ok, err: op.fn(v, ok)}
+}
+
+func (op *recvOp[T]) try(context.Context) (outcome, <-chan struct{}) {
+	select {
+	case v, ok := <-op.ch:
+		return op.win(v, ok), nil
+	default:
+		return outcome{}, nil
+	}
+}
+
+func (op *recvOp[T]) park(w wakers) outcome {
+	if v, ok, won := parkNative(&w, op.ch, nil, *new(T)); won {
+		return op.win(v, ok)
+	}
+	return outcome{}
+}
+
+func (op *recvOp[T]) reflected() reflect.SelectCase { return receiveFrom(op.ch) }
+
+func (op *recvOp[T]) won(received reflect.Value, ok bool) outcome {
+	v, _ := reflect.TypeAssert[T](received) // fails only for a nil interface, which v then is
+	return op.win(v, ok)
+}
+
+type sendOp[T any] struct {
+	ch chan<- T
+	v  T
+	fn handler
+}
+
+func (op *sendOp[T]) try(context.Context) (outcome, <-chan struct{}) {
+	select {
+	case op.ch <- op.v:
+		return op.fn.win(false), nil
+	default:
+		return outcome{}, nil
+	}
+}
+
+func (op *sendOp[T]) park(w wakers) outcome {
+	if _, _, won := parkNative(&w, nil, op.ch, op.v); won {
+		return op.fn.win(false)
+	}
+	return outcome{}
+}
+
+func (op *sendOp[T]) reflected() reflect.SelectCase {
+	// Going through a pointer keeps the type of a nil interface.
+	v := reflect.ValueOf(&op.v).Elem()
+	return reflect.SelectCase{Dir: reflect.SelectSend, Chan: reflect.ValueOf(op.ch), Send: v}
+}
+
+func (op *sendOp[T]) won(reflect.Value, bool) outcome { return op.fn.win(false) }
+
+type doneOp struct {
+	ctx context.Context
+	fn  handler
+}
+
+func (op *doneOp) try(call context.Context) (outcome, <-chan struct{}) {
+	if await.Err(op.ctx) == nil {
+		return outcome{}, op.ctx.Done()
+	}
+	// One cancel may have ended both contexts since the round looked at its own.
+	if await.Err(call) != nil {
+		return outcome{}, await.Closed()
+	}
+	return op.fn.win(true), nil
+}
+
+// A timerOp is tried only when it is due, which the selection keeps track of.
+type timerOp struct {
+	d       time.Duration
+	repeats bool
+	fn      handler
+}
+
+func (op *timerOp) try(context.Context) (outcome, <-chan struct{}) {
+	return op.fn.win(!op.repeats), nil
+}
+
+// A defaultOp is tried only after all other operations.
+type defaultOp struct{ fn handler }
+
+func (op *defaultOp) try(context.Context) (outcome, <-chan struct{}) {
+	return op.fn.win(false), nil
+}
