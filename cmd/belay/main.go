@@ -11,6 +11,9 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+
+	"github.com/belay/belay/audit"
+	"github.com/belay/belay/cmd/belay/internal/auditor"
 )
 
 // A command is one word of the command line. Its run function gets the
@@ -21,7 +24,11 @@ type command struct {
 	run     func(ctx context.Context, args []string, stdout, stderr io.Writer) int
 }
 
+var auditTool = auditor.Tool{Version: version(), All: audit.All(), Default: audit.Default()}
+
 var commands = []command{
+	{"audit", "report cancellation bugs in packages", auditTool.Audit},
+	{"explain", "list the rules of audit, or explain one", auditTool.Explain},
 	{"version", "print the version", runVersion},
 }
 
@@ -29,6 +36,9 @@ var commands = []command{
 const exitTrouble = 2
 
 func main() {
+	if auditor.CalledByVet(os.Args[1:]) {
+		auditTool.Vet()
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	status := run(ctx, os.Args[1:], os.Stdout, os.Stderr)
 	stop()

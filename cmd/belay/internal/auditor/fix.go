@@ -1,0 +1,188 @@
+package auditor
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"go/ast"
+	"go/format"
+	"go/parser"
+	"go/token"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/tools/go/ast/astutil"
+)
+
+// A change is a file's content before and after its repairs.
+type change struct {
+	file          string
+	before, after []byte
+}
+
+// repair works out the changes that the findings suggest, without making them.
+// A fix applies whole or not at all: one that overlaps an earlier one is left
+// among the unfixed, for the next run.
+func repair(found []finding) (changes []change, unfixed []finding, err error) {
+	edits := make(map[string][]edit)
+	for _, f := range found {
+		if f.Fix == nil || slices.ContainsFunc(f.Fix.Edits, func(e edit) bool { return slices.ContainsFunc(edits[e.File], e.overlaps) }) {
+			unfixed = append(unfixed, f)
+			continue
+		}
+		for _, e := range f.Fix.Edits {
+			if !slices.Contains(edits[e.File], e) { // two fixes may add one import
+				edits[e.File] = append(edits[e.File], e)
+			}
+		}
+	}
+	for _, file := range slices.Sorted(maps.Keys(edits)) {
+		c := change{file: file}
+		if c.before, err = os.ReadFile(file); err != nil {
+			return nil, nil, err
+		}
+		if c.after, err = rewrite(c.before, edits[file]); err != nil {
+			return nil, nil, fmt.Errorf("cannot repair %s, so no file was changed: %w", file, err)
+		}
+		changes = append(changes, c)
+	}
+	return changes, unfixed, nil
+}
+
+func (e edit) overlaps(other edit) bool {
+	return e != other && e.Start < other.End && other.Start < e.End
+}
+
+// rewrite applies edits to src and removes the imports that they leave unused.
+// It keeps src's line endings, and formats the result only if src was formatted.
+func rewrite(src []byte, edits []edit) ([]byte, error) {
+	out, err := splice(src, edits)
+	if err != nil {
+		return nil, err
+	}
+	if edits, err = strandedImports(src, out); err != nil {
+		return nil, err
+	}
+	if out, err = splice(out, edits); err != nil {
+		return nil, err
+	}
+	eol := lineEnding(src)
+	if tidy, err := gofmt(src, eol); err == nil && bytes.Equal(tidy, src) {
+		return gofmt(out, eol)
+	}
+	return out, nil
+}
+
+func splice(src []byte, edits []edit) ([]byte, error) {
+	slices.SortStableFunc(edits, func(a, b edit) int { return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.End, b.End)) })
+	eol := lineEnding(src)
+	endings := strings.NewReplacer("\r\n", eol, "\n", eol)
+	var out []byte
+	next := 0
+	for _, e := range edits {
+		if e.Start < next || e.End > len(src) {
+			return nil, errors.New("it changed during the audit")
+		}
+		out = append(append(out, src[next:e.Start]...), endings.Replace(e.Text)...)
+		next = e.End
+	}
+	return append(out, src[next:]...), nil
+}
+
+func lineEnding(src []byte) string {
+	if line, _, _ := bytes.Cut(src, []byte("\n")); bytes.HasSuffix(line, []byte("\r")) {
+		return "\r\n"
+	}
+	return "\n"
+}
+
+func gofmt(src []byte, eol string) ([]byte, error) {
+	out, err := format.Source(src)
+	return bytes.ReplaceAll(out, []byte("\n"), []byte(eol)), err
+}
+
+// strandedImports returns the edits that rid after of the imports that only
+// before has a use for.
+func strandedImports(before, after []byte) ([]edit, error) {
+	fset := token.NewFileSet()
+	old, err := parser.ParseFile(fset, "", before, 0)
+	if err != nil {
+		return nil, err
+	}
+	file, err := parser.ParseFile(fset, "", after, 0)
+	if err != nil {
+		return nil, err
+	}
+	var edits []edit
+	for _, decl := range file.Decls {
+		decl, ok := decl.(*ast.GenDecl)
+		if !ok || decl.Tok != token.IMPORT {
+			break
+		}
+		for _, spec := range decl.Specs {
+			path, _ := strconv.Unquote(spec.(*ast.ImportSpec).Path.Value) // the parser checked it
+			if !astutil.UsesImport(old, path) || astutil.UsesImport(file, path) {
+				continue
+			}
+			var node ast.Node = spec
+			if len(decl.Specs) == 1 {
+				node = decl
+			}
+			offset := fset.File(node.Pos()).Offset
+			edits = append(edits, deletion(after, offset(node.Pos()), offset(node.End())))
+		}
+	}
+	return edits, nil
+}
+
+// deletion deletes src[start:end], and its line if nothing else is on it.
+func deletion(src []byte, start, end int) edit {
+	head, tail := bytes.TrimRight(src[:start], " \t"), bytes.TrimLeft(src[end:], " \t\r")
+	if bytes.HasSuffix(head, []byte("\n")) && bytes.HasPrefix(tail, []byte("\n")) {
+		return edit{Start: len(head), End: len(src) - len(tail) + 1}
+	}
+	return edit{Start: start, End: end}
+}
+
+// save makes the changes, and names each file on log.
+func save(changes []change, log io.Writer) error {
+	for _, c := range changes {
+		if err := replaceFile(c.file, c.after); err != nil {
+			return fmt.Errorf("cannot repair %s: %w", c.file, err)
+		}
+		fmt.Fprintf(log, "belay audit: repaired %s\n", c.file)
+	}
+	return nil
+}
+
+// replaceFile gives file new content, or leaves it whole if it cannot. It
+// follows symbolic links, keeps permissions, and refuses a read-only file.
+func replaceFile(file string, content []byte) error {
+	file, err := filepath.EvalSymlinks(file)
+	if err != nil {
+		return err
+	}
+	info, err := os.Stat(file)
+	if err != nil {
+		return err
+	}
+	if info.Mode()&0o200 == 0 {
+		return errors.New("it is read-only")
+	}
+	tmp, err := os.CreateTemp(filepath.Dir(file), ".belay-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(tmp.Name())
+	_, err = tmp.Write(content)
+	if err := errors.Join(err, tmp.Chmod(info.Mode()), tmp.Close()); err != nil {
+		return err
+	}
+	return os.Rename(tmp.Name(), file)
+}

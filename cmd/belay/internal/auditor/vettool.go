@@ -1,0 +1,101 @@
+package auditor
+
+import (
+	"crypto/sha256"
+	"flag"
+	"fmt"
+	"go/token"
+	"io"
+	"log"
+	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/tools/go/analysis"
+	"golang.org/x/tools/go/analysis/unitchecker"
+)
+
+// CalledByVet reports whether args, the command line after the program's name,
+// is one that go vet gives its tool.
+func CalledByVet(args []string) bool {
+	if len(args) == 0 {
+		return false
+	}
+	first, last := args[0], args[len(args)-1]
+	return first == "-V=full" || first == "-flags" ||
+		strings.HasSuffix(last, ".cfg") && (len(args) == 1 || strings.HasPrefix(first, "-"))
+}
+
+// Vet serves go vet, as os.Args asks, and exits.
+func (t Tool) Vet() {
+	log.SetFlags(0)
+	log.SetPrefix("belay: ")
+	args := os.Args[1:]
+	if args[0] == "-V=full" {
+		if err := printBuildID(); err != nil {
+			log.Fatal(err)
+		}
+		os.Exit(0)
+	}
+	tests := flag.Bool("tests", false, "audit test files too")
+	flag.String(unitFlag, "", "for the use of belay audit")
+	if slices.Contains(args, "-"+unitFlag+"="+unitLocal) || slices.Contains(args, "-"+unitFlag+"="+unitAll) {
+		t.runUnit(args)
+	}
+
+	// To unitchecker, -all means nothing and every analyzer is on. A flag that
+	// the user gave comes later than these, and so wins.
+	all := slices.ContainsFunc(args, func(arg string) bool {
+		name := strings.TrimLeft(arg, "-")
+		return name == "all" || name == "all=true"
+	})
+	var analyzers []*analysis.Analyzer
+	for _, a := range t.All {
+		if !all && !slices.Contains(t.Default, a) {
+			os.Args = slices.Insert(os.Args, 1, "-"+a.Name+"=false")
+		}
+		analyzers = append(analyzers, forVet(a, tests))
+	}
+	unitchecker.Main(analyzers...)
+}
+
+// forVet returns a copy of a that passes over test files unless *tests is set,
+// and names itself in its messages, as go vet does not.
+func forVet(a *analysis.Analyzer, tests *bool) *analysis.Analyzer {
+	named := *a
+	named.Run = func(pass *analysis.Pass) (any, error) {
+		filtered := *pass
+		filtered.Report = func(d analysis.Diagnostic) {
+			if *tests || !inTest(pass.Fset, d.Pos) {
+				d.Message += " (" + a.Name + ")"
+				pass.Report(d)
+			}
+		}
+		return a.Run(&filtered)
+	}
+	return &named
+}
+
+func inTest(fset *token.FileSet, pos token.Pos) bool { return isTest(fset.File(pos).Name()) }
+
+func isTest(file string) bool { return strings.HasSuffix(file, "_test.go") }
+
+// printBuildID identifies this binary to go vet's cache. unitchecker's own
+// answer starts with the binary's path, which go vet misreads if it has a space.
+func printBuildID() error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	f, err := os.Open(self)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	hash := sha256.New()
+	if _, err := io.Copy(hash, f); err != nil {
+		return err
+	}
+	_, err = fmt.Printf("belay version devel buildID=%x\n", hash.Sum(nil))
+	return err
+}
