@@ -1,0 +1,200 @@
+package pool
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/belay/belay/internal/await"
+)
+
+var (
+	// ErrOverloaded is the error of a job that was shed, or queued for too long.
+	ErrOverloaded = errors.New("pool: overloaded")
+
+	// ErrClosed is the error of a job that came after Shutdown or Close, and the
+	// cause with which Close cancels the others.
+	ErrClosed = errors.New("pool: closed")
+
+	// ErrNested is the error of a Do, or of a Submit that would wait, under a job
+	// that holds a slot of the same pool. Such a wait could last for ever.
+	ErrNested = errors.New("pool: a job waits for its own pool; wrap the wait in pool.Blocking")
+)
+
+// A Pool runs jobs on a bounded number of slots. Goroutines may share it. Make
+// one with [New], and end it with [Pool.Shutdown] or [Pool.Close].
+type Pool struct {
+	cfg     Config
+	epoch   time.Time   // what now counts from
+	stopped await.Latch // closed, with no job and no goroutine left
+
+	// mu guards the fields below. Whenever it is free:
+	//
+	//  1. running holds at most cfg.Workers jobs, and queue at most cfg.Queue.
+	//  2. If a slot is free, queue and returning are empty.
+	//  3. If queue has room, door is empty. So no job overtakes its client's others.
+	//  4. A job is where its state says. Whoever takes it out of door or queue,
+	//     other than to move it on, settles it before releasing mu.
+	//
+	// The locks of a job's context and result are taken under mu, never the reverse.
+	mu        sync.Mutex
+	door      turns     // waiting for room in the queue
+	queue     turns     // accepted, and waiting for a slot
+	byAge     list[job] // the queue again, oldest first
+	running   list[job] // holding a slot
+	paused    list[job] // started, but without a slot
+	returning turns     // those of paused that want one
+	newIsNext bool      // whether queue or returning has the next turn
+	idle      []*worker // at most cfg.Workers, the last used on top
+	expiry    alarm     // for MaxWait
+	watchdog  alarm     // for StallAfter
+	owned     int       // workers, and callbacks that may yet run
+	closed    bool
+
+	completed, canceled, rejected uint64
+}
+
+// New returns a pool. Its goroutines start as jobs need them, and up to
+// cfg.Workers of them stay until it is closed.
+func New(cfg Config) *Pool {
+	p := &Pool{cfg: cfg.withDefaults(), epoch: time.Now()}
+	p.queue.ranked = cfg.Shed
+	p.expiry.ring, p.watchdog.ring = p.onExpiry, p.onWatchdog
+	return p
+}
+
+// now reads only the monotonic clock, which costs half of what time.Now does.
+func (p *Pool) now() time.Duration { return time.Since(p.epoch) }
+
+// Stats is a snapshot of a [Pool]. A job is counted before its result can be
+// seen. A caller that gave up before the pool accepted its job is not counted.
+type Stats struct {
+	Running int // jobs that hold a slot; one paused in Yield or Blocking does not
+	Queued  int // accepted jobs that have not started
+
+	Completed uint64 // jobs that ran, whatever their result
+	Canceled  uint64 // accepted jobs that were canceled before they started
+	Rejected  uint64 // jobs refused or shed: ErrOverloaded, ErrClosed, ErrNested
+
+	Lag time.Duration // how long the oldest queued job has waited
+}
+
+// Stats returns the pool's state at one instant. A job may call it.
+func (p *Pool) Stats() Stats {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	s := Stats{
+		Running: p.running.len, Queued: p.byAge.len,
+		Completed: p.completed, Canceled: p.canceled, Rejected: p.rejected,
+	}
+	if j := p.byAge.front(); j != nil {
+		s.Lag = p.now() - j.queuedAt
+	}
+	return s
+}
+
+// Shutdown refuses new jobs with [ErrClosed], also those still waiting for room,
+// and waits for the accepted ones to finish. A job must not call it.
+//
+// # Cancel safety
+//
+// Shutdown always takes effect. If ctx ends first, or has already, it goes on as
+// [Pool.Close] and then returns the context's error.
+func (p *Pool) Shutdown(ctx context.Context) error {
+	err := await.Check(ctx)
+	if err == nil {
+		p.mu.Lock()
+		p.refuse()
+		p.unlock()
+		err = await.Wait(ctx, p.stopped.Chan())
+	}
+	if err != nil {
+		p.abort()
+	}
+	return err
+}
+
+// Close refuses new jobs, cancels the accepted ones with [ErrClosed] as the cause,
+// and waits for them and for the pool's goroutines. Queued jobs never run.
+//
+// Close returns nil, since each job's error goes to its own caller. It may be
+// called twice, and from any goroutine but a job's or OnStall's.
+func (p *Pool) Close() error {
+	p.abort()
+	return nil
+}
+
+func (p *Pool) abort() {
+	p.mu.Lock()
+	p.refuse()
+	err := await.Also(context.Canceled, ErrClosed)
+	for j := p.byAge.front(); j != nil; j = p.byAge.front() {
+		p.canceled++
+		p.drop(j, err)
+	}
+	started := slices.AppendSeq(slices.Collect(p.running.all), p.paused.all)
+	p.unlock()
+
+	for _, j := range started {
+		if j.Err() == nil { // else it would pass for aborted: see job.end
+			j.Abort(ErrClosed)
+		}
+	}
+	<-p.stopped.Chan()
+}
+
+// refuse needs p.mu.
+func (p *Pool) refuse() {
+	p.closed = true
+	for j := p.door.front(); j != nil; j = p.door.front() {
+		p.rejected++
+		p.drop(j, ErrClosed)
+	}
+}
+
+// unlock releases p.mu after a change that may have left a closed pool with
+// nothing to do.
+func (p *Pool) unlock() {
+	if p.closed && p.running.len+p.paused.len == 0 { // nor any queued, by invariant 2
+		for _, w := range p.idle {
+			close(w.next)
+		}
+		p.idle = nil
+		p.disarm(&p.expiry)
+		p.disarm(&p.watchdog)
+		if p.owned == 0 {
+			p.stopped.Set()
+		}
+	}
+	p.mu.Unlock()
+}
+
+// An alarm is a timer whose callback the pool owns. Nothing sets it again while
+// there is nothing to watch, so an idle pool lets a synctest bubble come to rest.
+type alarm struct {
+	ring  func() // calls rang
+	timer *time.Timer
+	set   bool // from arm until rang or disarm
+}
+
+// arm sets a, unless it is set. It needs p.mu, as do disarm and rang.
+func (p *Pool) arm(a *alarm, d time.Duration) {
+	if !a.set {
+		a.set = true
+		p.owned++
+		a.timer = time.AfterFunc(d, a.ring)
+	}
+}
+
+func (p *Pool) disarm(a *alarm) {
+	if a.set && a.timer.Stop() {
+		p.rang(a)
+	}
+}
+
+func (p *Pool) rang(a *alarm) {
+	a.set = false
+	p.owned--
+}
