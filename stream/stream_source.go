@@ -1,0 +1,204 @@
+package stream
+
+import (
+	"context"
+	"io"
+	"iter"
+
+	"github.com/belay/belay/internal/arg"
+	"github.com/belay/belay/internal/await"
+	"github.com/belay/belay/internal/task"
+)
+
+// holdsNothing completes a producer that has no inputs and keeps no values.
+type holdsNothing[T any] struct{}
+
+func (holdsNothing[T]) connect(*discards, func(T)) {}
+func (holdsNothing[T]) drain(*discards)            {}
+
+// New returns a stream of what next returns. It ends when next returns io.EOF
+// or ctx ends. Any other error from next passes once, and a value beside an
+// error is ignored.
+//
+// next is called only for a pull, one call at a time, and not always on the same
+// goroutine. Its context has ctx's values, and ends with ctx, with the pull's
+// context, or on Close. next must be all or nothing, as [Queue.Next] is: when
+// canceled, it either returns the value that it took, or takes none and returns
+// its context's error.
+func New[T any](ctx context.Context, next func(context.Context) (T, error)) *Stream[T] {
+	arg.NotNil("stream.New", "ctx", ctx == nil)
+	arg.NotNil("stream.New", "next", next == nil)
+	s := newStream[T](ctx)
+	s.src = &funcProducer[T]{stage: &s.stage, next: next}
+	return s
+}
+
+type funcProducer[T any] struct {
+	holdsNothing[T]
+	stage *stage
+	next  func(context.Context) (T, error)
+}
+
+func (*funcProducer[T]) try() (r pulled[T], wait <-chan struct{}, ok bool) { return r, nil, false }
+
+func (p *funcProducer[T]) pull(ctx context.Context) (pulled[T], bool) {
+	ctx = p.stage.within(ctx)
+	v, err := p.next(ctx)
+	switch {
+	case err == nil:
+		return pulled[T]{v: v}, true
+	case await.Reports(ctx, err): // before io.EOF, which may be the cause
+		return pulled[T]{}, false
+	}
+	return pulled[T]{err: err, last: err == io.EOF}, true
+}
+
+// FromChan returns a stream of the values received from ch, which ends when ch
+// is closed. Closing the stream neither closes nor drains ch. FromChan panics if
+// ch is nil.
+func FromChan[T any](ch <-chan T) *Stream[T] {
+	arg.NotNil("stream.FromChan", "ch", ch == nil)
+	s := newStream[T](context.Background())
+	s.src = &chanProducer[T]{stage: &s.stage, ch: ch}
+	return s
+}
+
+type chanProducer[T any] struct {
+	holdsNothing[T]
+	stage *stage
+	ch    <-chan T
+}
+
+func valueOrEOF[T any](v T, more bool) pulled[T] {
+	if !more {
+		return lastPull[T](io.EOF)
+	}
+	return pulled[T]{v: v}
+}
+
+func (p *chanProducer[T]) try() (r pulled[T], wait <-chan struct{}, ok bool) {
+	select {
+	case v, more := <-p.ch:
+		return valueOrEOF(v, more), nil, true
+	default:
+		return r, nil, false
+	}
+}
+
+func (p *chanProducer[T]) pull(ctx context.Context) (pulled[T], bool) {
+	if r, _, ok := p.try(); ok { // far cheaper than the select
+		return r, true
+	}
+	select {
+	case v, more := <-p.ch:
+		return valueOrEOF(v, more), true
+	case <-ctx.Done():
+	case <-p.stage.life.Done():
+	}
+	return pulled[T]{}, false
+}
+
+// FromSeq returns a stream of the values of seq. seq starts on the first pull and
+// advances by one value for each; Close stops it. It must not block, since
+// nothing could cancel it: use [New] for a source that waits.
+func FromSeq[T any](seq iter.Seq[T]) *Stream[T] {
+	arg.NotNil("stream.FromSeq", "seq", seq == nil)
+	s := newStream[T](context.Background())
+	s.src = &seqProducer[T]{seq: seq}
+	return s
+}
+
+type seqProducer[T any] struct {
+	holdsNothing[T]
+	seq  iter.Seq[T]
+	next func() (T, bool)
+	stop func()
+}
+
+func (p *seqProducer[T]) try() (pulled[T], <-chan struct{}, bool) {
+	if p.next == nil {
+		p.next, p.stop = iter.Pull(p.run)
+	}
+	return valueOrEOF(p.next()), nil, true
+}
+
+// run keeps the stack of a panic, which iter.Pull would pass on without it.
+func (p *seqProducer[T]) run(yield func(T) bool) {
+	task.Guard(func() { p.seq(yield) }, func(recovered any) {
+		if recovered != nil {
+			panic(newChainFault(recovered).err)
+		}
+	})
+}
+
+func (p *seqProducer[T]) pull(context.Context) (pulled[T], bool) {
+	r, _, ok := p.try()
+	return r, ok
+}
+
+func (p *seqProducer[T]) drain(d *discards) {
+	if p.stop != nil {
+		d.calls = append(d.calls, p.stop) // it runs the rest of seq, which is user code
+		p.stop = nil
+	}
+}
+
+// A pollable is a source that keeps its values until they are pulled, so that a
+// stream over it never leaves a pull pending.
+type pollable[T any] struct {
+	// poll is sel.Source's Poll. The stream makes one call at a time, and none
+	// after it has ended or Close has returned.
+	poll func() (T, <-chan struct{}, error)
+
+	// ends tells whether an error from poll ends the stream, or passes once.
+	// io.EOF always ends it.
+	ends func(error) bool
+
+	// wake closes the channel that poll last returned, if it is still open, so
+	// that whoever waits on it learns that the stream was closed. It must not
+	// block. It is called once, from any goroutine, after the last poll.
+	wake func()
+}
+
+// fromPollable returns a stream over src. Closing it only calls src.wake.
+func fromPollable[T any](src pollable[T]) *Stream[T] {
+	s := newStream[T](context.Background())
+	s.src = &pollProducer[T]{stage: &s.stage, src: src}
+	s.wake = src.wake
+	return s
+}
+
+type pollProducer[T any] struct {
+	holdsNothing[T]
+	stage *stage
+	src   pollable[T]
+}
+
+func (p *pollProducer[T]) try() (r pulled[T], wait <-chan struct{}, ok bool) {
+	v, wait, err := p.src.poll()
+	switch {
+	case wait != nil:
+		return r, wait, false
+	case err != nil:
+		return pulled[T]{err: err, last: err == io.EOF || p.src.ends(err)}, nil, true
+	}
+	return pulled[T]{v: v}, nil, true
+}
+
+func (p *pollProducer[T]) pull(ctx context.Context) (pulled[T], bool) {
+	for {
+		r, wait, ok := p.try()
+		if ok {
+			return r, true
+		}
+		select {
+		case <-wait:
+			if ctx.Err() == nil && !p.stage.stopped() {
+				continue
+			}
+		case <-ctx.Done():
+		case <-p.stage.life.Done(): // wake comes only after this call has left
+		}
+		return r, false
+	}
+}
