@@ -1,0 +1,144 @@
+package main
+
+import (
+	"context"
+	"sync/atomic"
+
+	conc "github.com/sourcegraph/conc/pool"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/belay/belay/future"
+)
+
+const (
+	scopeTasks = 1000
+	mapItems   = 100_000
+	mapLimit   = 4
+)
+
+func futureRows() []row {
+	return []row{{
+		name: "Go, Await, Stop", belay: oneTask(answer), allocs: new(3),
+		peers: []peer{{"errgroup.WithContext", 0.8, oneTaskErrgroup(answer)}},
+	}, {
+		name: "Go, Await, Stop; the task calls Done", belay: oneTask(answerUnlessDone),
+		peers: []peer{{"errgroup.WithContext", 1.1, oneTaskErrgroup(answerUnlessDone)}},
+	}, {
+		name: "Run with 1,000 tasks", belay: manyTasks(runScope),
+		peers: []peer{{"errgroup", 1, manyTasks(runErrgroup)}, {"conc", 1, manyTasks(runConc)}},
+	}, {
+		name: "Map, 100,000 small items, limit 4", belay: mapAll(future.Map[int, int]),
+		peers: []peer{{"errgroup.SetLimit", 0.15, mapAll(mapErrgroup)}},
+	}}
+}
+
+func answer(context.Context) (int, error) { return 42, nil }
+
+func answerUnlessDone(ctx context.Context) (int, error) {
+	select {
+	case <-ctx.Done():
+		return 0, ctx.Err()
+	default:
+		return 42, nil
+	}
+}
+
+func double(_ context.Context, v int) (int, error) { return 2 * v, nil }
+
+func oneTask(fn future.Func[int]) trial {
+	return func(ctx context.Context, _ *meter, n int) {
+		for range n {
+			t := future.Go(ctx, fn)
+			expect(must(t.Await(ctx)), 42)
+			t.Stop()
+		}
+	}
+}
+
+func oneTaskErrgroup(fn future.Func[int]) trial {
+	return func(ctx context.Context, _ *meter, n int) {
+		for range n {
+			g, ctx := errgroup.WithContext(ctx)
+			var v int
+			g.Go(func() (err error) {
+				v, err = fn(ctx)
+				return err
+			})
+			check(g.Wait())
+			expect(v, 42)
+		}
+	}
+}
+
+type step = func(context.Context) error
+
+// manyTasks gives every side one function to start 1,000 times, so that none
+// pays for a closure per task.
+func manyTasks(run func(context.Context, step) error) trial {
+	return func(ctx context.Context, _ *meter, n int) {
+		var ran atomic.Int64
+		fn := func(context.Context) error {
+			ran.Add(1)
+			return nil
+		}
+		for range n {
+			check(run(ctx, fn))
+		}
+		expect(ran.Load(), int64(n)*scopeTasks)
+	}
+}
+
+func runScope(ctx context.Context, fn step) error {
+	return future.Run(ctx, func(_ context.Context, s *future.Scope) error {
+		for range scopeTasks {
+			s.Go(fn)
+		}
+		return nil
+	})
+}
+
+func runErrgroup(ctx context.Context, fn step) error {
+	g, ctx := errgroup.WithContext(ctx)
+	bound := func() error { return fn(ctx) }
+	for range scopeTasks {
+		g.Go(bound)
+	}
+	return g.Wait()
+}
+
+func runConc(ctx context.Context, fn step) error {
+	p := conc.New().WithContext(ctx).WithCancelOnError().WithFirstError()
+	for range scopeTasks {
+		p.Go(fn)
+	}
+	return p.Wait()
+}
+
+type transform = func(context.Context, int) (int, error)
+
+func mapAll(mapper func(context.Context, []int, int, transform) ([]int, error)) trial {
+	return func(ctx context.Context, m *meter, n int) {
+		in := make([]int, mapItems)
+		for i := range in {
+			in[i] = i
+		}
+		m.start()
+		for range n {
+			out := must(mapper(ctx, in, mapLimit, double))
+			expect(out[mapItems-1], 2*(mapItems-1))
+		}
+	}
+}
+
+func mapErrgroup(ctx context.Context, in []int, limit int, fn transform) ([]int, error) {
+	g, ctx := errgroup.WithContext(ctx)
+	g.SetLimit(limit)
+	out := make([]int, len(in))
+	for i, v := range in {
+		g.Go(func() (err error) {
+			out[i], err = fn(ctx, v)
+			return err
+		})
+	}
+	return out, g.Wait()
+}

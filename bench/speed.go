@@ -1,0 +1,101 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"runtime/pprof"
+	"slices"
+	"strconv"
+	"time"
+)
+
+// A row is one piece of work, done by Belay and by its peers.
+type row struct {
+	name   string
+	belay  trial
+	allocs *int // the most that Belay may make per operation; nil for no target
+	peers  []peer
+}
+
+type peer struct {
+	name   string
+	target float64 // for Belay's figure over this peer's; 0 for none
+	trial  trial
+}
+
+func (s *session) speed(ctx context.Context) error {
+	rounds, clock := pick(s, s.rounds, 1), "elapsed time"
+	if s.cpuTime {
+		clock = "CPU time"
+	}
+	t := s.table("Speed",
+		fmt.Sprintf("All sides do the same number of operations, in turn, for %d rounds. "+
+			"The ratio is the median over the rounds of Belay's %s over the peer's, so lower is better. "+
+			"Times and allocations are medians for one operation.", rounds, clock),
+		"Work", "Beside", "Belay", "Peer", "Allocations", "Peer's", "Ratio", "Target", "Met")
+	for _, r := range slices.Concat(futureRows(), selectRows(), poolRows()) {
+		if s.wants(t.title, r.name) {
+			s.compare(ctx, t, r, rounds)
+		}
+	}
+	return nil
+}
+
+func (s *session) compare(ctx context.Context, t *table, r row, rounds int) {
+	sides := append([]peer{{name: "Belay", trial: r.belay}}, r.peers...)
+	n := calibrate(ctx, sides, pick(s, 50*time.Millisecond, time.Millisecond))
+	samples := make([][]sample, len(sides))
+	for round := range rounds {
+		for turn := range sides {
+			i := (round + turn) % len(sides) // no side always goes first
+			pprof.Do(ctx, pprof.Labels("row", r.name, "side", sides[i].name), func(context.Context) {
+				samples[i] = append(samples[i], measure(ctx, sides[i].trial, n))
+			})
+		}
+	}
+
+	cost := func(side, round int) float64 {
+		if s.cpuTime {
+			return float64(samples[side][round].CPU)
+		}
+		return float64(samples[side][round].Elapsed)
+	}
+	timeOf := func(side int) string {
+		return duration(median(rounds, func(i int) float64 { return cost(side, i) }) / float64(n))
+	}
+	allocsOf := func(side int) float64 {
+		total := median(rounds, func(i int) float64 { return float64(samples[side][i].Allocs) })
+		return math.Round(total/float64(n)*10) / 10
+	}
+	for side, p := range sides {
+		if side == 0 {
+			continue
+		}
+		ratio := median(rounds, func(i int) float64 { return cost(0, i) / max(cost(side, i), 1) })
+		ratioCell, target, met := judge(ratio, p.target)
+		if r.allocs != nil && p.target != 0 {
+			target += fmt.Sprintf(", %d allocations", *r.allocs)
+			met = verdict(meets(ratio, p.target) && allocsOf(0) <= float64(*r.allocs))
+		}
+		t.add(r.name, p.name, timeOf(0), timeOf(side),
+			strconv.FormatFloat(allocsOf(0), 'f', -1, 64), strconv.FormatFloat(allocsOf(side), 'f', -1, 64),
+			ratioCell, target, met)
+		s.bars = append(s.bars, bar{r.name, p.name, ratio, p.target})
+	}
+}
+
+// calibrate returns how many operations take the slowest side about d. It also
+// warms every side up.
+func calibrate(ctx context.Context, sides []peer, d time.Duration) int {
+	for n := 1; ; n *= 4 {
+		var slowest time.Duration
+		for _, side := range sides {
+			// The quicker of two, since one hiccup would leave n far too small.
+			slowest = max(slowest, min(measure(ctx, side.trial, n).Elapsed, measure(ctx, side.trial, n).Elapsed))
+		}
+		if slowest >= d/4 {
+			return max(1, int(float64(n)*float64(d)/float64(slowest)))
+		}
+	}
+}
