@@ -1,0 +1,64 @@
+package web
+
+import (
+	"errors"
+	"log"
+	"net/http"
+
+	"github.com/belay/belay/future"
+	"github.com/belay/belay/internal/task"
+)
+
+// ErrSent is the error of using a writer, or under [Timeout] a request's body,
+// when the response is over.
+var ErrSent = errors.New("web: response already sent")
+
+// An Error is a failure that the client may hear about. It may be wrapped; the
+// client gets only its Message, as plain text.
+type Error struct {
+	Status  int    // 500 if it is not a final HTTP status
+	Message string // the status's standard text if empty
+}
+
+// Error returns the text that the client gets.
+func (e *Error) Error() string {
+	if e != nil && e.Message != "" {
+		return e.Message
+	}
+	return http.StatusText(e.status())
+}
+
+// status is 500 for a nil e, which stands for any failure that is not public.
+func (e *Error) status() int {
+	if e != nil && isFinal(e.Status) {
+		return e.Status
+	}
+	return http.StatusInternalServerError
+}
+
+// isFinal tells whether net/http takes status as the end of the headers.
+func isFinal(status int) bool { return status >= http.StatusOK && status <= 999 }
+
+// catch calls fn and turns its panic into a [*future.PanicError].
+func catch(fn func() error) (err error) {
+	task.Guard(
+		func() { err = fn() },
+		func(recovered any) { err = task.Caught[future.PanicError](recovered) },
+	)
+	return err
+}
+
+// isAbort tells whether err is a panic with [http.ErrAbortHandler].
+func isAbort(err error) bool {
+	p, ok := errors.AsType[*future.PanicError](err)
+	return ok && errors.Is(p, http.ErrAbortHandler)
+}
+
+// logf logs where the server of r does.
+func logf(r *http.Request, format string, args ...any) {
+	logger := log.Default()
+	if s, _ := r.Context().Value(http.ServerContextKey).(*http.Server); s != nil && s.ErrorLog != nil {
+		logger = s.ErrorLog
+	}
+	logger.Printf(format, args...)
+}
