@@ -24,8 +24,12 @@ const looseFiles = "command-line-arguments"
 type target struct {
 	ImportPath string
 	Dir        string
+	Standard   bool
 	Module     *struct{ Main bool }
 }
+
+// own reports whether a repair may change the package.
+func (t target) own() bool { return !t.Standard && (t.Module == nil || t.Module.Main) }
 
 // scan returns the findings of the chosen rules in the chosen packages. It
 // succeeds only if every one of those rules finished on every package.
@@ -52,7 +56,7 @@ func scan(ctx context.Context, opts *options, stderr io.Writer) ([]finding, erro
 	_, err = runGo(ctx, opts, args, func(rec record) {
 		if pkg, ok := targets[rec.Package]; ok && rec.Audited {
 			delete(pending, rec.Package)
-			found = append(found, chosen(rec.Findings, opts.rules, pkg.Dir)...)
+			found = append(found, chosen(rec.Findings, opts.rules, pkg)...)
 			for _, a := range opts.rules {
 				if failure, ok := rec.Failures[a.Name]; ok {
 					failures = append(failures, fmt.Errorf("the rule %s failed on %s; -skip %[1]s leaves it out: %[3]s", a.Name, rec.Package, failure))
@@ -70,13 +74,16 @@ func scan(ctx context.Context, opts *options, stderr io.Writer) ([]finding, erro
 	return sorted(found), errors.Join(append(failures, err)...)
 }
 
-// chosen returns the findings that rules made in the package in dir.
-func chosen(found []finding, rules []*analysis.Analyzer, dir string) []finding {
+// chosen returns the findings that rules made in pkg.
+func chosen(found []finding, rules []*analysis.Analyzer, pkg target) []finding {
 	found = slices.DeleteFunc(found, func(f finding) bool {
 		return !slices.ContainsFunc(rules, func(a *analysis.Analyzer) bool { return a.Name == f.Rule })
 	})
 	for i := range found {
-		found[i].rename(func(file string) string { return shortPath(dir, file) })
+		found[i].rename(func(file string) string { return shortPath(pkg.Dir, file) })
+		if !pkg.own() {
+			found[i].Fix = nil
+		}
 	}
 	return found
 }
@@ -84,7 +91,7 @@ func chosen(found []finding, rules []*analysis.Analyzer, dir string) []finding {
 // listTargets resolves the patterns, and returns the packages by import path.
 func listTargets(ctx context.Context, opts *options) (map[string]target, error) {
 	targets := make(map[string]target)
-	warnings, err := runGo(ctx, opts, []string{"list", "-find", "-json=ImportPath,Dir,Module"}, func(t target) {
+	warnings, err := runGo(ctx, opts, []string{"list", "-find", "-json=ImportPath,Dir,Standard,Module"}, func(t target) {
 		targets[t.ImportPath] = t
 	})
 	if err != nil {

@@ -1,0 +1,195 @@
+package auditor
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const (
+	libSource = "package lib\n\nfunc Sloppy() {}\n\nfunc g() { Sloppy() }\n"
+	foundInA  = "a.go:3:12: too sloppy (sloppy)"
+)
+
+func TestCleanCodeExitsWithZeroAndPrintsNothing(t *testing.T) {
+	enter(t, nil)
+	assert.Equal(t, clean, audit(t))
+}
+
+func TestFindingsFollowTheSourceFromRunToRun(t *testing.T) {
+	enter(t, files{"a.go": oneCall})
+	assert.Equal(t, reports(foundInA), audit(t))
+	assert.Equal(t, reports(foundInA), audit(t), "from the cache")
+	write(t, files{"a.go": "\n" + oneCall})
+	assert.Equal(t, reports("a.go:4:12: too sloppy (sloppy)"), audit(t))
+}
+
+func TestLineEndingsAndMarksChangeNoFinding(t *testing.T) {
+	enter(t, files{
+		"a.go": strings.ReplaceAll(oneCall, "\n", "\r\n"),
+		"b.go": "\ufeffpackage m\n\nfunc g() { sloppy() }",
+	})
+	assert.Equal(t, reports(foundInA, "b.go:3:12: too sloppy (sloppy)"), audit(t))
+}
+
+func TestAnImportIsReportedOnlyWhenAskedFor(t *testing.T) {
+	enter(t, files{"a.go": "package m\n\nimport \"m/lib\"\n\nfunc f() { lib.Sloppy() }\n", "lib/lib.go": libSource})
+	const here, there = "a.go:5:12: too sloppy (sloppy)", "lib/lib.go:5:12: too sloppy (sloppy)"
+	assert.Equal(t, reports(here), audit(t))
+	assert.Equal(t, reports(there), audit(t, "./lib"), "though it was cached as an import")
+	assert.Equal(t, reports(here, there), audit(t, "./..."))
+	assert.Equal(t, reports(here), audit(t), "though it was cached as a target")
+}
+
+func TestAModuleFirstSeenAsAReplacementCanBeAudited(t *testing.T) {
+	enter(t, files{
+		"go.mod":     goMod + "require x.test/lib v1.0.0\nreplace x.test/lib => ./lib\n",
+		"a.go":       "package m\n\nimport _ \"x.test/lib\"\n",
+		"lib/go.mod": "module x.test/lib\n\ngo 1.26\n",
+		"lib/lib.go": libSource,
+	})
+	require.Equal(t, clean, audit(t))
+	t.Chdir("lib")
+	assert.Equal(t, reports("lib.go:5:12: too sloppy (sloppy)"), audit(t))
+}
+
+func TestADependencyGivesFactsAndIsNeverRepaired(t *testing.T) {
+	enter(t, files{
+		"go.mod":                   goMod + "require x.test/lib v1.0.0\n",
+		"a.go":                     "package m\n\nimport \"x.test/lib\"\n\nfunc f() { lib.Sloppy() }\n",
+		"vendor/modules.txt":       "# x.test/lib v1.0.0\n## explicit; go 1.26\nx.test/lib\n",
+		"vendor/x.test/lib/lib.go": libSource,
+	})
+	assert.Equal(t, reports("a.go:5:12: too sloppy (sloppy)"), audit(t, "./..."))
+	assert.Equal(t, reports("vendor/x.test/lib/lib.go:5:12: too sloppy (sloppy)"), audit(t, "-fix", "x.test/lib"))
+	assert.Equal(t, libSource, read(t, "vendor/x.test/lib/lib.go"))
+}
+
+func TestTestFilesAreAuditedOnRequest(t *testing.T) {
+	enter(t, files{
+		"a.go":           oneCall,
+		"in_test.go":     "package m\n\nfunc g() { sloppy() }\n",
+		"out_test.go":    "package m_test\n\nimport _ \"m\"\n\nfunc sloppy() { sloppy() }\n",
+		"only/x_test.go": "package only\n\nfunc sloppy() { sloppy() }\n",
+		"ext/x_test.go":  "package ext_test\n",
+	})
+	assert.Equal(t, reports(foundInA), audit(t, "./..."))
+	assert.Equal(t, reports(
+		foundInA,
+		"in_test.go:3:12: too sloppy (sloppy)",
+		"only/x_test.go:3:17: too sloppy (sloppy)",
+		"out_test.go:5:17: too sloppy (sloppy)",
+	), audit(t, "./...", "-tests"))
+}
+
+func TestTagsChooseTheFiles(t *testing.T) {
+	enter(t, files{"a.go": "//go:build red && blue\n\n" + oneCall})
+	assert.Equal(t, clean, audit(t, "-tags", "red"))
+	assert.Equal(t, reports("a.go:5:12: too sloppy (sloppy)"), audit(t, "-tags", "red,blue"))
+}
+
+func TestFilesMayBeNamedInPlaceOfAPackage(t *testing.T) {
+	enter(t, files{"a.go": oneCall})
+	assert.Equal(t, reports(foundInA), audit(t, "a.go", "helpers.go"))
+}
+
+func TestAFileOutsideTheDirectoryHasItsFullName(t *testing.T) {
+	enter(t, files{"a.go": oneCall, "sub/x.txt": ""})
+	name, err := filepath.Abs("a.go")
+	require.NoError(t, err)
+	t.Chdir("sub")
+	assert.Equal(t, reports(name+":3:12: too sloppy (sloppy)"), audit(t, ".."))
+}
+
+func TestFlagsChooseTheRules(t *testing.T) {
+	enter(t, files{"a.go": oneCall + "func g() { odd() }\n"})
+	const odd = "a.go:4:12: too odd (picky)"
+	assert.Equal(t, reports(foundInA), audit(t))
+	assert.Equal(t, reports(foundInA, odd), audit(t, "-all"))
+	assert.Equal(t, reports(odd), audit(t, "-rules", "picky, fragile"))
+	assert.Equal(t, reports(odd), audit(t, "-all", "-skip", "sloppy"))
+}
+
+func TestABrokenRuleFailsOnlyAnAuditThatUsesIt(t *testing.T) {
+	enter(t, files{"a.go": oneCall + "var bomb int\n"})
+	assert.Equal(t, reports(foundInA), audit(t))
+	requireTrouble(t, audit(t, "-all"), "the rule fragile failed on m; -skip fragile leaves it out: panic: boom")
+}
+
+func TestWhatCannotBeAnalyzedNeverGetsACleanBill(t *testing.T) {
+	for name, tc := range map[string]struct {
+		files files
+		args  []string
+		cause string
+	}{
+		"syntax error":       {files{"a.go": "package m\n\nfunc {"}, nil, "a.go:3:"},
+		"type error":         {files{"a.go": "package m\n\nvar x int = y\n"}, []string{"-json"}, "undefined: y"},
+		"error in an import": {files{"a.go": "package m\n\nimport _ \"m/b\"\n", "b/b.go": "package b\n\nvar x = y\n"}, nil, "undefined: y"},
+		"error in a test":    {files{"a_test.go": "package m\n\nvar x = y\n"}, []string{"-tests"}, "undefined: y"},
+		"missing import":     {files{"a.go": "package m\n\nimport _ \"x.test/gone\"\n"}, nil, "x.test/gone"},
+		"empty file":         {files{"a.go": ""}, nil, "expected 'package'"},
+		"broken go.mod":      {files{"go.mod": "modul m"}, nil, "go.mod"},
+		"no such directory":  {nil, []string{"./gone"}, "gone"},
+		"no Go files":        {files{"b/x.txt": ""}, []string{"./b"}, "no Go files"},
+		"empty pattern":      {files{"b/x.txt": ""}, []string{"./b/..."}, `"./b/..." matched no packages`},
+		"one empty pattern":  {files{"b/x.txt": ""}, []string{".", "./b/..."}, `"./b/..." matched no packages`},
+		"all files excluded": {files{"b/b.go": "//go:build red\n\npackage b\n"}, []string{"./b"}, "build constraints exclude"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			enter(t, tc.files)
+			requireTrouble(t, audit(t, tc.args...), tc.cause)
+			requireTrouble(t, audit(t, tc.args...), tc.cause) // nor from the cache
+		})
+	}
+}
+
+func TestAMissingGoCommandIsNamed(t *testing.T) {
+	t.Setenv("PATH", t.TempDir())
+	requireTrouble(t, audit(t), "cannot run the go command")
+}
+
+func TestAnInterruptedAuditGivesTheCause(t *testing.T) {
+	enter(t, nil)
+	ctx, stop := context.WithCancelCause(t.Context())
+	stop(errors.New("interrupted"))
+	var stdout, stderr bytes.Buffer
+	status := toy.Audit(ctx, nil, &stdout, &stderr)
+	assert.Equal(t, result{exitTrouble, "", "belay audit: interrupted\n"}, result{status, stdout.String(), stderr.String()})
+}
+
+func TestBadFlagsAreRefused(t *testing.T) {
+	for args, cause := range map[string]string{
+		"-bogus":            "-bogus",
+		"-rules nope":       `there is no rule "nope"`,
+		"-skip sloppy":      "leaves no rule",
+		"-all -rules picky": "give only one",
+		"-json -sarif":      "give only one",
+		"-diff -json":       "give only one",
+	} {
+		requireTrouble(t, audit(t, strings.Fields(args)...), cause)
+	}
+}
+
+func TestHelpListsTheFlags(t *testing.T) {
+	got := audit(t, "-h")
+	assert.Equal(t, exitClean, got.status)
+	assert.Contains(t, got.stderr, "-sarif")
+}
+
+func TestExplain(t *testing.T) {
+	explain := func(args ...string) result {
+		var stdout, stderr bytes.Buffer
+		status := toy.Explain(t.Context(), args, &stdout, &stderr)
+		return result{status, stdout.String(), stderr.String()}
+	}
+	assert.Regexp(t, `(?m)^picky +off +report a call of odd\nsloppy +on +report a call of a sloppy function$`, explain().stdout)
+	assert.Equal(t, "sloppy: "+sloppy.Doc+"\n\nThis rule is on by default.\n", explain("(sloppy)").stdout)
+	assert.Contains(t, explain("picky").stdout, "off by default. Run it with -all or -rules picky.")
+	requireTrouble(t, explain("nope"), `there is no rule "nope"`)
+}

@@ -1,0 +1,94 @@
+package auditor
+
+import (
+	"encoding/json"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// Programs read this shape, so it may only grow.
+func TestJSONKeepsItsShape(t *testing.T) {
+	enter(t, nil)
+	assert.Equal(t, result{exitClean, "[]\n", ""}, audit(t, "-json"))
+
+	write(t, files{"a.go": oneCall})
+	got := audit(t, "-json")
+	assert.Equal(t, exitFindings, got.status)
+	assert.JSONEq(t, `[{
+		"rule": "sloppy", "message": "too sloppy",
+		"file": "a.go", "line": 3, "column": 12, "endLine": 3, "endColumn": 20,
+		"related": [{"message": "declared here", "file": "helpers.go", "line": 3, "column": 6, "endLine": 3, "endColumn": 6}],
+		"fix": {"message": "Call neat", "edits": [{"file": "a.go", "start": 22, "end": 28, "text": "neat"}]}
+	}]`, got.stdout)
+}
+
+func TestSARIFEscapesNamesAndCountsUTF16(t *testing.T) {
+	enter(t, files{"a b#.go": "package m\n\nfunc f() { /*é😀*/ sloppy() }\n"})
+	got := audit(t, "-sarif")
+	assert.Equal(t, exitFindings, got.status)
+
+	cwd, err := os.Getwd()
+	require.NoError(t, err)
+	root := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(cwd), "/") + "/"}
+	assert.Contains(t, root.String(), "/my%20caf%C3%A9/")
+	assert.JSONEq(t, `{
+		"$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+		"version": "2.1.0",
+		"runs": [{
+			"tool": {"driver": {
+				"name": "belay", "version": "v1.2.3", "informationUri": "https://github.com/belay/belay",
+				"rules": [{
+					"id": "sloppy",
+					"shortDescription": {"text": "report a call of a sloppy function"},
+					"help": {"text": "report a call of\na sloppy function\n\nCall neat."}
+				}]
+			}},
+			"originalUriBaseIds": {"%SRCROOT%": {"uri": "`+root.String()+`"}},
+			"columnKind": "utf16CodeUnits",
+			"results": [{
+				"ruleId": "sloppy", "ruleIndex": 0, "level": "warning", "message": {"text": "too sloppy"},
+				"locations": [{"physicalLocation": {
+					"artifactLocation": {"uri": "a%20b%23.go", "uriBaseId": "%SRCROOT%"},
+					"region": {"startLine": 3, "startColumn": 20, "endLine": 3, "endColumn": 28}
+				}}],
+				"relatedLocations": [{"id": 1, "message": {"text": "declared here"}, "physicalLocation": {
+					"artifactLocation": {"uri": "helpers.go", "uriBaseId": "%SRCROOT%"},
+					"region": {"startLine": 3, "startColumn": 6}
+				}}]
+			}]
+		}]
+	}`, got.stdout)
+}
+
+func TestCleanSARIFHasAnEmptyListOfResults(t *testing.T) {
+	enter(t, nil)
+	got := audit(t, "-sarif")
+	assert.Equal(t, exitClean, got.status)
+	var log sarifLog
+	require.NoError(t, json.Unmarshal([]byte(got.stdout), &log))
+	assert.Equal(t, []sarifResult{}, log.Runs[0].Results, "null would mean that the tool failed")
+}
+
+func TestProgressShowsOnlyOnALongRunAndLeavesTheLineBlank(t *testing.T) {
+	show := func(d time.Duration) string {
+		var screen strings.Builder
+		synctest.Test(t, func(*testing.T) {
+			p := newProgress()
+			p.update(2, 5, 40)
+			p.drawing.Go(func() { p.draw(&screen) })
+			time.Sleep(d)
+			p.stop()
+		})
+		return screen.String()
+	}
+	assert.Empty(t, show(quietTime/2))
+	assert.Regexp(t, `^\rbelay audit: 2 of 5 packages, 40 imported, 1s\r {45,}\r$`, show(quietTime+frameTime/2))
+}
