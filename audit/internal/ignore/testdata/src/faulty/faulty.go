@@ -1,0 +1,14 @@
+package faulty
+
+//belay:ignore calls a reason
+//belay:ignore calls, other a reason
+// belay:ignore comments are described elsewhere.
+//belay:ignored
+
+//belay:ignore // want "names no rule"
+
+//belay:ignore calls // want "gives no reason"
+
+//belay:ignore calls,typo a reason // want `unknown rule "typo"`
+
+// belay:ignore calls a reason // want "a space before"
