@@ -28,25 +28,20 @@ type batchProducer[T any] struct {
 	size  int
 	wait  time.Duration
 
-	open  []batchPart[T] // the batch being filled
-	start time.Time      // of open, if wait is not 0
-	after pulled[[]T]    // an error that waits behind the batch before it
-	room  int            // to allocate for a batch: the length of the last
+	open  []pulled[T] // the batch being filled
+	start time.Time   // of open, if wait is not 0
+	after pulled[[]T] // an error that waits behind the batch before it
+	room  int         // to allocate for a batch: the length of the last
 
 	route     func([]T) // for discarded values, once they are a batch again
 	discarded []T
-}
-
-type batchPart[T any] struct {
-	v    T
-	from origin[T]
 }
 
 // A batchOrigin keeps a record of a batch's values that is out of users' reach,
 // since a Map's function may sort or cut the slice before it fails.
 type batchOrigin[T any] struct {
 	maker *batchProducer[T]
-	parts []batchPart[T]
+	parts []pulled[T]
 }
 
 func (p *batchProducer[T]) timed() bool { return p.wait > 0 && len(p.open) > 0 }
@@ -55,69 +50,67 @@ func (p *batchProducer[T]) left() time.Duration { return p.wait - time.Since(p.s
 
 func (p *batchProducer[T]) add(r pulled[T]) {
 	if r.err != nil {
-		p.after = pulled[[]T]{err: r.err, last: r.last}
+		p.after = failedPull[[]T](r.err, r.last)
 		return
 	}
 	if len(p.open) == 0 {
-		p.open = make([]batchPart[T], 0, p.room)
+		p.open = make([]pulled[T], 0, p.room)
 		if p.wait > 0 {
 			p.start = time.Now()
 		}
 	}
-	p.open = append(p.open, batchPart[T]{r.v, r.from})
+	p.open = append(p.open, r)
 }
 
 // ready takes the result that is due, if any.
-func (p *batchProducer[T]) ready() (r pulled[[]T], ok bool) {
-	switch failed := p.after.err != nil; {
+func (p *batchProducer[T]) ready() (r pulled[[]T]) {
+	switch failed := p.after.ok(); {
 	case failed && p.stage.stopped():
-		return lastPull[[]T](p.stage.stopReason()), true // the partial batch is Close's
+		return lastPull[[]T](p.stage.stopReason()) // the partial batch is Close's
 	case failed && len(p.open) == 0:
 		r, p.after = p.after, r
-		return r, true
 	case failed, len(p.open) == p.size, p.timed() && p.left() <= 0:
-		r.v, r.from = make([]T, len(p.open)), &batchOrigin[T]{p, p.open}
+		r.v, r.pullLabel = make([]T, len(p.open)), &pullLabel[[]T]{from: &batchOrigin[T]{p, p.open}}
 		for i, part := range p.open {
 			r.v[i] = part.v
 		}
 		p.open, p.room = nil, len(p.open)
-		return r, true
 	}
-	return r, false
+	return r
 }
 
-func (p *batchProducer[T]) try() (pulled[[]T], <-chan struct{}, bool) {
+func (p *batchProducer[T]) try() (pulled[[]T], <-chan struct{}) {
 	for {
-		if batch, ok := p.ready(); ok {
-			return batch, nil, true
+		if batch := p.ready(); batch.ok() {
+			return batch, nil
 		}
-		r, wait, ok := p.in.try()
-		if !ok {
+		r, wait := p.in.try()
+		if !r.ok() {
 			if p.timed() {
 				wait = nil // only a pull can watch the clock too
 			}
-			return pulled[[]T]{}, wait, false
+			return pulled[[]T]{}, wait
 		}
 		p.add(r)
 	}
 }
 
-func (p *batchProducer[T]) pull(ctx context.Context) (pulled[[]T], bool) {
+func (p *batchProducer[T]) pull(ctx context.Context) pulled[[]T] {
 	var timer *time.Timer
 	for {
-		if batch, ok := p.ready(); ok || ctx.Err() != nil {
-			return batch, ok
+		if batch := p.ready(); batch.ok() || ctx.Err() != nil {
+			return batch
 		}
 		if !p.timed() {
-			if r, ok := p.in.pull(ctx); ok {
+			if r := p.in.pull(ctx); r.ok() {
 				p.add(r)
 			}
 			continue
 		}
 		// A pull under a deadline would need no goroutine, but it would throw
 		// away a slow source's progress at the end of every batch.
-		r, wait, ok := p.in.poll()
-		if ok {
+		r, wait := p.in.poll()
+		if r.ok() {
 			p.add(r)
 			continue
 		}
@@ -129,7 +122,7 @@ func (p *batchProducer[T]) pull(ctx context.Context) (pulled[[]T], bool) {
 		case <-wait: // closed on stop too
 		case <-timer.C:
 		case <-ctx.Done():
-			return pulled[[]T]{}, false
+			return pulled[[]T]{}
 		}
 	}
 }

@@ -63,13 +63,9 @@ func (s *Stream[T]) connect(d *discards, below func(T)) {
 func (s *Stream[T]) drain(d *discards) {
 	s.exhausted.Store(true)
 	s.forgetMerged()
-	if p := s.pending; p != nil && p.ok {
-		if p.r.from == nil {
-			p.r.from = s
-		}
-		p.r.drop(d)
+	if s.pending != nil {
+		s.pending.r.drop(d)
 	}
-	s.pending = nil
 	s.src.drain(d)
 }
 
@@ -82,9 +78,9 @@ func (s *Stream[T]) discard(d *discards, v T) {
 	s.route(v)
 }
 
-// drop discards r if it is a value with an origin, and empties it.
+// drop discards r if it is a value, and empties it.
 func (r *pulled[T]) drop(d *discards) {
-	if r.err == nil && r.from != nil {
+	if r.ok() && r.err == nil {
 		r.from.discard(d, r.v)
 	}
 	*r = pulled[T]{}

@@ -29,8 +29,9 @@ type filterProducer[T any] struct {
 	judged pulled[T] // while keep runs, and for good if it does not return
 }
 
+// passes is false only for a value that keep rejects.
 func (p *filterProducer[T]) passes(r pulled[T]) bool {
-	if r.err != nil {
+	if !r.ok() || r.err != nil {
 		return true
 	}
 	p.judged = r
@@ -39,22 +40,22 @@ func (p *filterProducer[T]) passes(r pulled[T]) bool {
 	return kept
 }
 
-func (p *filterProducer[T]) try() (pulled[T], <-chan struct{}, bool) {
+func (p *filterProducer[T]) try() (pulled[T], <-chan struct{}) {
 	for range filterBurst {
-		if r, wait, ok := p.in.try(); !ok || p.passes(r) {
-			return r, wait, ok
+		if r, wait := p.in.try(); p.passes(r) {
+			return r, wait
 		}
 	}
-	return pulled[T]{}, await.Closed(), false
+	return pulled[T]{}, await.Closed()
 }
 
-func (p *filterProducer[T]) pull(ctx context.Context) (pulled[T], bool) {
+func (p *filterProducer[T]) pull(ctx context.Context) pulled[T] {
 	for ctx.Err() == nil { // stopping a stage stops its input too
-		if r, ok := p.in.pull(ctx); !ok || p.passes(r) {
-			return r, ok
+		if r := p.in.pull(ctx); p.passes(r) {
+			return r
 		}
 	}
-	return pulled[T]{}, false
+	return pulled[T]{}
 }
 
 func (p *filterProducer[T]) connect(d *discards, route func(T)) { p.in.connect(d, route) }

@@ -93,13 +93,12 @@ type mapProducer[T, U any] struct {
 
 type mapSlot[T, U any] struct {
 	in     pulled[T] // until fn has succeeded
-	out    pulled[U]
-	ready  bool
+	out    pulled[U] // once it is ready
 	number uint64
 	next   *mapSlot[T, U]
 }
 
-func (m *mapProducer[T, U]) try() (r pulled[U], wait <-chan struct{}, ok bool) {
+func (m *mapProducer[T, U]) try() (r pulled[U], wait <-chan struct{}) {
 	if m.intake == nil {
 		m.start()
 	}
@@ -107,22 +106,21 @@ func (m *mapProducer[T, U]) try() (r pulled[U], wait <-chan struct{}, ok bool) {
 	defer m.mu.Unlock()
 	switch slot := m.head; {
 	case m.out.life.Err() != nil: // the last Notify may be past
-		return r, await.Closed(), false
-	case slot != nil && slot.ready:
+		return r, await.Closed()
+	case slot != nil && slot.out.ok():
 		if r = slot.out; !r.last { // a failed slot stays, for Close to find its input
 			m.release()
 		}
-		ok = true
 	case m.held == 0 && m.inputEnd != nil:
-		return lastPull[U](m.inputEnd), nil, true
+		return lastPull[U](m.inputEnd), nil
 	default:
 		wait = m.changed.Chan()
 	}
 	m.recruit()
-	return r, wait, ok
+	return r, wait
 }
 
-func (m *mapProducer[T, U]) pull(ctx context.Context) (pulled[U], bool) {
+func (m *mapProducer[T, U]) pull(ctx context.Context) pulled[U] {
 	return pullByTrying(ctx, &m.out.stage, m)
 }
 
@@ -175,8 +173,7 @@ func (m *mapProducer[T, U]) acquire() *mapSlot[T, U] {
 }
 
 // file takes a slot back from its worker.
-func (m *mapProducer[T, U]) file(slot *mapSlot[T, U], ready bool) {
-	slot.ready = ready
+func (m *mapProducer[T, U]) file(slot *mapSlot[T, U]) {
 	if !m.ordered {
 		m.enlist(slot)
 	}

@@ -46,10 +46,10 @@ func (w *mapWorker[T, U]) run() {
 	for w.awaitTurn() {
 		m.pulling = true
 		m.mu.Unlock()
-		r, ok := m.in.pull(m.intake)
+		r := m.in.pull(m.intake)
 		m.mu.Lock()
 		m.pulling = false
-		if !ok || !w.accept(r) {
+		if !r.ok() || !w.accept(r) {
 			continue
 		}
 		m.recruit()
@@ -115,13 +115,13 @@ func (w *mapWorker[T, U]) accept(r pulled[T]) bool {
 	}
 	slot := m.acquire()
 	if r.err != nil {
-		slot.out.err = r.err
-		m.file(slot, true)
+		slot.out = failedPull[U](r.err, false)
+		m.file(slot)
 		return false
 	}
 	slot.in = r
 	if w.over() {
-		m.file(slot, false)
+		m.file(slot)
 		return false
 	}
 	w.slot = slot
@@ -133,12 +133,12 @@ func (w *mapWorker[T, U]) finish(v U, err error) {
 	m, slot := w.m, w.slot
 	w.slot = nil
 	if err == nil {
-		slot.in, slot.out = pulled[T]{}, pulled[U]{v: v, from: m.out}
+		slot.in, slot.out = pulled[T]{}, m.out.made(v)
 	} else {
 		slot.out = lastPull[U](err)
 		m.fail(slot, err)
 	}
-	m.file(slot, true)
+	m.file(slot)
 }
 
 // fail cancels the calls whose results would come after slot's error.

@@ -49,42 +49,41 @@ type mergeProducer[T any] struct {
 }
 
 type mergeInput[T any] struct {
-	s     *Stream[T]
-	r     pulled[T] // what the goroutine got
-	holds bool      // whether it did
+	s *Stream[T]
+	r pulled[T] // what the goroutine got, if anything
 }
 
-func (p *mergeProducer[T]) try() (pulled[T], <-chan struct{}, bool) {
+func (p *mergeProducer[T]) try() (pulled[T], <-chan struct{}) {
 	// One round at most: a goroutine may put an input back with nothing to give.
 	for range p.live {
 		in, wait := p.nextTurn()
 		if in == nil {
-			return pulled[T]{}, wait, false
+			return pulled[T]{}, wait
 		}
-		r, ok := in.r, in.holds
-		in.r, in.holds = pulled[T]{}, false
-		if !ok {
-			r, wait, ok = in.s.try()
+		r := in.r
+		in.r = pulled[T]{}
+		if !r.ok() {
+			r, wait = in.s.try()
 		}
 		switch {
-		case !ok:
+		case !r.ok():
 			p.stage.work.Go(func() { p.waitFor(in, wait) })
 		case r.last && r.err == io.EOF:
 			p.live--
 		default:
 			p.putBack(in)
-			return r, nil, true
+			return r, nil
 		}
 	}
 	if p.live == 0 {
-		return lastPull[T](io.EOF), nil, true
+		return lastPull[T](io.EOF), nil
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.turns.len > 0 {
-		return pulled[T]{}, await.Closed(), false
+		return pulled[T]{}, await.Closed()
 	}
-	return pulled[T]{}, p.returned.Chan(), false
+	return pulled[T]{}, p.returned.Chan()
 }
 
 func (p *mergeProducer[T]) nextTurn() (*mergeInput[T], <-chan struct{}) {
@@ -110,11 +109,11 @@ func (p *mergeProducer[T]) waitFor(in *mergeInput[T], wait <-chan struct{}) {
 	case wait != nil:
 		_ = await.Wait(life, wait) // the next try sees either outcome
 	case life.Err() == nil:
-		in.r, in.holds = in.s.pull(life)
+		in.r = in.s.pull(life)
 	}
 }
 
-func (p *mergeProducer[T]) pull(ctx context.Context) (pulled[T], bool) {
+func (p *mergeProducer[T]) pull(ctx context.Context) pulled[T] {
 	return pullByTrying(ctx, p.stage, p)
 }
 

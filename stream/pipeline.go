@@ -110,16 +110,18 @@ func (st *stage) stopReason() error {
 	return ErrClosed
 }
 
-// interruption returns the error that ends the stream from outside, or nil.
+// interrupted tells whether something outside the stream has ended it.
+func (st *stage) interrupted() bool { return st.stopped() || st.parent.Err() != nil }
+
+// interruption is the last error of a stream that was interrupted.
 func (st *stage) interruption() error {
-	if st.stopped() {
+	switch {
+	case st.stopped():
 		return st.stopReason()
-	}
-	err := await.Err(st.parent)
-	if err != nil && st.atEnd != nil {
+	case st.atEnd != nil:
 		return st.atEnd
 	}
-	return err
+	return await.Err(st.parent)
 }
 
 // chain lists st and the stages before it, each once and after its consumer.

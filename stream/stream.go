@@ -43,10 +43,11 @@ type Stream[T any] struct {
 	stage
 	src       producer[T]
 	hook      atomic.Pointer[func(T)]
+	label     pullLabel[T] // of the values that it makes
 	exhausted atomic.Bool
 
 	// These belong to the call in progress: see stage.
-	end     error
+	end     pulled[T]
 	pending *pendingPull[T]
 
 	route    func(T) // takes a discarded value, or is nil; guarded by the closer's turn
@@ -58,6 +59,7 @@ type Stream[T any] struct {
 func newStream[T any](ctx context.Context, inputs ...*stage) *Stream[T] {
 	s := new(Stream[T])
 	s.init(ctx, inputs)
+	s.label.from = s
 	return s
 }
 
@@ -73,8 +75,8 @@ func (s *Stream[T]) Next(ctx context.Context) (T, error) {
 	if err := await.Check(ctx); err != nil {
 		return zero, err
 	}
-	r, ok := s.pull(ctx)
-	if !ok {
+	r := s.pull(ctx)
+	if !r.ok() {
 		return zero, await.Err(ctx)
 	}
 	return s.deliver(r)
@@ -84,8 +86,8 @@ func (s *Stream[T]) Next(ctx context.Context) (T, error) {
 // package sel. With nothing to give, it returns a channel that is closed when it
 // is worth polling again, and may leave one pull pending.
 func (s *Stream[T]) Poll() (T, <-chan struct{}, error) {
-	r, wait, ok := s.poll()
-	if !ok {
+	r, wait := s.poll()
+	if !r.ok() {
 		var zero T
 		return zero, wait, nil
 	}

@@ -7,15 +7,31 @@ import (
 	"github.com/belay/belay/internal/task"
 )
 
-// A pulled is one result on its way down a chain: a value or an error.
+// A pulled is one result on its way down a chain: a value or an error. The zero
+// value is no result, and has no label to read. All else is behind one pointer
+// so that a result travels in registers, which halves the cost of a stage.
 type pulled[T any] struct {
-	v    T
-	from origin[T] // of a value; a producer that made the value leaves it nil
+	v T
+	*pullLabel[T]
+}
+
+// A pullLabel never changes, so the values that a stream makes share one.
+type pullLabel[T any] struct {
+	from origin[T] // of a value
 	err  error
 	last bool // err ends the stream
 }
 
-func lastPull[T any](err error) pulled[T] { return pulled[T]{err: err, last: true} }
+func (r pulled[T]) ok() bool { return r.pullLabel != nil }
+
+func failedPull[T any](err error, last bool) pulled[T] {
+	return pulled[T]{pullLabel: &pullLabel[T]{err: err, last: last}}
+}
+
+func lastPull[T any](err error) pulled[T] { return failedPull[T](err, true) }
+
+// made labels v as a value of s's own making.
+func (s *Stream[T]) made(v T) pulled[T] { return pulled[T]{v, &s.label} }
 
 // A producer is what differs between kinds of stream. Its methods run one at a
 // time, and neither try nor pull runs after a result that was the last.
@@ -23,11 +39,11 @@ type producer[T any] interface {
 	// try takes a result if that needs no wait. Otherwise it may return a
 	// channel that is closed when it is worth trying again or the chain stops.
 	// If it has none, a poll leaves a pull pending instead.
-	try() (r pulled[T], wait <-chan struct{}, ok bool)
+	try() (pulled[T], <-chan struct{})
 
 	// pull waits for a result. It gives up, having lost nothing, only when ctx
 	// or the stage's life has ended.
-	pull(ctx context.Context) (r pulled[T], ok bool)
+	pull(ctx context.Context) pulled[T]
 
 	// connect calls connect on the inputs, given where the stream's own
 	// discarded values go.
@@ -41,69 +57,55 @@ type producer[T any] interface {
 type pendingPull[T any] struct {
 	done chan struct{}
 	r    pulled[T] // fixed once done is closed
-	ok   bool      // likewise
 }
 
 // try is the producer's try, for the stream as a whole.
-func (s *Stream[T]) try() (r pulled[T], wait <-chan struct{}, ok bool) {
-	s.call(&r, &ok, func() { r, wait, ok = s.tryInside() })
-	return r, wait, ok
+func (s *Stream[T]) try() (r pulled[T], wait <-chan struct{}) {
+	s.call(&r, func() { r, wait = s.tryInside() })
+	return r, wait
 }
 
 // poll is try, but without a result it always returns a channel.
-func (s *Stream[T]) poll() (r pulled[T], wait <-chan struct{}, ok bool) {
-	s.call(&r, &ok, func() {
-		if r, wait, ok = s.tryInside(); !ok && wait == nil {
+func (s *Stream[T]) poll() (r pulled[T], wait <-chan struct{}) {
+	s.call(&r, func() {
+		if r, wait = s.tryInside(); !r.ok() && wait == nil {
 			wait = s.leavePending()
 		}
 	})
-	return r, wait, ok
+	return r, wait
 }
 
 // pull waits for a result, and gives up only when ctx has ended. It is no await
 // point, and the caller has seen ctx live.
-func (s *Stream[T]) pull(ctx context.Context) (r pulled[T], ok bool) {
-	s.call(&r, &ok, func() {
-		if s.pending != nil {
-			if await.Wait(ctx, s.pending.done) == nil {
-				r, ok = s.collect()
-			}
-		} else if r, ok = s.interrupted(); !ok {
-			if r, ok = s.src.pull(ctx); !ok {
-				r, ok = s.interrupted()
-			}
-		}
-	})
-	return r, ok
+func (s *Stream[T]) pull(ctx context.Context) (r pulled[T]) {
+	s.call(&r, func() { r = s.pullInside(ctx) })
+	return r
 }
 
-// call runs step inside the stage, and sees to what every result needs. step
-// leaves its result in r and ok.
-func (s *Stream[T]) call(r *pulled[T], ok *bool, step func()) {
+// call runs step inside the stage, unless the stream is over. Either way the
+// result is left in r.
+func (s *Stream[T]) call(r *pulled[T], step func()) {
 	if !s.enter() {
-		*r, *ok = lastPull[T](s.stopReason()), true
+		*r = lastPull[T](s.stopReason())
 		return
 	}
 	defer s.leave()
-	if s.end != nil {
-		*r, *ok = lastPull[T](s.end), true
+	if s.end.ok() {
+		*r = s.end
 		return
 	}
 	task.Guard(step, func(recovered any) {
-		*r, *ok = s.broke(recovered), true
-		s.finish(r.err)
+		*r = s.broke(recovered)
+		s.finish(*r) // a Goexit does not come back for it
 	})
-	switch {
-	case r.last:
-		s.finish(r.err)
-	case *ok && r.from == nil && r.err == nil:
-		r.from = s
+	if r.ok() && r.last {
+		s.finish(*r)
 	}
 }
 
 // finish ends the stream for good.
-func (s *Stream[T]) finish(err error) {
-	s.end = err
+func (s *Stream[T]) finish(last pulled[T]) {
+	s.end = last
 	s.endLife(nil)
 	s.forgetMerged()
 }
@@ -117,27 +119,40 @@ func (s *Stream[T]) broke(recovered any) pulled[T] {
 	return lastPull[T](s.stopReason())
 }
 
-func (s *Stream[T]) interrupted() (pulled[T], bool) {
-	if err := s.interruption(); err != nil {
-		return lastPull[T](err), true
+// orInterruption returns r, or else the error that ends s from outside, if any.
+func (s *Stream[T]) orInterruption(r pulled[T]) pulled[T] {
+	if !r.ok() && s.interrupted() {
+		return lastPull[T](s.interruption())
 	}
-	return pulled[T]{}, false
+	return r
 }
 
-func (s *Stream[T]) tryInside() (r pulled[T], wait <-chan struct{}, ok bool) {
-	if s.pending != nil {
+func (s *Stream[T]) tryInside() (pulled[T], <-chan struct{}) {
+	switch {
+	case s.pending != nil:
 		select {
 		case <-s.pending.done:
-			r, ok = s.collect()
-			return r, nil, ok
+			return s.collect(), nil
 		default:
-			return r, s.pending.done, false
+			return pulled[T]{}, s.pending.done
 		}
-	}
-	if r, ok = s.interrupted(); ok {
-		return r, nil, true
+	case s.interrupted():
+		return lastPull[T](s.interruption()), nil
 	}
 	return s.src.try()
+}
+
+func (s *Stream[T]) pullInside(ctx context.Context) pulled[T] {
+	switch {
+	case s.pending != nil:
+		if await.Wait(ctx, s.pending.done) != nil {
+			return pulled[T]{}
+		}
+		return s.collect()
+	case s.interrupted():
+		return lastPull[T](s.interruption())
+	}
+	return s.orInterruption(s.src.pull(ctx))
 }
 
 func (s *Stream[T]) leavePending() <-chan struct{} {
@@ -146,8 +161,8 @@ func (s *Stream[T]) leavePending() <-chan struct{} {
 	s.work.Go(func() {
 		defer close(p.done)
 		task.Guard(
-			func() { p.r, p.ok = s.src.pull(s.life) },
-			func(recovered any) { p.r, p.ok = s.broke(recovered), true },
+			func() { p.r = s.src.pull(s.life) },
+			func(recovered any) { p.r = s.broke(recovered) },
 		)
 	})
 	return p.done
@@ -155,24 +170,18 @@ func (s *Stream[T]) leavePending() <-chan struct{} {
 
 // collect takes the result of the pending pull, which is done. That pull ran
 // under life, so if it gave up, the stream was interrupted.
-func (s *Stream[T]) collect() (pulled[T], bool) {
-	p := s.pending
+func (s *Stream[T]) collect() pulled[T] {
+	r := s.pending.r
 	s.pending = nil
-	if !p.ok {
-		return s.interrupted()
-	}
-	return p.r, true
+	return s.orInterruption(r)
 }
 
 // pullByTrying is the pull of a producer whose try always returns a channel.
-func pullByTrying[T any](ctx context.Context, st *stage, src producer[T]) (pulled[T], bool) {
+func pullByTrying[T any](ctx context.Context, st *stage, src producer[T]) pulled[T] {
 	for {
-		r, wait, ok := src.try()
-		if ok {
-			return r, true
-		}
-		if await.Wait(ctx, wait) != nil || ctx.Err() != nil || st.life.Err() != nil {
-			return r, false
+		r, wait := src.try()
+		if r.ok() || await.Wait(ctx, wait) != nil || ctx.Err() != nil || st.life.Err() != nil {
+			return r
 		}
 	}
 }

@@ -29,28 +29,28 @@ func New[T any](ctx context.Context, next func(context.Context) (T, error)) *Str
 	arg.NotNil("stream.New", "ctx", ctx == nil)
 	arg.NotNil("stream.New", "next", next == nil)
 	s := newStream[T](ctx)
-	s.src = &funcProducer[T]{stage: &s.stage, next: next}
+	s.src = &funcProducer[T]{out: s, next: next}
 	return s
 }
 
 type funcProducer[T any] struct {
 	holdsNothing[T]
-	stage *stage
-	next  func(context.Context) (T, error)
+	out  *Stream[T]
+	next func(context.Context) (T, error)
 }
 
-func (*funcProducer[T]) try() (r pulled[T], wait <-chan struct{}, ok bool) { return r, nil, false }
+func (*funcProducer[T]) try() (pulled[T], <-chan struct{}) { return pulled[T]{}, nil }
 
-func (p *funcProducer[T]) pull(ctx context.Context) (pulled[T], bool) {
-	ctx = p.stage.within(ctx)
+func (p *funcProducer[T]) pull(ctx context.Context) pulled[T] {
+	ctx = p.out.within(ctx)
 	v, err := p.next(ctx)
 	switch {
 	case err == nil:
-		return pulled[T]{v: v}, true
+		return p.out.made(v)
 	case await.Reports(ctx, err): // before io.EOF, which may be the cause
-		return pulled[T]{}, false
+		return pulled[T]{}
 	}
-	return pulled[T]{err: err, last: err == io.EOF}, true
+	return failedPull[T](err, err == io.EOF)
 }
 
 // FromChan returns a stream of the values received from ch, which ends when ch
@@ -59,43 +59,43 @@ func (p *funcProducer[T]) pull(ctx context.Context) (pulled[T], bool) {
 func FromChan[T any](ch <-chan T) *Stream[T] {
 	arg.NotNil("stream.FromChan", "ch", ch == nil)
 	s := newStream[T](context.Background())
-	s.src = &chanProducer[T]{stage: &s.stage, ch: ch}
+	s.src = &chanProducer[T]{out: s, ch: ch}
 	return s
 }
 
 type chanProducer[T any] struct {
 	holdsNothing[T]
-	stage *stage
-	ch    <-chan T
+	out *Stream[T]
+	ch  <-chan T
 }
 
-func valueOrEOF[T any](v T, more bool) pulled[T] {
+func (s *Stream[T]) madeOrEOF(v T, more bool) pulled[T] {
 	if !more {
 		return lastPull[T](io.EOF)
 	}
-	return pulled[T]{v: v}
+	return s.made(v)
 }
 
-func (p *chanProducer[T]) try() (r pulled[T], wait <-chan struct{}, ok bool) {
+func (p *chanProducer[T]) try() (pulled[T], <-chan struct{}) {
 	select {
 	case v, more := <-p.ch:
-		return valueOrEOF(v, more), nil, true
+		return p.out.madeOrEOF(v, more), nil
 	default:
-		return r, nil, false
+		return pulled[T]{}, nil
 	}
 }
 
-func (p *chanProducer[T]) pull(ctx context.Context) (pulled[T], bool) {
-	if r, _, ok := p.try(); ok { // far cheaper than the select
-		return r, true
+func (p *chanProducer[T]) pull(ctx context.Context) pulled[T] {
+	if r, _ := p.try(); r.ok() { // far cheaper than the select
+		return r
 	}
 	select {
 	case v, more := <-p.ch:
-		return valueOrEOF(v, more), true
+		return p.out.madeOrEOF(v, more)
 	case <-ctx.Done():
-	case <-p.stage.life.Done():
+	case <-p.out.life.Done():
 	}
-	return pulled[T]{}, false
+	return pulled[T]{}
 }
 
 // FromSeq returns a stream of the values of seq. seq starts on the first pull and
@@ -104,22 +104,23 @@ func (p *chanProducer[T]) pull(ctx context.Context) (pulled[T], bool) {
 func FromSeq[T any](seq iter.Seq[T]) *Stream[T] {
 	arg.NotNil("stream.FromSeq", "seq", seq == nil)
 	s := newStream[T](context.Background())
-	s.src = &seqProducer[T]{seq: seq}
+	s.src = &seqProducer[T]{out: s, seq: seq}
 	return s
 }
 
 type seqProducer[T any] struct {
 	holdsNothing[T]
+	out  *Stream[T]
 	seq  iter.Seq[T]
 	next func() (T, bool)
 	stop func()
 }
 
-func (p *seqProducer[T]) try() (pulled[T], <-chan struct{}, bool) {
+func (p *seqProducer[T]) try() (pulled[T], <-chan struct{}) {
 	if p.next == nil {
 		p.next, p.stop = iter.Pull(p.run)
 	}
-	return valueOrEOF(p.next()), nil, true
+	return p.out.madeOrEOF(p.next()), nil
 }
 
 // run keeps the stack of a panic, which iter.Pull would pass on without it.
@@ -131,9 +132,9 @@ func (p *seqProducer[T]) run(yield func(T) bool) {
 	})
 }
 
-func (p *seqProducer[T]) pull(context.Context) (pulled[T], bool) {
-	r, _, ok := p.try()
-	return r, ok
+func (p *seqProducer[T]) pull(context.Context) pulled[T] {
+	r, _ := p.try()
+	return r
 }
 
 func (p *seqProducer[T]) drain(d *discards) {
@@ -163,42 +164,42 @@ type pollable[T any] struct {
 // fromPollable returns a stream over src. Closing it only calls src.wake.
 func fromPollable[T any](src pollable[T]) *Stream[T] {
 	s := newStream[T](context.Background())
-	s.src = &pollProducer[T]{stage: &s.stage, src: src}
+	s.src = &pollProducer[T]{out: s, src: src}
 	s.wake = src.wake
 	return s
 }
 
 type pollProducer[T any] struct {
 	holdsNothing[T]
-	stage *stage
-	src   pollable[T]
+	out *Stream[T]
+	src pollable[T]
 }
 
-func (p *pollProducer[T]) try() (r pulled[T], wait <-chan struct{}, ok bool) {
+func (p *pollProducer[T]) try() (pulled[T], <-chan struct{}) {
 	v, wait, err := p.src.poll()
 	switch {
 	case wait != nil:
-		return r, wait, false
+		return pulled[T]{}, wait
 	case err != nil:
-		return pulled[T]{err: err, last: err == io.EOF || p.src.ends(err)}, nil, true
+		return failedPull[T](err, err == io.EOF || p.src.ends(err)), nil
 	}
-	return pulled[T]{v: v}, nil, true
+	return p.out.made(v), nil
 }
 
-func (p *pollProducer[T]) pull(ctx context.Context) (pulled[T], bool) {
+func (p *pollProducer[T]) pull(ctx context.Context) pulled[T] {
 	for {
-		r, wait, ok := p.try()
-		if ok {
-			return r, true
+		r, wait := p.try()
+		if r.ok() {
+			return r
 		}
 		select {
 		case <-wait:
-			if ctx.Err() == nil && !p.stage.stopped() {
+			if ctx.Err() == nil && !p.out.stopped() {
 				continue
 			}
 		case <-ctx.Done():
-		case <-p.stage.life.Done(): // wake comes only after this call has left
+		case <-p.out.life.Done(): // wake comes only after this call has left
 		}
-		return r, false
+		return r
 	}
 }

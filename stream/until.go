@@ -30,20 +30,19 @@ type untilProducer[T any] struct {
 }
 
 // try keeps the input's channel to itself, since the end of ctx would not close it.
-func (p *untilProducer[T]) try() (pulled[T], <-chan struct{}, bool) {
-	r, _, ok := p.in.try()
-	return p.outcome(r), nil, ok
+func (p *untilProducer[T]) try() (pulled[T], <-chan struct{}) {
+	r, _ := p.in.try()
+	return p.outcome(r), nil
 }
 
-func (p *untilProducer[T]) pull(ctx context.Context) (pulled[T], bool) {
-	r, ok := p.in.pull(p.stage.within(ctx))
-	return p.outcome(r), ok
+func (p *untilProducer[T]) pull(ctx context.Context) pulled[T] {
+	return p.outcome(p.in.pull(p.stage.within(ctx)))
 }
 
 // outcome gives io.EOF in place of an error that only reports the end of ctx,
 // which an input under the same context may be the first to notice.
 func (p *untilProducer[T]) outcome(r pulled[T]) pulled[T] {
-	if r.last && !p.stage.stopped() && await.Reports(p.stage.parent, r.err) {
+	if r.ok() && r.last && !p.stage.stopped() && await.Reports(p.stage.parent, r.err) {
 		return lastPull[T](io.EOF)
 	}
 	return r
