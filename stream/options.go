@@ -1,0 +1,66 @@
+package stream
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/belay/belay/internal/arg"
+)
+
+// An Option configures a [Reader] or a [Writer].
+type Option func(*options)
+
+type options struct {
+	bufferSize     int
+	maxSize        int
+	keepOpen       bool
+	requireNewline bool
+}
+
+// BufferSize sets how many bytes a [Reader] asks of its source at most, and how
+// many unsent bytes make a [Writer] wait. The default is 64 KiB. It does not
+// limit a message, and the memory is held only while there is traffic to fill
+// it. BufferSize panics if n is not positive.
+func BufferSize(n int) Option {
+	arg.Positive("stream.BufferSize", "n", n)
+	return func(o *options) { o.bufferSize = n }
+}
+
+// MaxSize sets the size of the largest message that may be read, peeked or
+// written, not counting a line ending, a delimiter or a frame's header. A larger
+// one gives [ErrTooLong]. The default is 8 MiB. MaxSize panics if n is not
+// positive.
+func MaxSize(n int) Option {
+	arg.Positive("stream.MaxSize", "n", n)
+	return func(o *options) { o.maxSize = n }
+}
+
+// KeepOpen makes Close leave the source or destination open. Use it for standard
+// input and output, and for anything else that is only borrowed.
+func KeepOpen() Option { return func(o *options) { o.keepOpen = true } }
+
+// RequireNewline makes a last line without LF a message cut short, which gives
+// [io.ErrUnexpectedEOF]. Use it for a peer that may vanish in mid-line. A
+// [Writer] ignores it.
+func RequireNewline() Option { return func(o *options) { o.requireNewline = true } }
+
+func newOptions(call string, opts []Option) options {
+	o := options{bufferSize: 64 << 10, maxSize: 8 << 20}
+	for _, opt := range opts {
+		arg.NotNil(call, "an option", opt == nil)
+		opt(&o)
+	}
+	return o
+}
+
+// closer returns what Close has to close, which may be nothing.
+func (o *options) closer(end any) io.Closer {
+	if c, ok := end.(io.Closer); ok && !o.keepOpen {
+		return c
+	}
+	return nil
+}
+
+func (o *options) tooLong() error {
+	return fmt.Errorf("%w: the limit is %d bytes", ErrTooLong, o.maxSize)
+}

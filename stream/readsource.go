@@ -1,0 +1,87 @@
+package stream
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"strings"
+	"syscall"
+)
+
+// maxStalls is how often in a row a source or a split function may get nowhere.
+const maxStalls = 100
+
+var (
+	// errWouldBlock is how an attempt on a socket says that it did nothing.
+	errWouldBlock = errors.New("stream: would block")
+
+	errBadCount = errors.New("stream: impossible count")
+)
+
+// A readSource is an io.Reader, and what its exact type allows beyond a Read in
+// a goroutine. An interface would prove nothing: a struct that embeds a
+// *net.TCPConn has all its methods, and any Read it likes.
+type readSource struct {
+	io.Reader
+	inMemory bool    // Read cannot block
+	packets  bool    // Read drops what does not fit
+	socket   *socket // if not nil, it is used in place of Read
+}
+
+func newReadSource(src io.Reader) (readSource, interrupter) {
+	s := readSource{Reader: src}
+	_, s.packets = src.(net.PacketConn)
+	switch src := src.(type) {
+	case *bytes.Reader, *bytes.Buffer, *strings.Reader:
+		s.inMemory = true
+	case *os.File:
+		var stop interrupter
+		s.Reader, stop = interruptibleFile(src)
+		return s, stop
+	}
+	if conn := exactConn(src); conn != nil {
+		s.socket = newSocket(conn)
+		s.packets = s.packets && s.socket == nil
+		return s, deadlineSetter(conn.SetReadDeadline)
+	}
+	return s, nil
+}
+
+// exactConn returns v if it is a connection that survives a deadline.
+func exactConn(v any) net.Conn {
+	switch conn := v.(type) {
+	case *net.TCPConn:
+		return conn
+	case *net.UnixConn:
+		return conn
+	}
+	return nil
+}
+
+// read returns bytes or an error, whatever the source does.
+func (s *readSource) read(p []byte) (int, error) {
+	for range maxStalls {
+		n, err := s.Read(p)
+		if n < 0 || n > len(p) {
+			return 0, badCount("Read", n, len(p))
+		}
+		if n > 0 || err != nil {
+			return n, err
+		}
+	}
+	return 0, io.ErrNoProgress
+}
+
+func badCount(method string, n, size int) error {
+	return fmt.Errorf("%w: %s returned %d for %d bytes", errBadCount, method, n, size)
+}
+
+// isReadTimeout tells whether err is a timeout of the source's own. ETIMEDOUT
+// claims to be one, but is the kernel giving up on a connection for good.
+func isReadTimeout(err error) bool {
+	var timeout interface{ Timeout() bool }
+	return errors.As(err, &timeout) && timeout.Timeout() && !errors.Is(err, syscall.ETIMEDOUT)
+}

@@ -1,0 +1,90 @@
+package stream
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/belay/belay/internal/arg"
+)
+
+var errSplitStalls = fmt.Errorf("stream: split function gave %d tokens without advancing: %w", maxStalls, io.ErrNoProgress)
+
+// ReadToken returns the next token that split finds, as a [bufio.Scanner] would.
+// split runs on the caller's goroutine, and each of its results takes effect
+// once, so it may keep state. It is told atEOF only at the true end of the source,
+// never for a cancel or an error. It sees a token's start again after each read,
+// so prefer the other methods for long messages.
+//
+// An error from split is returned, and consumes nothing. After
+// [bufio.ErrFinalToken], ReadToken gives [io.EOF] until another method has
+// consumed something. Bytes that split leaves at the end give
+// [io.ErrUnexpectedEOF]. A split that advances out of range, or keeps giving
+// tokens without advancing, gets an error, not a panic.
+//
+// split is shown up to [MaxSize] bytes and one more. If it needs more than that,
+// ReadToken gives [ErrTooLong] and leaves them for [Reader.Read].
+//
+// # Cancel safety
+//
+// A canceled ReadToken consumes only what split has chosen to skip.
+func (r *Reader) ReadToken(ctx context.Context, split bufio.SplitFunc) ([]byte, error) {
+	arg.NotNil("stream.Reader.ReadToken", "split", split == nil)
+	return r.next(ctx, func([]byte) ([]byte, error) {
+		if r.marks.lastToken {
+			return nil, io.EOF
+		}
+		for { // ends, since each round consumes something
+			before := r.buf.len()
+			token, err := r.splitOnce(split)
+			if err != errNeedMore || r.buf.len() == before {
+				return token, err
+			}
+		}
+	})
+}
+
+func (r *Reader) splitOnce(split bufio.SplitFunc) ([]byte, error) {
+	data, atEOF := r.buf.bytes(), r.err == io.EOF
+	full := len(data) > r.opts.maxSize
+	if full {
+		data, atEOF = data[:r.opts.maxSize+1], false
+	}
+	if len(data) == 0 && !atEOF {
+		return nil, errNeedMore
+	}
+	advance, token, err := split(data, atEOF)
+	last := errors.Is(err, bufio.ErrFinalToken)
+	switch {
+	case err != nil && !last:
+		return nil, err
+	case advance < 0:
+		return nil, fmt.Errorf("stream: %w", bufio.ErrNegativeAdvance)
+	case advance > len(data):
+		return nil, fmt.Errorf("stream: %w", bufio.ErrAdvanceTooFar)
+	}
+	r.take(advance)
+	switch {
+	case last:
+		r.marks.lastToken, r.marks.set = true, true
+		if token == nil {
+			return nil, io.EOF
+		}
+	case token == nil && advance == 0 && full:
+		return nil, r.opts.tooLong()
+	case token == nil:
+		return nil, errNeedMore
+	case advance == 0:
+		if r.marks.stalls == maxStalls {
+			return nil, errSplitStalls
+		}
+		r.marks.stalls++
+		r.marks.set = true
+	}
+	if len(token) > r.opts.maxSize {
+		return nil, r.opts.tooLong()
+	}
+	return token[:len(token):len(token)], nil
+}

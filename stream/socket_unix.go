@@ -1,0 +1,156 @@
+//go:build linux || darwin
+
+package stream
+
+import (
+	"errors"
+	"io"
+	"net"
+	"os"
+	"syscall"
+)
+
+// A socket reads or writes a stream connection without blocking, which spares
+// the goroutine, and waits for input without a buffer, which spares the memory.
+// It serves one direction, and one call at a time.
+//
+// Each system call says MSG_DONTWAIT, since the descriptor's own mode is lost
+// when somebody calls Fd on a copy of it.
+type socket struct {
+	conn net.Conn
+	raw  syscall.RawConn
+
+	// The arguments and results of step, kept here so that no call allocates.
+	step   func(fd uintptr) (done bool)
+	op     socketOp
+	p      []byte
+	n      int
+	err    error
+	parked bool
+	peeked [1]byte
+}
+
+type socketOp uint8
+
+const (
+	socketTryRead socketOp = iota
+	socketAwaitInput
+	socketTryWrite
+	socketWrite
+)
+
+// newSocket takes the result of [exactConn], and returns nil unless it is an
+// open stream.
+func newSocket(conn net.Conn) *socket {
+	raw, err := conn.(syscall.Conn).SyscallConn()
+	if err != nil {
+		return nil
+	}
+	if _, isUnix := conn.(*net.UnixConn); isUnix {
+		kind := 0
+		_ = raw.Control(func(fd uintptr) { // after any failure, kind is no stream
+			kind, _ = syscall.GetsockoptInt(int(fd), syscall.SOL_SOCKET, syscall.SO_TYPE)
+		})
+		if kind != syscall.SOCK_STREAM {
+			return nil
+		}
+	}
+	s := &socket{conn: conn, raw: raw}
+	s.step = s.doStep
+	return s
+}
+
+// tryRead reads what has arrived, or returns errWouldBlock.
+func (s *socket) tryRead(p []byte) (int, error) {
+	n, err := s.run(socketTryRead, p)
+	if n == 0 && err == nil {
+		return 0, io.EOF
+	}
+	return n, err
+}
+
+// awaitInput blocks until tryRead is worth calling. It consumes nothing.
+func (s *socket) awaitInput() error {
+	_, err := s.run(socketAwaitInput, s.peeked[:])
+	return err
+}
+
+// tryWrite writes as much as there is room for, which may be nothing.
+func (s *socket) tryWrite(p []byte) (int, error) { return s.run(socketTryWrite, p) }
+
+// Write blocks until it has written all of p.
+func (s *socket) Write(p []byte) (int, error) { return s.run(socketWrite, p) }
+
+// run gives errors the shape that the connection's own methods would.
+func (s *socket) run(op socketOp, p []byte) (int, error) {
+	s.op, s.p, s.n, s.err, s.parked = op, p, 0, nil, false
+	var err error
+	name := "read"
+	if op < socketTryWrite {
+		err = s.raw.Read(s.step)
+	} else {
+		name, err = "write", s.raw.Write(s.step)
+	}
+	s.p = nil
+	switch {
+	case err != nil:
+		if opErr, ok := errors.AsType[*net.OpError](err); ok {
+			opErr.Op = name
+		}
+		return s.n, err
+	case s.err == nil || s.err == errWouldBlock:
+		return s.n, s.err
+	}
+	return s.n, s.opError(name)
+}
+
+func (s *socket) opError(name string) error {
+	err := &net.OpError{
+		Op: name, Source: s.conn.LocalAddr(), Addr: s.conn.RemoteAddr(),
+		Err: os.NewSyscallError(name, s.err),
+	}
+	if err.Source != nil {
+		err.Net = err.Source.Network()
+	}
+	return err
+}
+
+// doStep returns false to be called again once the socket is ready.
+func (s *socket) doStep(fd uintptr) (done bool) {
+	if s.parked && s.op == socketAwaitInput {
+		return true
+	}
+	for {
+		n, err := s.syscall(int(fd))
+		switch err {
+		case nil:
+			if s.n += n; s.op != socketWrite || s.n == len(s.p) {
+				return true
+			}
+		case syscall.EINTR:
+		case syscall.EAGAIN:
+			if s.op == socketTryRead {
+				s.err = errWouldBlock
+			}
+			s.parked = s.op == socketAwaitInput || s.op == socketWrite
+			return !s.parked
+		default:
+			s.err = err
+			return true
+		}
+	}
+}
+
+func (s *socket) syscall(fd int) (n int, err error) {
+	switch s.op {
+	case socketTryRead:
+		n, _, err = syscall.Recvfrom(fd, s.p, syscall.MSG_DONTWAIT)
+	case socketAwaitInput:
+		n, _, err = syscall.Recvfrom(fd, s.p, syscall.MSG_DONTWAIT|syscall.MSG_PEEK)
+	default:
+		const most = 1 << 30 // macOS refuses 2 GiB at once
+		rest := s.p[s.n:]
+		n, err = syscall.SendmsgN(fd, rest[:min(len(rest), most)], nil, nil, syscall.MSG_DONTWAIT)
+	}
+	return n, err
+}
