@@ -119,13 +119,23 @@ func (h *heat[T]) failure() error {
 	return errNoFuncs
 }
 
+// discardBut discards every success except keep. If the hook panics, nothing will
+// be returned, so it gets the rest and keep too.
 func (h *heat[T]) discardBut(keep *runner[T]) {
 	if h.Discard == nil {
 		return
 	}
+	returned := false
+	defer func() {
+		if !returned {
+			h.discardBut(nil)
+		}
+	}()
 	for i := range h.started {
 		if r := &h.runners[i]; r != keep && r.Err == nil {
+			r.Err = ErrDiscarded
 			h.Discard(r.Value)
 		}
 	}
+	returned = true
 }

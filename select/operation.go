@@ -46,15 +46,10 @@ func (fn handler) win(retires bool) outcome {
 	return o
 }
 
-// An input is an On or a Recv: a Loop ends with the last of them.
-type input interface{ isInput() }
-
 type onOp[T any] struct {
 	src Source[T]
 	fn  func(T, error) error
 }
-
-func (*onOp[T]) isInput() {}
 
 func (op *onOp[T]) try(context.Context) (outcome, <-chan struct{}) {
 	v, wait, err := op.src.Poll()
@@ -72,8 +67,6 @@ type recvOp[T any] struct {
 	ch <-chan T
 	fn func(T, bool) error
 }
-
-func (*recvOp[T]) isInput() {}
 
 func (op *recvOp[T]) win(v T, ok bool) outcome {
 	return outcome{won: true, retires: !ok, err: op.fn(v, ok)}

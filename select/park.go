@@ -2,73 +2,74 @@ package sel
 
 import (
 	"context"
-	"math"
 	"reflect"
 	"time"
 )
 
 // wakers are the channels that end a park without anything taking effect. Those
-// not in use are nil, which costs a select statement little.
+// not in use are nil.
 type wakers struct {
 	canceled <-chan struct{}
 	alarm    <-chan time.Time
-	waits    [6]<-chan struct{}
+	n        int // how many waits there are, even if they do not fit
+	waits    [fewCases]<-chan struct{}
 }
 
 // park waits until a channel case takes effect, or until it is worth looking at
 // the context and polling again. Wait channels all have one type, so a few of
 // them and one channel case fit a select statement. Anything more needs reflect.
-func (s *selection) park(ctx context.Context) (int, outcome) {
+func (s *selection) park(ctx context.Context, clk *clock) (int, outcome) {
 	w := wakers{canceled: ctx.Done()}
-	var (
-		waits, channels int
-		channel         channelOp
-		channelArm      int
-		due             = time.Duration(math.MaxInt64)
-	)
+	channels, channelArm, due := 0, 0, never
 	for i := range s.arms {
 		switch a := &s.arms[i]; {
 		case a.off:
-		case a.timer:
+		case a.kind == kindTimer:
 			due = min(due, a.due)
+		case a.kind.isChannel():
+			channels, channelArm = channels+1, i
 		case a.wait != nil:
-			if waits < len(w.waits) {
-				w.waits[waits] = a.wait
+			if w.n < len(w.waits) {
+				w.waits[w.n] = a.wait
 			}
-			waits++
-		default:
-			if op, ok := s.cases[a.index].op.(channelOp); ok {
-				channel, channelArm = op, i
-				channels++
-			}
+			w.n++
 		}
 	}
-	if due != math.MaxInt64 {
-		w.alarm = s.setAlarm(due)
-		defer s.timer.Stop()
+	if due != never {
+		w.alarm = clk.alarm(due)
+		defer clk.timer.Stop()
 	}
 	switch {
-	case channels > 1 || waits > len(w.waits):
+	case channels > 1 || w.n > len(w.waits):
 		return s.parkReflected(&w)
 	case channels == 1:
-		return channelArm, channel.park(w)
+		return channelArm, s.channelOp(channelArm).park(w)
 	}
 	parkNative[struct{}](&w, nil, nil, struct{}{})
 	return 0, outcome{}
 }
 
-func (s *selection) setAlarm(due time.Duration) <-chan time.Time {
-	if d := due - s.elapsed(); s.timer == nil {
-		s.timer = time.NewTimer(d)
-	} else {
-		s.timer.Reset(d)
-	}
-	return s.timer.C
-}
+func (s *selection) channelOp(arm int) channelOp { return s.cases[s.arms[arm].index].op.(channelOp) }
 
 // parkNative waits for w and for a receive from in or a send of v on out, and
-// tells whether one of those two won.
+// tells whether one of those two won. Even a nil channel costs a select
+// statement something, so the usual small select has a statement of its own.
 func parkNative[T any](w *wakers, in <-chan T, out chan<- T, v T) (received T, ok, won bool) {
+	if w.n > 2 || out != nil {
+		return parkWide(w, in, out, v)
+	}
+	select {
+	case received, ok = <-in:
+		won = true
+	case <-w.canceled:
+	case <-w.alarm:
+	case <-w.waits[0]:
+	case <-w.waits[1]:
+	}
+	return received, ok, won
+}
+
+func parkWide[T any](w *wakers, in <-chan T, out chan<- T, v T) (received T, ok, won bool) {
 	select {
 	case received, ok = <-in:
 		won = true
@@ -82,6 +83,8 @@ func parkNative[T any](w *wakers, in <-chan T, out chan<- T, v T) (received T, o
 	case <-w.waits[3]:
 	case <-w.waits[4]:
 	case <-w.waits[5]:
+	case <-w.waits[6]:
+	case <-w.waits[7]:
 	}
 	return received, ok, won
 }
@@ -89,24 +92,20 @@ func parkNative[T any](w *wakers, in <-chan T, out chan<- T, v T) (received T, o
 // parkReflected gives each arm the reflect case at its own index. The zero
 // Value, for a channel, is never ready.
 func (s *selection) parkReflected(w *wakers) (int, outcome) {
-	var few [8]reflect.SelectCase
+	var few [fewCases + 2]reflect.SelectCase
 	cases := few[:0]
 	if n := len(s.arms) + 2; n > len(few) {
 		cases = make([]reflect.SelectCase, 0, n)
 	}
 	for i := range s.arms {
-		a := &s.arms[i]
-		c := reflect.SelectCase{Dir: reflect.SelectRecv}
-		if a.off {
-			cases = append(cases, c)
-			continue
+		switch a := &s.arms[i]; {
+		case !a.off && a.kind.isChannel():
+			cases = append(cases, s.channelOp(i).reflected())
+		case !a.off && a.wait != nil:
+			cases = append(cases, receiveFrom(a.wait))
+		default:
+			cases = append(cases, reflect.SelectCase{Dir: reflect.SelectRecv})
 		}
-		if a.wait != nil {
-			c = receiveFrom(a.wait)
-		} else if op, ok := s.cases[a.index].op.(channelOp); ok {
-			c = op.reflected()
-		}
-		cases = append(cases, c)
 	}
 	if w.canceled != nil {
 		cases = append(cases, receiveFrom(w.canceled))
@@ -115,10 +114,8 @@ func (s *selection) parkReflected(w *wakers) (int, outcome) {
 		cases = append(cases, receiveFrom(w.alarm))
 	}
 	i, v, ok := reflect.Select(cases)
-	if i < len(s.arms) {
-		if op, isChannel := s.cases[s.arms[i].index].op.(channelOp); isChannel {
-			return i, op.won(v, ok)
-		}
+	if i < len(s.arms) && s.arms[i].kind.isChannel() {
+		return i, s.channelOp(i).won(v, ok)
 	}
 	return 0, outcome{}
 }

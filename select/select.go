@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/belay/belay/internal/await"
 )
@@ -23,9 +24,13 @@ const (
 	// maxCases leaves room in reflect.Select for the context and a timer.
 	maxCases = 1<<16 - 2
 
-	// fewCases is how many cases fit the stack, and so cost no allocation.
-	fewCases = 16
+	// fewCases is how many cases fit the stack, and the statement in parkWide.
+	fewCases = 8
 )
+
+// spareArms serves larger selects. What it holds is zero, so no channel crosses
+// from one synctest bubble to another.
+var spareArms = sync.Pool{New: func() any { return new([]arm) }}
 
 // Select waits until a case is ready, lets that one take effect, and returns its
 // handler's error. With no case switched on it returns [ErrNoCases]. More than
@@ -36,16 +41,7 @@ const (
 // If Select returns ctx's error, no case has taken effect. If one has, its
 // handler runs, even if ctx ended meanwhile.
 func Select(ctx context.Context, cases ...Case) error {
-	var few [fewCases]arm
-	s, err := newSelection("sel.Select", cases, few[:0])
-	if err != nil {
-		return err
-	}
-	if err := await.Check(ctx); err != nil {
-		return err
-	}
-	_, o := s.round(ctx)
-	return o.err
+	return run(ctx, "sel.Select", cases, false)
 }
 
 // Loop selects again and again, until a handler returns an error, which Loop
@@ -61,41 +57,60 @@ func Select(ctx context.Context, cases ...Case) error {
 // Each round is a [Select], so everything taken has reached its handler. Calling
 // Loop again carries on, with timers that start anew.
 func Loop(ctx context.Context, cases ...Case) error {
-	var few [fewCases]arm
-	s, err := newSelection("sel.Loop", cases, few[:0])
-	if err != nil {
+	return run(ctx, "sel.Loop", cases, true)
+}
+
+func run(ctx context.Context, call string, cases []Case, loop bool) error {
+	var (
+		few [fewCases]arm
+		clk clock
+	)
+	s := selection{cases: cases}
+	switch n := len(cases); {
+	case n <= fewCases:
+		s.arms = few[:n]
+	case n <= maxCases:
+		spare := spareArms.Get().(*[]arm)
+		*spare = slices.Grow((*spare)[:0], n)[:n]
+		defer spareArms.Put(spare)
+		defer clear(*spare)
+		s.arms = *spare
+	default:
+		return fmt.Errorf("%s: %d cases are more than the limit of %d; use a future.Set", call, n, maxCases)
+	}
+	s.prepare(call, &clk)
+	if loop {
+		return s.loop(ctx, &clk)
+	}
+	if err := await.Check(ctx); err != nil {
 		return err
 	}
-	inputs := 0
-	for _, c := range cases {
-		if _, ok := c.op.(input); ok {
-			inputs++
-		}
-	}
+	_, o := s.round(ctx, &clk)
+	return o.err
+}
+
+func (s *selection) loop(ctx context.Context, clk *clock) error {
 	for {
 		if err := await.Check(ctx); err != nil || len(s.arms) == 0 {
 			return err
 		}
-		winner, o := s.round(ctx)
+		winner, o := s.round(ctx, clk)
 		switch {
 		case o.won && errors.Is(o.err, ErrBreak):
 			return nil
 		case o.err != nil:
 			return o.err
-		case !o.retires:
-			continue
-		}
-		if _, ok := cases[s.arms[winner].index].op.(input); ok {
-			if inputs--; inputs == 0 {
-				return nil
-			}
-		}
-		if s.arms = slices.Delete(s.arms, winner, winner+1); len(s.arms) == 0 {
+		case o.retires && s.retire(winner):
 			return nil
 		}
 	}
 }
 
-func tooMany(call string, n int) error {
-	return fmt.Errorf("%s: %d cases are more than the limit of %d; use a future.Set", call, n, maxCases)
+// retire takes an arm out, and tells whether that ends the loop.
+func (s *selection) retire(i int) bool {
+	isInput := func(a arm) bool { return a.kind.isInput() }
+	wasInput := isInput(s.arms[i])
+	copy(s.arms[i:], s.arms[i+1:])
+	s.arms = s.arms[:len(s.arms)-1]
+	return len(s.arms) == 0 || wasInput && !slices.ContainsFunc(s.arms, isInput)
 }

@@ -3,12 +3,11 @@ package sel
 import (
 	"cmp"
 	"context"
-	"math"
+	"math/bits"
 	"math/rand/v2"
 	"slices"
 	"time"
 
-	"github.com/belay/belay/internal/arg"
 	"github.com/belay/belay/internal/await"
 )
 
@@ -17,62 +16,51 @@ import (
 // A round polls the cases, and parks only if none is ready. A poll that fails
 // takes nothing and registers nothing, so a case that succeeds can run its
 // handler on the spot: there is no other wait to withdraw.
+//
+// The clock is kept apart because its pointers escape, and would take the arms
+// to the heap with them.
 type selection struct {
-	cases []Case
-	arms  []arm // of the cases not retired, sorted by rank
-	start time.Time
-	timer *time.Timer // made by the first park that needs it
+	cases  []Case
+	arms   []arm // of the cases not retired, sorted by rank
+	ranked bool  // not all rank alike
 }
 
 // An arm is what a selection knows about one case.
 type arm struct {
 	wait  <-chan struct{} // from the last poll
-	due   time.Duration   // of a timer, since start
+	due   time.Duration   // of a timer, on the clock
 	index int32           // in cases
-	off   bool            // for this round
-	timer bool
-	last  bool // a Default
+	kind  kind
+	off   bool // for this round
 }
 
-func newSelection(call string, cases []Case, arms []arm) (selection, error) {
-	if len(cases) > maxCases {
-		return selection{}, tooMany(call, len(cases))
-	}
-	s := selection{cases: cases}
-	if len(cases) > cap(arms) {
-		arms = make([]arm, len(cases))
-	}
-	arms = arms[:len(cases)]
-	ranked := false
-	for i := range cases {
-		a := &arms[i]
-		a.index = int32(i)
-		switch op := cases[i].op.(type) {
-		case nil:
-			arg.NotNil(call, "the operation of a zero Case", true)
-		case *timerOp:
-			a.timer, a.due = true, op.d
-			if s.start.IsZero() {
-				s.start = time.Now()
+// prepare fills in the arms, which must be zero, and starts clk if there is a timer.
+func (s *selection) prepare(call string, clk *clock) {
+	for i := range s.arms {
+		a, c := &s.arms[i], &s.cases[i]
+		a.index, a.kind = int32(i), c.kind
+		switch c.kind {
+		case 0:
+			panic(call + ": a case is the zero Case")
+		case kindTimer:
+			a.due = c.op.(*timerOp).d
+			if clk.start.IsZero() {
+				clk.start = time.Now()
 			}
-		case *defaultOp:
-			a.last = true
 		}
-		ranked = ranked || a.last || cases[i].priority != 0
+		s.ranked = s.ranked || c.kind == kindDefault || c.priority != 0
 	}
-	if ranked {
-		slices.SortFunc(arms, func(a, b arm) int { return compareRank(cases, &a, &b) })
+	if s.ranked {
+		slices.SortFunc(s.arms, s.compareRank)
 	}
-	s.arms = arms
-	return s, nil
 }
 
 // compareRank puts higher priorities first, and every Default behind the rest.
-func compareRank(cases []Case, a, b *arm) int {
-	switch {
-	case a.last == b.last:
-		return cmp.Compare(cases[b.index].priority, cases[a.index].priority)
-	case a.last:
+func (s *selection) compareRank(a, b arm) int {
+	switch aLast, bLast := a.kind == kindDefault, b.kind == kindDefault; {
+	case aLast == bLast:
+		return cmp.Compare(s.cases[b.index].priority, s.cases[a.index].priority)
+	case aLast:
 		return 1
 	}
 	return -1
@@ -80,7 +68,7 @@ func compareRank(cases []Case, a, b *arm) int {
 
 // round lets one case take effect, and returns its place in s.arms. If none did,
 // the outcome holds only the reason.
-func (s *selection) round(ctx context.Context) (int, outcome) {
+func (s *selection) round(ctx context.Context, clk *clock) (int, outcome) {
 	anyOn := false
 	for i := range s.arms {
 		a := &s.arms[i]
@@ -92,10 +80,10 @@ func (s *selection) round(ctx context.Context) (int, outcome) {
 		return 0, outcome{err: ErrNoCases}
 	}
 	for { // again whenever a source or a timer woke the park
-		if i, o := s.poll(ctx); o.won {
+		if i, o := s.poll(ctx, clk.elapsed()); o.won {
 			return i, o
 		}
-		if i, o := s.park(ctx); o.won {
+		if i, o := s.park(ctx, clk); o.won {
 			return i, o
 		}
 		if err := await.Err(ctx); err != nil {
@@ -107,28 +95,26 @@ func (s *selection) round(ctx context.Context) (int, outcome) {
 // poll tries the cases by rank, and equals in a random order, drawn one at a
 // time. Starting at a random place would be cheaper, but would favor a ready
 // case that follows many idle ones.
-func (s *selection) poll(ctx context.Context) (int, outcome) {
+func (s *selection) poll(ctx context.Context, now time.Duration) (int, outcome) {
 	arms := s.arms
-	now := s.elapsed()
+	var dice dice
 	end := 0 // of the arms that rank as arms[i] does
 	for i := range arms {
 		if i == end {
-			for end++; end < len(arms) && compareRank(s.cases, &arms[i], &arms[end]) == 0; {
-				end++
-			}
+			end = s.endOfRank(i)
 		}
 		if left := end - i; left > 1 {
-			j := i + rand.IntN(left)
+			j := i + dice.roll(left)
 			arms[i], arms[j] = arms[j], arms[i]
 		}
 		a := &arms[i]
-		if a.off || a.timer && a.due > now {
+		if a.off || a.kind == kindTimer && a.due > now {
 			continue
 		}
 		op := s.cases[a.index].op
 		var o outcome
 		if o, a.wait = op.try(ctx); o.won {
-			if a.timer && !o.retires {
+			if a.kind == kindTimer && !o.retires {
 				a.due = nextBeat(now, op.(*timerOp).d)
 			}
 			return i, o
@@ -137,15 +123,29 @@ func (s *selection) poll(ctx context.Context) (int, outcome) {
 	return 0, outcome{}
 }
 
-// elapsed reads the clock only for a selection that has a timer.
-func (s *selection) elapsed() time.Duration {
-	if s.start.IsZero() {
-		return 0
+func (s *selection) endOfRank(first int) int {
+	if s.ranked {
+		for i := first + 1; i < len(s.arms); i++ {
+			if s.compareRank(s.arms[first], s.arms[i]) != 0 {
+				return i
+			}
+		}
 	}
-	return time.Since(s.start)
+	return len(s.arms)
 }
 
-func nextBeat(now, period time.Duration) time.Duration {
-	last := now - now%period
-	return last + min(period, math.MaxInt64-last)
+// dice gets several small rolls out of one random number, which costs as much
+// as polling a channel. Each roll leaves a remainder that is still uniform to
+// within used/2^64.
+type dice struct{ rest, used uint64 }
+
+// roll returns a number below n, which is at most maxCases.
+func (d *dice) roll(n int) int {
+	if d.used == 0 || d.used > 1<<20 {
+		d.rest, d.used = rand.Uint64(), 1
+	}
+	var face uint64
+	face, d.rest = bits.Mul64(d.rest, uint64(n))
+	d.used *= uint64(n)
+	return int(face)
 }
