@@ -9,43 +9,40 @@ import (
 // A gate counts running tasks. Unlike a sync.WaitGroup, it can turn new ones
 // away, and it can be waited for under a context.
 //
-// Once the gate is shut and the count is 0, nothing enters again. So whoever
-// brings about that state, shut or leave, may set empty for good.
+// A task that is refused is counted for a moment too, which can only put off the
+// time when the count is 0. Once it is 0 and the gate refuses, no task will run
+// again, so whoever sees that state sets empty for good.
 type gate struct {
 	state atomic.Int64 // oneTask times the count, plus how the gate is shut
 	empty await.Latch
 }
 
 const (
-	draining = 1 << iota // running tasks may still start more
-	refusing             // nobody may
+	draining = 1 << iota // start refusing when the count is 0
+	refusing
 	oneTask
 )
 
-func barred(state int64) bool { return state&refusing != 0 || state == draining }
-
 func (g *gate) enter() bool {
-	for { // a retry means that another task came or went
-		state := g.state.Load()
-		if barred(state) {
-			return false
-		}
-		if g.state.CompareAndSwap(state, state+oneTask) {
-			return true
-		}
+	if g.state.Add(oneTask)&refusing != 0 {
+		g.leave()
+		return false
 	}
+	return true
 }
 
-func (g *gate) leave() {
-	if state := g.state.Add(-oneTask); 0 < state && state < oneTask {
+func (g *gate) leave() { g.changed(g.state.Add(-oneTask)) }
+
+func (g *gate) shut(how int64) { g.changed(g.state.Or(how) | how) }
+
+func (g *gate) changed(state int64) {
+	if state == 0 || state >= oneTask {
+		return
+	}
+	// If the swap fails, whoever changed the state comes here in turn.
+	if state&refusing != 0 || g.state.CompareAndSwap(draining, refusing) {
 		g.empty.Set()
 	}
 }
 
-func (g *gate) shut(how int64) {
-	if g.state.Or(how) < oneTask {
-		g.empty.Set()
-	}
-}
-
-func (g *gate) refuses() bool { return barred(g.state.Load()) }
+func (g *gate) refuses() bool { return g.state.Load()&refusing != 0 }

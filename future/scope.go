@@ -27,12 +27,13 @@ type Scope struct {
 	opts   options
 	inRun  bool // a caller is certain to be waiting, and takes panics
 
-	tasks    gate
 	cutShort atomic.Bool // some work was refused, or reported the cancellation
 
 	mu       sync.Mutex
 	failed   failures    // guarded by mu
 	panicked *PanicError // guarded by mu; the first that Run must pass on
+
+	tasks gate // every task writes it, so it is kept far from what every task reads
 }
 
 // NewScope returns a long-lived scope under ctx. The caller must end it with

@@ -45,17 +45,15 @@ func Go[T any](ctx context.Context, fn Func[T]) *Task[T] {
 	return &r.Task
 }
 
+// run does without task.Guard, whose frames would make more stacks grow.
 func (r *running[T]) run(fn Func[T]) {
 	var v T
-	var err error
-	task.Guard(
-		func() { v, err = fn(&r.ctx) },
-		func(recovered any) {
-			task.Crash(recovered)
-			r.fail(task.ErrGoexit)
-		},
-	)
-	r.finish(v, err)
+	err := task.ErrGoexit
+	defer func() {
+		task.Crash(recover())
+		r.finish(v, err)
+	}()
+	v, err = fn(&r.ctx)
 }
 
 func (r *running[T]) finish(v T, err error) {

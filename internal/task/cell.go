@@ -3,6 +3,7 @@ package task
 import (
 	"errors"
 	"sync"
+	"sync/atomic"
 
 	"github.com/belay/belay/internal/await"
 )
@@ -16,19 +17,24 @@ var ErrDiscarded = errors.New("future: result discarded")
 //	cell := (*task.Cell[T])(&t.Future)
 //	task.Attach(cell, ctx)
 //
-// A successful result is either received or discarded, never both: each of the
-// two happens under mu, and only if the other has not.
+// A successful result is either received or discarded, never both: discarded is
+// set only in a fate that is 0, and once it is, Poll does not touch the value.
 type Cell[T any] struct {
 	done await.Latch // set under mu
 	ctx  *Context    // of the work, if any; fixed before the cell is shared
 
 	mu       sync.Mutex
-	received bool
-	unwanted bool
-	value    T
-	err      error
-	hook     *hook[T]
+	fate     atomic.Uint32
+	unwanted bool     // guarded by mu
+	hook     *hook[T] // guarded by mu
+	value    T        // fixed once done is set, unless discarded
+	err      error    // fixed once done is set
 }
+
+const (
+	received = 1 << iota
+	discarded
+)
 
 type hook[T any] struct {
 	fn      func(T)
@@ -48,15 +54,27 @@ func (c *Cell[T]) Done() *await.Latch { return &c.done }
 // Settle stores the result, unless there is one. If [Cell.Discard] came first
 // it runs the hook, so the caller must hold no lock when err is nil.
 func (c *Cell[T]) Settle(v T, err error) bool {
+	stored, runHook := c.Store(v, err)
+	if runHook != nil {
+		runHook()
+	}
+	return stored
+}
+
+// Store is Settle for a goroutine that must not run user code. The caller sees to
+// it that runHook, if not nil, is called.
+func (c *Cell[T]) Store(v T, err error) (stored bool, runHook func()) {
 	c.mu.Lock()
+	defer c.mu.Unlock()
 	if c.done.IsSet() {
-		c.mu.Unlock()
-		return false
+		return false, nil
 	}
 	c.value, c.err = v, err
+	if c.unwanted {
+		runHook = c.drop() // before any awaiter can see the result
+	}
 	c.done.Set()
-	c.dropAndUnlock()
-	return true
+	return true, runHook
 }
 
 // Poll receives the result, or returns a channel that is closed when there is one.
@@ -64,18 +82,14 @@ func (c *Cell[T]) Poll() (v T, wait <-chan struct{}, err error) {
 	if !c.done.IsSet() {
 		return v, c.done.Chan(), nil
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.received = true
+	if c.fate.Or(received)&discarded != 0 {
+		return v, nil, ErrDiscarded
+	}
 	return c.value, nil, c.err
 }
 
 // Received tells whether Poll has returned the result.
-func (c *Cell[T]) Received() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.received
-}
+func (c *Cell[T]) Received() bool { return c.fate.Load()&received != 0 }
 
 // OnDiscard sets the hook, unless one has already run.
 func (c *Cell[T]) OnDiscard(fn func(T)) {
@@ -90,27 +104,41 @@ func (c *Cell[T]) OnDiscard(fn func(T)) {
 // comes. It returns nil, or a latch that is set once the hook has returned, if
 // some goroutine has started the hook.
 func (c *Cell[T]) Discard() *await.Latch {
+	if c.fate.Load() == received {
+		return nil
+	}
+	var runHook func()
 	c.mu.Lock()
 	c.unwanted = true
-	return c.dropAndUnlock()
+	if c.done.IsSet() {
+		runHook = c.drop()
+	}
+	h := c.hook
+	started := h != nil && h.started
+	c.mu.Unlock()
+	if runHook != nil {
+		runHook()
+	}
+	if !started {
+		return nil
+	}
+	return &h.done
 }
 
-func (c *Cell[T]) dropAndUnlock() *await.Latch {
-	h, v := c.hook, c.value
-	drop := c.unwanted && !c.received && c.err == nil && c.done.IsSet()
-	if drop {
-		var zero T
-		c.value, c.err = zero, ErrDiscarded
+// drop discards the stored result, if that is a success which is still to be had.
+// It needs c.mu.
+func (c *Cell[T]) drop() (runHook func()) {
+	if c.err != nil || !c.fate.CompareAndSwap(0, discarded) {
+		return nil
 	}
-	if h == nil || !drop && !h.started {
-		c.mu.Unlock()
+	h, v := c.hook, c.value
+	c.value = *new(T)
+	if h == nil {
 		return nil
 	}
 	h.started = true
-	c.mu.Unlock()
-	if drop {
+	return func() {
 		defer h.done.Set()
 		h.fn(v)
 	}
-	return &h.done
 }

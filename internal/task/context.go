@@ -23,13 +23,25 @@ var ErrAborted = errors.New("future: task aborted")
 // to or for a cause, so it always finds the standard context in place.
 type Context struct {
 	parent context.Context
-	state  atomic.Uint32 // changed under mu
-	mu     sync.Mutex
 
-	std     context.Context         // fixed once state has made
-	stop    context.CancelCauseFunc // likewise
-	aborted *error                  // the first Abort's cause; guarded by mu
+	// Of make and End, the second to set its bit cancels std.
+	state atomic.Uint32
+
+	mu   sync.Mutex               // held to make std
+	std  context.Context          // fixed once state has made
+	stop context.CancelCauseFunc  // likewise
+	wire atomic.Pointer[Tripwire] // from Watch, until the first Abort puts a tripped one
 }
+
+// A Tripwire tells its Owner of the first Abort of a [Context].
+type Tripwire struct {
+	Owner interface{ Aborted() } // called with no lock held, after the cancel
+
+	tripped bool
+	cause   error
+}
+
+func (t *Tripwire) isTripped() bool { return t != nil && t.tripped }
 
 const (
 	made = 1 << iota
@@ -38,6 +50,10 @@ const (
 
 // Init prepares a zero Context, which is meant to be a field of something larger.
 func (c *Context) Init(parent context.Context) { c.parent = parent }
+
+// Watch sets c's tripwire, before c is shared. Unlike context.AfterFunc it costs
+// nothing until the Abort, and it does not hear of the parent's end.
+func (c *Context) Watch(t *Tripwire) { c.wire.Store(t) }
 
 // Deadline returns the parent's deadline.
 func (c *Context) Deadline() (time.Time, bool) { return c.parent.Deadline() }
@@ -69,24 +85,22 @@ func (c *Context) String() string { return "belay.Task" }
 
 func (c *Context) standard() context.Context {
 	if c.state.Load()&made == 0 {
-		c.mu.Lock()
-		defer c.mu.Unlock()
 		c.make()
 	}
 	return c.std
 }
 
-// make needs c.mu.
 func (c *Context) make() {
-	state := c.state.Load()
-	if state&made != 0 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.state.Load()&made != 0 {
 		return
 	}
 	c.std, c.stop = context.WithCancelCause(c.parent)
-	if state&ended != 0 {
+	if !c.state.CompareAndSwap(0, made) {
 		c.stop(nil)
+		c.state.Or(made)
 	}
-	c.state.Or(made)
 }
 
 // Abort cancels c, unless the call has ended. The first cause wins, and nil
@@ -95,34 +109,30 @@ func (c *Context) Abort(cause error) {
 	if c.state.Load()&ended != 0 {
 		return
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.state.Load()&ended != 0 || c.aborted != nil {
-		return
+	c.standard()
+	wire := c.wire.Load()
+	first := !wire.isTripped() && c.wire.CompareAndSwap(wire, &Tripwire{tripped: true, cause: cause})
+	c.stop(c.wire.Load().cause) // even if not first, so that c has ended on return
+	if first && wire != nil {
+		wire.Owner.Aborted()
 	}
-	c.make()
-	c.aborted = new(cause)
-	c.stop(cause)
 }
 
 // End ends c once the call has returned err. If the call was aborted and err
 // only reports that, End says so, and returns an error that also matches
 // [ErrAborted], [context.Canceled] and the cause. Any other error stands.
 func (c *Context) End(err error) (aborted bool, _ error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.aborted != nil && await.Reports(c.std, err) {
+	if wire := c.wire.Load(); wire.isTripped() && await.Reports(c.std, err) {
 		aborted = true
 		err = await.Also(context.Canceled, await.Complete(c.std, err))
-		if cause := *c.aborted; cause != nil {
-			err = await.Also(err, cause) // the parent may have ended first, with another
+		if wire.cause != nil {
+			err = await.Also(err, wire.cause) // the parent may have ended first, with another
 		}
 		err = await.Also(ErrAborted, err)
 	}
-	if c.state.Load()&made != 0 {
+	if c.state.Or(ended)&made != 0 {
 		c.stop(nil)
 	}
-	c.state.Or(ended)
 	return aborted, err
 }
 
