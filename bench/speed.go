@@ -34,7 +34,7 @@ func (s *session) speed(ctx context.Context) error {
 			"The ratio is the median over the rounds of Belay's %s over the peer's, so lower is better. "+
 			"Times and allocations are medians for one operation.", rounds, clock),
 		"Work", "Beside", "Belay", "Peer", "Allocations", "Peer's", "Ratio", "Target", "Met")
-	for _, r := range slices.Concat(futureRows(), selectRows(), poolRows()) {
+	for _, r := range slices.Concat(futureRows(), selectRows(), pipelineRows(), poolRows()) {
 		if s.wants(t.title, r.name) {
 			s.compare(ctx, t, r, rounds)
 		}
