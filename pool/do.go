@@ -2,12 +2,10 @@ package pool
 
 import (
 	"context"
-	"sync"
 
 	"github.com/belay/belay/future"
 	"github.com/belay/belay/internal/arg"
 	"github.com/belay/belay/internal/await"
-	"github.com/belay/belay/internal/task"
 )
 
 // Do runs fn as a job of p and returns its result. It waits for room in the
@@ -24,122 +22,63 @@ import (
 // runs. Later, fn sees the cancellation and Do waits for it. What fn returns
 // stands, so no value is lost and fn never outlives the call.
 func Do[T any](ctx context.Context, p *Pool, fn future.Func[T]) (T, error) {
-	arg.NotNil("pool.Do", "p", p == nil)
+	p.mustBeMade("pool.Do")
 	arg.NotNil("pool.Do", "fn", fn == nil)
 	var zero T
 	if err := await.Check(ctx); err != nil {
 		return zero, err
 	}
-	d := &doJob[T]{fn: fn}
-	d.init(ctx, p, d)
-	d.settled.Add(1)
-	wake, err := p.enter(&d.job, p.nested(ctx))
+	d := &doWork[T]{fn: fn}
+	d.ctx.init(ctx, p)
+	j, _ := p.spare.Get().(*job)
+	if j == nil {
+		j = &job{wake: make(chan struct{}, 1)}
+	}
+	defer p.recycle(j)
+	j.ctx, j.work = &d.ctx, d
+
+	state, err := p.enter(j, p.nested(ctx))
 	if err != nil {
 		return zero, err
 	}
-	if wake != nil {
-		if err := await.Wait(ctx, wake); err != nil {
-			p.withdraw(&d.job, err)
-		}
+	if state == running { // fn watches ctx from here on
+		<-j.wake
+	} else if err := await.Wait(ctx, j.wake); err != nil {
+		p.withdraw(j, err)
+		<-j.wake
 	}
-	d.settled.Wait()
-	if d.panicked != nil {
-		panic(d.panicked)
+	if j.panicked != nil {
+		panic(j.panicked)
 	}
 	v := d.value
-	d.value, d.fn = zero, nil // fn may have kept its context, which is d
-	return v, d.err
+	d.value, d.fn = zero, nil // fn may have kept its context, and with it d
+	return v, j.err
 }
 
-// A doJob's fields belong to the pool until settled is done.
+// recycle keeps a settled job's record for another Do, which halves what a call
+// allocates. Records stay with their pool, and so in its synctest bubble.
+func (p *Pool) recycle(j *job) {
+	*j = job{wake: j.wake}
+	p.spare.Put(j)
+}
+
+// A doWork's fields belong to the pool until its job is settled.
 //
 // Running fn on the caller's goroutine would be quicker, but then a Goexit in it
-// would end the caller.
-type doJob[T any] struct {
-	job
-	fn       future.Func[T]
-	value    T
-	err      error
-	panicked *future.PanicError
-	settled  sync.WaitGroup // unlike a channel, costs no allocation
-}
-
-func (d *doJob[T]) call() (err error) {
-	d.value, err = d.fn(&d.job)
-	return err
-}
-
-func (d *doJob[T]) caught(recovered any) bool {
-	d.panicked = task.Caught[future.PanicError](recovered)
-	return true
-}
-
-func (d *doJob[T]) settle(err error) {
-	d.err = err
-	d.settled.Done()
-	if d.wake != nil {
-		close(d.wake)
-	}
-}
-
-// Submit adds fn to p as a job and returns its task, which the caller owns. It
-// waits only for room in the queue. If it returns an error, such as
-// [ErrOverloaded], [ErrClosed] or [ErrNested], the task is nil and fn never runs.
-//
-// ctx governs the job as well as the wait. Every accepted job settles: with fn's
-// result, or with the reason why it never ran. A queued job whose context ends,
-// or whose task is aborted or stopped, leaves the queue at once.
-//
-// Nobody is certain to await the task, so a panic in fn crashes the program like
-// one in any goroutine. Use [future.Recover] to make it an error. If fn's value
-// needs cleanup, set [future.Task.OnDiscard].
-//
-// # Cancel safety
-//
-// A Submit that is canceled while it waits for room has no effect. Once the job
-// is accepted Submit returns its task, even if ctx ended meanwhile.
-func Submit[T any](ctx context.Context, p *Pool, fn future.Func[T]) (*future.Task[T], error) {
-	arg.NotNil("pool.Submit", "p", p == nil)
-	arg.NotNil("pool.Submit", "fn", fn == nil)
-	if err := await.Check(ctx); err != nil {
-		return nil, err
-	}
-	s := &submitJob[T]{fn: fn}
-	s.init(ctx, p, s)
-	s.detached = true
-	task.Attach(s.cell(), &s.Context)
-	wake, err := p.enter(&s.job, p.nested(ctx))
-	if err != nil {
-		return nil, err
-	}
-	if wake != nil {
-		if !p.accepted(&s.job, await.Wait(ctx, wake)) {
-			_, _, err := s.cell().Poll()
-			return nil, err
-		}
-	}
-	return &s.task, nil
-}
-
-type submitJob[T any] struct {
-	job
+// would end the caller instead of being an error.
+type doWork[T any] struct {
+	ctx   jobContext
 	fn    future.Func[T]
-	value T // from call to settle
-	task  future.Task[T]
+	value T
 }
 
-func (s *submitJob[T]) cell() *task.Cell[T] { return (*task.Cell[T])(&s.task.Future) }
-
-func (s *submitJob[T]) call() (err error) {
-	s.value, err = s.fn(&s.job)
+func (d *doWork[T]) call() (err error) {
+	d.value, err = d.fn(&d.ctx)
 	return err
 }
 
-func (s *submitJob[T]) caught(any) bool { return false }
-
-func (s *submitJob[T]) settle(err error) {
-	var zero T
-	v := s.value
-	s.value, s.fn = zero, nil // the task keeps s in memory
-	s.cell().Settle(v, err)
+func (d *doWork[T]) settle(j *job, err error) func() {
+	j.err = err
+	j.wake <- struct{}{}
+	return nil
 }

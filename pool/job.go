@@ -1,49 +1,41 @@
 package pool
 
 import (
-	"context"
-	"sync/atomic"
 	"time"
 
-	"github.com/belay/belay/internal/await"
-	"github.com/belay/belay/internal/task"
+	"github.com/belay/belay/future"
 )
 
-// A job is the part of a Do or Submit that does not depend on the result's type.
-// It is also the context that the function gets.
+// A job is the pool's record of one Do or Submit. Do uses its records again, so
+// nothing may touch one once it is settled.
 type job struct {
-	task.Context
-	pool   *Pool
-	client string
-	work   work
+	ctx  *jobContext
+	work work
 
-	// busy is true while the function is under way and not inside Blocking. It
-	// stays true across a Yield, so that ErrNested does not depend on timing.
-	busy atomic.Bool
+	// wake gets one value when the caller is to stop waiting: a Do when it has a
+	// result, a Submit when it leaves the door. A send never blocks.
+	wake     chan struct{}
+	err      error              // for the caller, once woken
+	panicked *future.PanicError // likewise
 
 	// The pool's mu guards the rest.
+	detached bool // from Submit: no caller waits for it or watches its context
 	state    state
-	detached bool          // from Submit: no caller watches the context for it
 	inPool   link[job]     // in byAge, running or paused
 	inLane   link[job]     // in door, queue or returning
 	lane     *lane         // that inLane is in
+	inWatch  link[job]     // if detached and queued
+	watch    *watch        // that inWatch is in
 	queuedAt time.Duration // on the pool's clock
-	unwatch  func() bool   // of a detached job in the queue
-	worker   *worker       // from its first slot to its end; the job's goroutine reads it freely
-
-	// wake is made, before the caller releases mu, if that caller has to wait:
-	// for a Submit until it leaves the door, for a Do until it has a result.
-	wake chan struct{}
+	worker   *worker       // from its first slot to its end; fixed in between
 }
 
 // work is the part of a job that knows the result's type.
 type work interface {
 	// call runs the function and keeps its value.
 	call() error
-	// caught takes a panic to pass on, if a caller is certain to be waiting.
-	caught(recovered any) bool
-	// settle hands over the result. It runs user code only if err is nil.
-	settle(err error)
+	// settle hands over the result. It returns a discard hook that is due, or nil.
+	settle(j *job, err error) (runHook func())
 }
 
 type state uint8
@@ -57,55 +49,4 @@ const (
 	over // accepted, and settled or about to be
 )
 
-func (j *job) init(ctx context.Context, p *Pool, w work) {
-	j.Init(ctx)
-	j.pool, j.work = p, w
-	if key, ok := ctx.Value(clientKey{}).(*string); ok {
-		j.client = *key
-	}
-}
-
-// jobKey finds the innermost job of a pool, or of any pool if that is nil.
-type jobKey struct{ pool *Pool }
-
-// Value implements [context.Context].
-func (j *job) Value(key any) any {
-	switch key := key.(type) {
-	case jobKey:
-		if key.pool == nil || key.pool == j.pool {
-			return j
-		}
-	case clientKey:
-		return &j.client
-	}
-	return j.Context.Value(key)
-}
-
-// end ends j's context, and returns err as the caller is to see it.
-func (j *job) end(err error) error {
-	if err != nil {
-		err = await.Complete(j, err)
-		// Close cancels through Abort, but only a task's own Abort gives ErrAborted.
-		if context.Cause(j) == ErrClosed { //nolint:errorlint // the very value that Close passes
-			_, _ = j.End(nil)
-			return err
-		}
-	}
-	_, err = j.End(err)
-	return err
-}
-
-// nested tells whether ctx is under a job that holds a slot of p.
-func (p *Pool) nested(ctx context.Context) bool {
-	j, ok := ctx.Value(jobKey{p}).(*job)
-	return ok && j.busy.Load()
-}
-
-// holder returns the job whose slot the caller may give up, or nil.
-func holder(ctx context.Context) *job {
-	j, ok := ctx.Value(jobKey{}).(*job)
-	if ok && task.Current(ctx) == &j.Context && j.busy.Load() {
-		return j
-	}
-	return nil
-}
+func (j *job) client() string { return *j.ctx.client }

@@ -3,10 +3,10 @@ package pool
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"time"
 
+	"github.com/belay/belay/internal/arg"
 	"github.com/belay/belay/internal/await"
 )
 
@@ -29,6 +29,7 @@ type Pool struct {
 	cfg     Config
 	epoch   time.Time   // what now counts from
 	stopped await.Latch // closed, with no job and no goroutine left
+	spare   sync.Pool   // of *job, for Do
 
 	// mu guards the fields below. Whenever it is free:
 	//
@@ -37,6 +38,8 @@ type Pool struct {
 	//  3. If queue has room, door is empty. So no job overtakes its client's others.
 	//  4. A job is where its state says. Whoever takes it out of door or queue,
 	//     other than to move it on, settles it before releasing mu.
+	//  5. Whoever grants a job a slot starts it, after releasing mu. Waking a
+	//     goroutine can take a system call, which nobody should wait behind.
 	//
 	// The locks of a job's context and result are taken under mu, never the reverse.
 	mu        sync.Mutex
@@ -48,6 +51,7 @@ type Pool struct {
 	returning turns     // those of paused that want one
 	newIsNext bool      // whether queue or returning has the next turn
 	idle      []*worker // at most cfg.Workers, the last used on top
+	lastWatch *watch    // the newest, while it has jobs
 	expiry    alarm     // for MaxWait
 	watchdog  alarm     // for StallAfter
 	owned     int       // workers, and callbacks that may yet run
@@ -63,6 +67,14 @@ func New(cfg Config) *Pool {
 	p.queue.ranked = cfg.Shed
 	p.expiry.ring, p.watchdog.ring = p.onExpiry, p.onWatchdog
 	return p
+}
+
+// mustBeMade panics on a nil or zero Pool, in which a job would wait for ever.
+func (p *Pool) mustBeMade(call string) {
+	arg.NotNil(call, "p", p == nil)
+	if p.cfg.Workers == 0 {
+		panic(call + ": p did not come from New")
+	}
 }
 
 // now reads only the monotonic clock, which costs half of what time.Now does.
@@ -134,12 +146,17 @@ func (p *Pool) abort() {
 		p.canceled++
 		p.drop(j, err)
 	}
-	started := slices.AppendSeq(slices.Collect(p.running.all), p.paused.all)
+	var started []*jobContext
+	for _, jobs := range []*list[job]{&p.running, &p.paused} {
+		for j := range jobs.all {
+			started = append(started, j.ctx)
+		}
+	}
 	p.unlock()
 
-	for _, j := range started {
-		if j.Err() == nil { // else it would pass for aborted: see job.end
-			j.Abort(ErrClosed)
+	for _, c := range started {
+		if c.Err() == nil { // else it would pass for aborted: see jobContext.end
+			c.Abort(ErrClosed)
 		}
 	}
 	<-p.stopped.Chan()

@@ -1,59 +1,35 @@
 package pool
 
-import (
-	"context"
-
-	"github.com/belay/belay/internal/await"
-)
-
 // This file takes a job from its arrival to its first slot, or out again.
 
 // enter starts j, queues it, puts it at the door, or refuses it with an error.
-// It returns j.wake if the caller is to wait for that, watching its context.
-func (p *Pool) enter(j *job, nested bool) (wake <-chan struct{}, err error) {
+// It returns which, as j's state at that moment.
+func (p *Pool) enter(j *job, nested bool) (state, error) {
 	p.mu.Lock()
-	defer p.mu.Unlock()
-	switch full := p.byAge.len == p.cfg.Queue; {
-	case p.closed:
-		err = ErrClosed
-	case nested && (!j.detached || full && !p.cfg.Shed):
-		err = ErrNested
-	case p.running.len < p.cfg.Workers: // it overtakes nobody, by invariant 2
-		p.grant(j)
-		return nil, nil
-	case !full:
-		p.enqueue(j)
-	case !p.cfg.Shed:
-		j.state = atDoor
-		p.door.push(j)
-	default:
-		if victim := p.queue.victim(j.client); victim != nil {
-			p.rejected++
-			p.drop(victim, ErrOverloaded)
-			p.enqueue(j)
-		} else {
-			err = ErrOverloaded
-		}
-	}
+	err := p.place(j, nested)
 	if err != nil {
 		p.rejected++
-		return nil, err
 	}
-	if !j.detached || j.state == atDoor {
-		j.wake = make(chan struct{})
+	state := j.state
+	p.mu.Unlock()
+	if state == running {
+		j.start()
 	}
-	return j.wake, nil
+	return state, err
 }
 
-// accepted ends a Submit's wait at the door, which returned err. If a cancel
-// raced the admission, whichever took p.mu first stands.
-func (p *Pool) accepted(j *job, err error) bool {
+// admission ends a Submit's wait at the door, which returned err, and returns nil
+// if j was accepted. If a cancel raced that, whichever took p.mu first stands.
+func (p *Pool) admission(j *job, err error) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if j.state == atDoor {
 		p.drop(j, err)
 	}
-	return j.state != outside
+	if j.state == outside {
+		return j.err
+	}
+	return nil
 }
 
 // withdraw fails j with err, unless it has started or failed already.
@@ -81,6 +57,34 @@ func (p *Pool) onExpiry() {
 
 // The methods below need p.mu.
 
+func (p *Pool) place(j *job, nested bool) error {
+	switch full := p.byAge.len == p.cfg.Queue; {
+	case p.closed:
+		return ErrClosed
+	case nested && (!j.detached || full && !p.cfg.Shed):
+		return ErrNested
+	case p.running.len < p.cfg.Workers: // it overtakes nobody, by invariant 2
+		p.grant(j)
+	case !full:
+		p.enqueue(j)
+	case !p.cfg.Shed:
+		if j.detached {
+			j.wake = make(chan struct{}, 1)
+		}
+		j.state = atDoor
+		p.door.push(j)
+	default:
+		victim := p.queue.victim(j.client())
+		if victim == nil {
+			return ErrOverloaded
+		}
+		p.rejected++
+		p.drop(victim, ErrOverloaded)
+		p.enqueue(j)
+	}
+	return nil
+}
+
 func (p *Pool) enqueue(j *job) {
 	j.state, j.queuedAt = queued, p.now()
 	p.queue.push(j)
@@ -89,27 +93,20 @@ func (p *Pool) enqueue(j *job) {
 		p.arm(&p.expiry, p.cfg.MaxWait) // if it is set, then for an older job
 	}
 	if j.detached {
-		p.owned++
-		j.unwatch = context.AfterFunc(j, func() {
-			p.withdraw(j, await.Err(j))
-			p.disown()
-		})
+		p.watchOver(j)
 	}
 }
 
 func (p *Pool) dequeue(j *job) {
 	p.queue.remove(j)
 	p.byAge.remove(&j.inPool)
-	if j.unwatch != nil && j.unwatch() {
-		p.owned--
-	}
-	j.unwatch = nil
+	p.unwatch(j)
 }
 
 func (p *Pool) leaveDoor(j *job) {
 	p.door.remove(j)
 	if j.detached {
-		close(j.wake)
+		j.wake <- struct{}{}
 	}
 }
 
@@ -123,7 +120,7 @@ func (p *Pool) drop(j *job, err error) {
 		p.dequeue(j)
 		j.state = over
 	}
-	j.work.settle(j.end(err))
+	j.work.settle(j, j.ctx.end(err)) // a failure has no hook to run
 }
 
 // admit restores invariant 3. Clients take turns at the door too, or else one

@@ -78,7 +78,7 @@ func (p *Pool) suspects() (found []suspect) {
 		w := j.worker
 		if beat, held, watched := w.held(); watched && held >= p.cfg.StallAfter {
 			w.reported.Store(beat)
-			found = append(found, suspect{Stall{Client: j.client, Held: held}, w, beat, w.header})
+			found = append(found, suspect{Stall{Client: j.client(), Held: held}, w, beat, w.header})
 		}
 	}
 	return found

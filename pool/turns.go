@@ -1,20 +1,6 @@
 package pool
 
-import (
-	"container/heap"
-	"context"
-)
-
-type clientKey struct{}
-
-// WithClient returns a context whose jobs belong to the client named key. Clients
-// take turns, and each one's jobs start in the order they came. Jobs with no
-// client belong to the client "", and a job's own jobs inherit its client.
-//
-// A pool keeps nothing of a client that has no job in it, so keys may be many.
-func WithClient(ctx context.Context, key string) context.Context {
-	return context.WithValue(ctx, clientKey{}, &key)
-}
+import "container/heap"
 
 // turns is a line of jobs in which clients take turns. The zero value is empty.
 type turns struct {
@@ -54,9 +40,9 @@ func (t *turns) pass() *job {
 }
 
 func (t *turns) push(j *job) {
-	l := t.lanes[j.client]
+	l := t.lanes[j.client()]
 	if l == nil {
-		l = t.open(j.client)
+		l = t.open(j.client())
 	}
 	j.lane = l
 	l.jobs.push(&j.inLane, j)
@@ -70,7 +56,7 @@ func (t *turns) remove(j *job) {
 	j.lane = nil
 	l.jobs.remove(&j.inLane)
 	if l.jobs.len == 0 {
-		t.close(j.client, l)
+		t.close(j.client(), l)
 	} else if t.ranked {
 		heap.Fix(&t.byLen, l.rank)
 	}

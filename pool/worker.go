@@ -4,6 +4,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/belay/belay/future"
 	"github.com/belay/belay/internal/await"
 	"github.com/belay/belay/internal/task"
 )
@@ -34,12 +35,15 @@ func (w *worker) run() {
 		w.header = stackHeader()
 	}
 	task.Guard(w.serve, func(recovered any) {
-		j := w.job // nil if it was a discard hook that broke off
-		if recovered != nil && (j == nil || !j.work.caught(recovered)) {
-			panic(recovered)
+		j := w.job
+		if j == nil || j.detached {
+			task.Crash(recovered)
 		}
-		if j != nil {
-			w.finish(j, task.ErrGoexit, &w.pool.completed) // after a panic, Do ignores the error
+		if recovered != nil {
+			j.panicked = task.Caught[future.PanicError](recovered)
+		}
+		if next := w.finish(j, task.ErrGoexit, &w.pool.completed); next != nil { // after a panic, Do ignores the error
+			w.next <- next
 		}
 		go w.run() // a Goexit cannot be stopped
 	})
@@ -47,42 +51,74 @@ func (w *worker) run() {
 
 func (w *worker) serve() {
 	for j := range w.next {
-		if err := await.Err(j); err != nil { // canceled just as its turn came
-			w.finish(j, err, &w.pool.canceled)
-			continue
+		for j != nil {
+			j = w.perform(j)
 		}
-		w.job = j
-		j.busy.Store(true)
-		w.startSlice()
-		w.finish(j, j.work.call(), &w.pool.completed)
 	}
 	w.pool.disown()
 }
 
+// perform runs j, and returns the job that w is to run next, if it has one.
+func (w *worker) perform(j *job) (next *job) {
+	if err := await.Err(j.ctx); err != nil { // canceled just as its turn came
+		return w.finish(j, err, &w.pool.canceled)
+	}
+	w.job = j
+	j.ctx.busy.Store(j)
+	w.startSlice()
+	return w.finish(j, j.work.call(), &w.pool.completed)
+}
+
 // finish frees j's slot and counts it, and only then settles it, so that whoever
-// sees the result finds the pool ready for more.
-func (w *worker) finish(j *job, err error, count *uint64) {
+// sees the result finds the pool ready for more. It returns as perform does.
+func (w *worker) finish(j *job, err error, count *uint64) (next *job) {
 	p := w.pool
 	w.job = nil
-	j.busy.Store(false)
-	// Settling an abandoned task runs its discard hook, which no job should wait behind.
-	retire := j.detached && err == nil && await.Err(j) != nil
-	err = j.end(err)
+	j.ctx.busy.Store(nil)
+	err = j.ctx.end(err)
 
 	p.vacate(j)
 	*count++
 	j.state, j.worker = over, nil
-	if retire {
-		close(w.next)
-	} else {
-		p.idle = append(p.idle, w)
-	}
-	p.dispatch()
+	p.idle = append(p.idle, w)
+	next = p.dispatch()
 	if len(p.idle) > p.cfg.Workers { // then nothing took w
 		close(p.popIdle().next)
 	}
 	p.unlock()
-	j.work.settle(err)
+
+	if next != nil && next.worker != w {
+		next.start()
+		next = nil
+	}
+	if runHook := j.work.settle(j, err); runHook != nil {
+		p.spawn(runHook) // w may have its next job already
+	}
+	return next
+}
+
+// start lets j run on the slot that it was granted: see invariant 5.
+func (j *job) start() {
+	w := j.worker
+	if w.next == nil {
+		w.next = make(chan *job, 1)
+		go w.run()
+	}
+	w.next <- j
+}
+
+// spawn runs fn on a goroutine that Close waits for. The caller is one such.
+func (p *Pool) spawn(fn func()) {
+	p.mu.Lock()
+	p.owned++
+	p.mu.Unlock()
+	go func() {
+		task.Guard(fn, func(recovered any) {
+			task.Crash(recovered)
+			p.disown()
+		})
+		p.disown()
+	}()
 }
 
 // vacate locks p.mu and takes j out of its slot. The caller calls dispatch.
@@ -107,25 +143,27 @@ func (p *Pool) disown() {
 
 // The methods below need p.mu.
 
-// dispatch restores invariant 2 after one slot has come free.
-func (p *Pool) dispatch() {
+// dispatch restores invariant 2 after one slot has come free. It returns the job
+// that got the slot, or nil.
+func (p *Pool) dispatch() (j *job) {
 	if p.cfg.MaxWait > 0 && !p.queue.empty() {
 		p.expire() // the alarm can be late when every processor is busy
 	}
 	switch {
 	case !p.queue.empty() && (p.newIsNext || p.returning.empty()):
-		j := p.queue.pass()
+		j = p.queue.pass()
 		p.dequeue(j)
 		p.grant(j)
 		p.admit()
 		p.newIsNext = false
 	case !p.returning.empty():
-		j := p.returning.pass()
+		j = p.returning.pass()
 		p.returning.remove(j)
 		p.paused.remove(&j.inPool)
 		p.grant(j)
 		p.newIsNext = true
 	}
+	return j
 }
 
 // grant gives j a free slot, and a worker if it has none.
@@ -140,11 +178,9 @@ func (p *Pool) grant(j *job) {
 	case len(p.idle) > 0:
 		j.worker = p.popIdle()
 	default:
-		j.worker = &worker{pool: p, next: make(chan *job, 1)}
+		j.worker = &worker{pool: p} // start gives it a goroutine
 		p.owned++
-		go j.worker.run()
 	}
-	j.worker.next <- j
 }
 
 func (p *Pool) popIdle() *worker {

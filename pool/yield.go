@@ -62,11 +62,11 @@ func Blocking[T any](ctx context.Context, fn future.Func[T]) (T, error) {
 		return zero, err
 	}
 	if j := holder(ctx); j != nil {
-		j.busy.Store(false)
+		j.ctx.busy.Store(nil)
 		j.pause()
 		defer func() {
 			j.resume()
-			j.busy.Store(true)
+			j.ctx.busy.Store(j)
 		}()
 	}
 	v, err := fn(ctx)
@@ -76,28 +76,33 @@ func Blocking[T any](ctx context.Context, fn future.Func[T]) (T, error) {
 // pause gives up j's slot. It is passed on before j asks for it back, so that a
 // job that yields cannot be its own successor while another waits.
 func (j *job) pause() {
-	p := j.pool
+	p := j.ctx.pool
 	p.vacate(j)
-	defer p.mu.Unlock()
 	j.state = paused
 	p.paused.push(&j.inPool, j)
-	p.dispatch()
+	next := p.dispatch()
+	p.mu.Unlock()
+	if next != nil {
+		next.start()
+	}
 }
 
 // resume waits until j holds a slot again. No context can cut that short: the
 // job's code, deferred calls included, may only run with the slot.
 func (j *job) resume() {
-	p := j.pool
+	p, w := j.ctx.pool, j.worker
 	p.mu.Lock()
-	w := j.worker
-	if p.running.len < p.cfg.Workers {
+	free := p.running.len < p.cfg.Workers
+	if free {
 		p.paused.remove(&j.inPool)
 		p.grant(j)
 	} else {
 		p.returning.push(j)
 	}
 	p.mu.Unlock()
-	<-w.next
+	if !free {
+		<-w.next
+	}
 	w.startSlice()
 }
 
