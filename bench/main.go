@@ -21,6 +21,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"regexp"
 	"runtime/pprof"
 )
@@ -67,6 +68,9 @@ func parse(args []string, stderr io.Writer) (*session, error) {
 	case s.cpuTime && processTime() == 0:
 		return nil, errors.New("-cputime does not work on this system")
 	}
+	if _, err := os.Stat(filepath.Dir(s.svg)); err != nil { // now, not minutes later
+		return nil, fmt.Errorf("-svg: %w", err)
+	}
 	var err error
 	if s.filter, err = regexp.Compile("(?i)" + *filter); err != nil {
 		return nil, fmt.Errorf("-run: %w", err)
@@ -90,7 +94,7 @@ func run(args []string, stdout, stderr io.Writer) (err error) {
 	if s.profile != "" {
 		f, createErr := os.Create(s.profile)
 		if createErr != nil {
-			return createErr
+			return fmt.Errorf("-cpuprofile: %w", createErr)
 		}
 		defer func() { err = errors.Join(err, f.Close()) }()
 		if err := pprof.StartCPUProfile(f); err != nil {
@@ -98,7 +102,7 @@ func run(args []string, stdout, stderr io.Writer) (err error) {
 		}
 		defer pprof.StopCPUProfile()
 	}
-	for _, section := range []func(context.Context) error{s.speed, s.memory, s.scale, s.latency} {
+	for _, section := range []func(context.Context) error{s.speed, s.memory, s.scale, s.losses, s.latency} {
 		if err := section(ctx); err != nil {
 			return err
 		}

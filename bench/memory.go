@@ -2,7 +2,10 @@ package main
 
 import (
 	"context"
+	"io"
+	"net"
 	"sync"
+	"time"
 
 	"github.com/belay/belay/future"
 )
@@ -17,12 +20,14 @@ type weighing struct {
 func weighings() []weighing {
 	return []weighing{
 		{probe{"Memory of a parked task", parkedTasks}, probe{"goroutine, context and channel", parkedGoroutines}, 50_000, 1},
+		{probe{"Memory of an idle connection", idle(newBelayLink)}, probe{"bufio Reader and Writer", idle(newBufioLink)}, 400, 0},
 	}
 }
 
 func (s *session) memory(ctx context.Context) error {
 	t := s.table("Memory",
-		"Live heap and stacks after a collection, for one of many, each side in a fresh process.",
+		"Live heap and stacks after a collection, for one of many, each side in a fresh process. "+
+			"An idle connection has answered one request and waits for the next, with default buffers; its goroutine counts, its socket does not.",
 		"Work", "Beside", "Belay", "Peer", "Ratio", "Target", "Met")
 	for _, w := range weighings() {
 		if !s.wants(t.title, w.belay.name) {
@@ -102,5 +107,31 @@ func parkedGoroutines(ctx context.Context, m *meter, n int) {
 	for _, h := range handles {
 		expect((<-h.result).err, context.Canceled)
 		h.stop()
+	}
+}
+
+// idle serves n connections, each of which makes one request and falls silent.
+func idle(newLink linkMaker) trial {
+	return func(ctx context.Context, m *meter, n int) {
+		l := listen()
+		defer l.Close()
+		clients, served := make([]net.Conn, n), make([]net.Conn, n)
+		for i := range n {
+			clients[i], served[i] = connect(l)
+		}
+		line := append(text(lineLength), '\n')
+		m.start()
+		var servers sync.WaitGroup
+		for i, client := range clients {
+			servers.Go(func() { echo(ctx, newLink(ctx, served[i])) })
+			must(client.Write(line))
+			must(io.ReadFull(client, line))
+		}
+		time.Sleep(50 * time.Millisecond) // for the last to park
+		m.weigh()
+		for _, client := range clients {
+			client.Close()
+		}
+		servers.Wait()
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"runtime"
 	"slices"
 )
 
@@ -58,5 +59,6 @@ func serveProbe(ctx context.Context, request string, out io.Writer) error {
 	if i < 0 {
 		return fmt.Errorf("%s: no probe is named %q", probeVariable, r.Name)
 	}
+	runtime.GC() // with the meter's, this empties the sync.Pools that starting up filled
 	return json.NewEncoder(out).Encode(measure(ctx, probes[i].trial, r.N))
 }

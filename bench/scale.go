@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -8,6 +9,7 @@ import (
 	"github.com/belay/belay/future"
 	"github.com/belay/belay/pool"
 	sel "github.com/belay/belay/select"
+	"github.com/belay/belay/stream"
 )
 
 // aboutTen is the most that ten times the size may cost. The margin is for the
@@ -29,6 +31,7 @@ func growths() []growth {
 		{probe: probe{"Cases of a select that parks", manyCases}, largest: 60_000},
 		{probe: probe{"Queued jobs, ten to a client", queuedJobs}, largest: 1_000_000},
 		{probe: probe{"Set members", setMembers}, largest: 1_000_000},
+		{probe: probe{"Bytes in a line that arrives in packets", longLine}, largest: 8_000_000},
 	}
 }
 
@@ -120,14 +123,28 @@ func queuedJobs(ctx context.Context, m *meter, n int) {
 func setMembers(ctx context.Context, m *meter, n int) {
 	set := future.NewSet[int](ctx)
 	defer set.Close()
-	for i := range n {
-		if h := set.Go(answer); i%100 == 99 {
-			<-h.Done() // or the figure would depend on how many goroutines pile up
-		}
+	for range n {
+		<-set.Go(answer).Done() // or the figures would depend on how many goroutines pile up
 	}
 	set.Seal()
 	m.weigh()
 	for range n {
 		expect(must(set.Next(ctx)).Value, 42)
 	}
+}
+
+// packets gives at most one Ethernet frame's payload to each read, so that a
+// reader which searched a line from its start each time would be quadratic.
+type packets struct{ io.Reader }
+
+func (p packets) Read(b []byte) (int, error) { return p.Reader.Read(b[:min(len(b), 1460)]) }
+
+func longLine(ctx context.Context, m *meter, n int) {
+	src := packets{bytes.NewReader(append(text(n), '\n'))}
+	m.start()
+	r := stream.NewReader(src)
+	defer r.Close()
+	line := must(r.ReadLine(ctx))
+	m.weigh()
+	expect(len(line), n-1)
 }

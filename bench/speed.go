@@ -24,6 +24,10 @@ type peer struct {
 	trial  trial
 }
 
+func speedRows() []row {
+	return slices.Concat(futureRows(), selectRows(), tcpRows(), pipelineRows(), poolRows())
+}
+
 func (s *session) speed(ctx context.Context) error {
 	rounds, clock := pick(s, s.rounds, 1), "elapsed time"
 	if s.cpuTime {
@@ -34,7 +38,7 @@ func (s *session) speed(ctx context.Context) error {
 			"The ratio is the median over the rounds of Belay's %s over the peer's, so lower is better. "+
 			"Times and allocations are medians for one operation.", rounds, clock),
 		"Work", "Beside", "Belay", "Peer", "Allocations", "Peer's", "Ratio", "Target", "Met")
-	for _, r := range slices.Concat(futureRows(), selectRows(), pipelineRows(), poolRows()) {
+	for _, r := range speedRows() {
 		if s.wants(t.title, r.name) {
 			s.compare(ctx, t, r, rounds)
 		}

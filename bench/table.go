@@ -73,7 +73,7 @@ func scaled(v, step float64, units ...string) string {
 	return fmt.Sprintf("%.*f %s", decimals, v, units[0])
 }
 
-// count writes n, which is not negative, with thousands separators.
+// count writes n with thousands separators.
 func count(n int) string {
 	if n < 1000 {
 		return strconv.Itoa(n)
