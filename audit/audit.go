@@ -17,7 +17,23 @@ import (
 
 	"golang.org/x/tools/go/analysis"
 
+	"github.com/belay/belay/audit/abandonedread"
+	"github.com/belay/belay/audit/abandonedsend"
+	"github.com/belay/belay/audit/blockingop"
+	"github.com/belay/belay/audit/closedsend"
+	"github.com/belay/belay/audit/deadcleanup"
+	"github.com/belay/belay/audit/droppeditem"
+	"github.com/belay/belay/audit/earlycancel"
+	"github.com/belay/belay/audit/groupctx"
 	"github.com/belay/belay/audit/internal/ignore"
+	"github.com/belay/belay/audit/latewrite"
+	"github.com/belay/belay/audit/lostctx"
+	"github.com/belay/belay/audit/orphanresource"
+	"github.com/belay/belay/audit/requestctx"
+	"github.com/belay/belay/audit/sharedctx"
+	"github.com/belay/belay/audit/silentcancel"
+	"github.com/belay/belay/audit/spinloop"
+	"github.com/belay/belay/audit/unreleased"
 )
 
 // A rule is on by default unless it proved noisy on real code.
@@ -30,7 +46,24 @@ const on, off = true, false
 
 // cancellation holds the rules for cancellation bugs in ordinary Go, one a
 // line, as in {spinloop.Analyzer, on}.
-var cancellation = []rule{}
+var cancellation = []rule{
+	{abandonedread.Analyzer, on},
+	{abandonedsend.Analyzer, on},
+	{blockingop.Analyzer, off},
+	{closedsend.Analyzer, on},
+	{deadcleanup.Analyzer, on},
+	{droppeditem.Analyzer, off},
+	{earlycancel.Analyzer, on},
+	{groupctx.Analyzer, on},
+	{latewrite.Analyzer, on},
+	{lostctx.Analyzer, off},
+	{orphanresource.Analyzer, on},
+	{requestctx.Analyzer, on},
+	{sharedctx.Analyzer, on},
+	{silentcancel.Analyzer, off},
+	{spinloop.Analyzer, on},
+	{unreleased.Analyzer, on},
+}
 
 // All returns every analyzer, sorted by name.
 func All() []*analysis.Analyzer {

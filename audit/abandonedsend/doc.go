@@ -1,0 +1,26 @@
+// Package abandonedsend reports a goroutine that is left sending to a receiver
+// that has gone.
+//
+// A goroutine sends on a channel with no room for the value, and the only
+// receiver can leave when a context ends or a timer fires. The goroutine then
+// never ends.
+//
+// Wrong:
+//
+//	reply := make(chan int)
+//	go func() { reply <- compute() }()
+//	select {
+//	case n := <-reply:
+//		return n, nil
+//	case <-ctx.Done():
+//		return 0, ctx.Err()
+//	}
+//
+// Right:
+//
+//	reply := make(chan int, 1)
+//
+// Not reported: capacity for every send, a send in a select that also watches
+// the receiver's leaving, a signal by close, and a cancel path that still
+// receives.
+package abandonedsend

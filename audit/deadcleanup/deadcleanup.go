@@ -1,0 +1,108 @@
+package deadcleanup
+
+import (
+	_ "embed"
+	"fmt"
+	"strings"
+
+	"github.com/belay/belay/audit/internal/model"
+)
+
+//go:embed doc.go
+var doc string
+
+// Analyzer is the deadcleanup rule.
+var Analyzer = model.Rule(doc, check)
+
+const message = "this cleanup is given a context that %s, so it fails when it is needed; " +
+	"give it context.WithoutCancel(ctx) with a timeout of its own"
+
+func check(pass *model.Pass, f *model.Flow) {
+	var ended map[*model.Node]*model.Cancel
+	for _, n := range f.All(model.Call, model.Go) {
+		ctx := n.Work()
+		if ctx == nil || ctx.Endless() || closesAnyway(n) {
+			continue
+		}
+		if ended == nil {
+			ended = afterCancel(f)
+		}
+		if why, site := dead(n, ctx, ended[n]); site != nil && model.Meet(n, site) {
+			call := n.Top()
+			if !site.Frame.Own() {
+				call = n
+			}
+			pass.Flag(call, fmt.Sprintf(message, why))
+		}
+	}
+}
+
+// closesAnyway recognizes the Close of a connection, whose context bounds only
+// the farewell.
+func closesAnyway(n *model.Node) bool {
+	return strings.HasPrefix(n.Name, "github.com/jackc/pgx") && n.Named("Close")
+}
+
+// afterCancel finds the calls that can be given a context known to have ended.
+func afterCancel(f *model.Flow) map[*model.Node]*model.Cancel {
+	ended := map[*model.Node]*model.Cancel{}
+	for _, t := range f.Threads {
+		t.Frame.Entry().Walk(func(n *model.Node, p *model.Path) bool {
+			if c := p.Cancel; c != nil && p.Ended(n.Work()) && n != c.Source && (ended[n] == nil || c.At.Dominates(n)) &&
+				(c.Kind != model.Failed || c.At.Dominates(n)) && (n.Loop() == nil || !n.Loop().Has(c.Source) || c.At.Dominates(n)) {
+				ended[n] = c
+			}
+			return true
+		})
+	}
+	return ended
+}
+
+// dead says why the context of n has ended, and returns the step that shows it.
+func dead(n, ctx *model.Node, c *model.Cancel) (why string, site *model.Node) {
+	const certain = "has already ended"
+	if start := n.Thread().Frame.Site; n.Thread().Kind == model.OnCancel && ctx.Derives(start.Args[0]) {
+		return certain, start
+	}
+	if g := n.Guard(func(g *model.Node) bool {
+		seen := g.Cancel()
+		return seen != nil && seen.Kind <= model.Checked && ctx.Derives(seen.Ctx) && seen.Source.Work() == nil || ctx.Derives(g.Cancels())
+	}); g != nil && (g.Op != model.Call || cleans(n, nil)) {
+		return certain, g
+	}
+	if c != nil && cleans(n, c.At) {
+		if c.Kind == model.Failed {
+			return "may be the very reason for the failure", c.At
+		}
+		return certain, c.At
+	}
+	if d := n.InDefer(); d != nil && (cleans(n, d) || n.Type.Is(model.Fails)) && usedBefore(ctx, d) {
+		return "may have ended by the time the deferred call runs", d
+	}
+	return "", nil
+}
+
+// cleans reports whether n, or a call that leads to it since from, is a cleanup.
+func cleans(n, from *model.Node) bool {
+	for at := range n.Stack() {
+		if from != nil && from != at && from.Under(at) {
+			break
+		}
+		if at.Op == model.Call && at.Cleans() || from != nil && from.Watches() != nil && at.Says("save", "commit", "persist", "checkpoint", "sync") {
+			return true
+		}
+	}
+	if n.Named("Do") { // the method is in the request
+		return n.Flow().Any(func(m *model.Node) bool {
+			return m.Calls("net/http.NewRequestWithContext") && m.Cleans() && n.Takes(m.Results()[0])
+		}, model.Call)
+	}
+	return false
+}
+
+// usedBefore reports whether ctx can end while the function that defers d runs.
+func usedBefore(ctx, d *model.Node) bool {
+	return ctx.Callers() || d.Flow().Any(func(n *model.Node) bool {
+		return n.InDefer() == nil && ctx.Derives(n.Heeds()) && !n.Heeds().Endless()
+	}, model.Call, model.Recv)
+}

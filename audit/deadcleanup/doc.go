@@ -1,0 +1,21 @@
+// Package deadcleanup reports a cleanup that is given a context that has ended.
+//
+// An unlock, rollback, delete, final flush or shutdown is given a context that
+// has certainly ended, or whose end is one of the reasons that the cleanup
+// runs. It then fails just when it is needed.
+//
+// Wrong:
+//
+//	defer lease.Release(ctx)
+//
+// Right:
+//
+//	defer func() {
+//		ctx, stop := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+//		defer stop()
+//		lease.Release(ctx)
+//	}()
+//
+// Not reported: a detached or fresh context, calls that only read values, such
+// as logging, and the same operation as a function's main job.
+package deadcleanup

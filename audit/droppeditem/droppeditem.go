@@ -1,0 +1,140 @@
+package droppeditem
+
+import (
+	_ "embed"
+	"slices"
+
+	"github.com/belay/belay/audit/internal/model"
+)
+
+//go:embed doc.go
+var doc string
+
+// Analyzer is the droppeditem rule.
+var Analyzer = model.Rule(doc, check)
+
+const (
+	dropped   = "this return on cancel drops an item that was taken for good, so it is lost; deliver it, put it back or report it first"
+	unflushed = "this return on cancel skips the flush, so what was written is lost; flush first, or defer the flush"
+)
+
+func check(pass *model.Pass, f *model.Flow) {
+	for _, n := range f.All(model.Recv, model.Call, model.Store) {
+		if n.Thread().Kind > model.Goroutine {
+			continue
+		}
+		if item := taken(n); item != nil {
+			uses := func(m *model.Node) bool { return delivers(m, item) }
+			trace(pass, n, uses, dropped)
+		} else if n.Calls("bufio.NewWriter", "bufio.NewWriterSize", "csv.NewWriter") && !n.Escapes() || n.Calls("bufio.NewWriter", "csv.NewWriter") && gathers(n) {
+			trace(pass, n, func(m *model.Node) bool { return m.Named("Flush") && m.Takes(n) }, unflushed)
+		}
+	}
+}
+
+// gathers reports whether the writer w is fed from a channel that outlives the call.
+func gathers(w *model.Node) bool {
+	return w.Flow().Any(func(n *model.Node) bool { return n.Thread() == w.Thread() && taken(n) != nil }, model.Recv) &&
+		!w.Flow().Any(func(n *model.Node) bool { return n.Publishes(w) }, model.Return, model.Store, model.Send)
+}
+
+// taken returns the item that n removes from a source that outlives the flow.
+func taken(n *model.Node) *model.Node {
+	switch n.Op {
+	case model.Recv:
+		if n.Args[0].Given() && !n.Type.Is(model.Signal|model.Error|model.Bool) && n.Type.Name != "time.Time" && n.Type.Name != "os.Signal" && n.Acquires() == nil && !isReply(n) {
+			return n
+		}
+	case model.Call:
+		item := n.Results()[0]
+		if n.Method && n.Args[0].Given() && item.Type.Traits != 0 && !item.Type.Is(model.Fails|model.Bool) && !n.Says("peek") &&
+			(n.Says("pop", "lpop", "rpop", "dequeue", "take", "shift", "claim", "drain") || n.Calls("container/list.List.Remove")) || n.Calls("container/heap.Pop") && n.Args[0].Given() {
+			return item
+		}
+	case model.Store:
+		return detached(n)
+	}
+	return nil
+}
+
+// isReply reports whether the flow has itself sent a request for what n receives.
+func isReply(n *model.Node) bool {
+	return slices.ContainsFunc(n.Args[0].Origins(), func(o *model.Node) bool {
+		return o.Op == model.MakeChan || o.Says("reply", "response", "resp", "ack")
+	})
+}
+
+// detached returns the head or the whole of a slice that the store n cuts
+// from a field, as in "x := q.items[0]; q.items = q.items[1:]".
+func detached(n *model.Node) *model.Node {
+	field, rest := n.Args[0], n.Args[1]
+	if field.Op != model.Field || !rest.Type.Is(model.Slice) || !field.Given() || rest.Op != model.Copy && !rest.IsZero() {
+		return nil
+	}
+	return n.Guard(func(g *model.Node) bool {
+		if g.Op != model.Load || g.Frame != n.Frame {
+			return false
+		}
+		if rest.IsZero() {
+			return g.Args[0].Is(field)
+		}
+		return g.Args[0].Name == "[]" && g.Args[0].Args[0].Is(rest)
+	})
+}
+
+// delivers reports whether n hands the item, or a batch with it, to someone.
+func delivers(n, item *model.Node) bool {
+	carries := func(v *model.Node) bool {
+		return v.Holds(item) || slices.ContainsFunc(v.Contents(), func(o *model.Node) bool {
+			if o.Op == model.Content || o.Op == model.Field {
+				return slices.ContainsFunc(item.Origins(), o.PartOf)
+			}
+			return (o.Op == model.Binary && !o.Type.Is(model.Bool) || o.Maker().Op == model.Call && !o.Calls("builtin.len") && !o.Type.Is(model.Bool|model.Error)) && o.Maker().Takes(item)
+		})
+	}
+	switch n.Op {
+	case model.Send:
+		return slices.ContainsFunc(n.Args, carries)
+	case model.Store:
+		return slices.ContainsFunc(n.Args[0].Origins(), (*model.Node).Outside) && slices.ContainsFunc(n.Args, carries)
+	case model.Return:
+		return n.Exits() && slices.ContainsFunc(n.Args, carries)
+	case model.Go, model.Call:
+		if n.Started() != nil {
+			return slices.ContainsFunc(n.Args, carries) || n.Callee != 0 && carries(n.Target())
+		}
+		return (n.Opaque() && !n.Logs() && !converts(n) || n.Calls("builtin.close")) && (slices.ContainsFunc(n.Args, carries) || n.Callee != 0 && carries(n.Target()))
+	}
+	return false
+}
+
+// converts reports whether n makes a value from its arguments and no more.
+func converts(n *model.Node) bool {
+	return n.Callee == 0 && !n.Method && n.Context() == nil && n.Type.Traits != 0 && !n.Type.Is(model.Error)
+}
+
+// trace reports each return that a cancel leads to while a delivery is owed.
+func trace(pass *model.Pass, from *model.Node, delivers func(*model.Node) bool, message string) {
+	if !from.Reaches(delivers) {
+		return // it is never owed to anyone
+	}
+	var failure *model.Node
+	if from.Op == model.Call {
+		failure = from.Result(model.Error)
+	}
+	from.Walk(func(n *model.Node, p *model.Path) bool {
+		switch {
+		case n == from, delivers(n), n.Empty(from):
+			return false
+		case p.Cancel == nil:
+		case n == p.Cancel.At:
+			// A delivery that is conditional, as on the batch's length, still counts.
+			return !p.Cancel.Source.Under(from) && !n.Reaches(func(m *model.Node) bool {
+				return delivers(m) || m.Logs() && n.Dominates(m) && m.Takes(from.Results()[0])
+			}) && model.Meet(from, n)
+		case n.Exits():
+			pass.Flag(n, message)
+		}
+		return true
+	}, failure)
+}

@@ -1,0 +1,426 @@
+package model
+
+import (
+	"go/token"
+	"iter"
+	"slices"
+	"strings"
+)
+
+// A Flow is a function with what it calls and starts inlined.
+type Flow struct {
+	Root    *Frame
+	Threads []*Thread // Threads[0] runs Root
+
+	pkg    *Package
+	frames []*Frame
+	byOp   [Try + 1][]*Node // the reachable steps
+	size   int
+	values
+	graph
+	cancels map[[2]*Node]*Cancel
+	joined  map[[2]*Node]bool
+}
+
+// A Frame is one inlined call of a function.
+type Frame struct {
+	Func   *Func
+	Site   *Node // what calls or starts it; nil for the root
+	Thread *Thread
+
+	flow    *Flow
+	nodes   []Node
+	args    []*Node
+	closure *Node
+	depth   int
+}
+
+// A Thread is code that runs in sequence, apart from whatever started it.
+type Thread struct {
+	Kind  ThreadKind
+	Frame *Frame
+}
+
+// A ThreadKind says how a thread comes to run.
+type ThreadKind uint8
+
+// The kinds of thread.
+const (
+	Main      ThreadKind = iota // the flow's own function
+	Goroutine                   // by a go statement or a group's Go
+	OnTimer                     // by time.AfterFunc
+	OnCancel                    // by context.AfterFunc
+	Callback                    // a literal that opaque code may call at any time
+)
+
+// A Node is an instruction in a frame.
+type Node struct {
+	*Instr
+	Frame      *Frame
+	Args       []*Node
+	Next, Prev []*Node
+	Body       *Frame // what the node calls or starts, if that is inlined
+
+	order int32 // in reverse postorder, from 1; 0 if it is no reachable step
+	idom  *Node
+	loop  *Loop
+	cache *valueCache
+}
+
+// The bounds on inlining. Literals are exempt from the first two.
+const (
+	maxDepth  = 5
+	maxNodes  = 2500
+	maxRounds = 4
+)
+
+func newFlow(p *Package, fn *Func) *Flow {
+	f := &Flow{pkg: p, cancels: map[[2]*Node]*Cancel{}, joined: map[[2]*Node]bool{}}
+	f.Root = f.newFrame(fn, nil, nil, nil)
+	f.startThread(f.Root, Main)
+	// Each round of inlining can reveal the targets of more dynamic calls.
+	done := 0
+	for range maxRounds {
+		for ; done < len(f.frames); done++ {
+			f.inlineAll(f.frames[done], f.inlineStatic)
+		}
+		f.index()
+		for _, frame := range f.frames[:done] {
+			f.inlineAll(frame, f.inlineDynamic)
+		}
+		if done == len(f.frames) && !f.addCallbacks() {
+			break
+		}
+	}
+	f.index()
+	return f
+}
+
+func (f *Flow) newFrame(fn *Func, site, closure *Node, args []*Node) *Frame {
+	frame := &Frame{Func: fn, Site: site, flow: f, closure: closure, args: args, nodes: make([]Node, len(fn.Instrs))}
+	if site != nil {
+		frame.Thread, frame.depth, site.Body = site.Frame.Thread, site.Frame.depth+1, frame
+	}
+	links := 0
+	for i := range fn.Instrs {
+		links += len(fn.Instrs[i].Operands) + len(fn.Instrs[i].Succs)
+	}
+	arena := make([]*Node, 0, links)
+	resolve := func(ids []int32) []*Node {
+		start := len(arena)
+		for _, id := range ids {
+			arena = append(arena, &frame.nodes[id])
+		}
+		return slices.Clip(arena[start:])
+	}
+	for i := range fn.Instrs {
+		in := &fn.Instrs[i]
+		frame.nodes[i] = Node{Instr: in, Frame: frame, Args: resolve(in.Operands), Next: resolve(in.Succs)}
+	}
+	f.frames = append(f.frames, frame)
+	f.size += len(fn.Instrs)
+	return frame
+}
+
+func (f *Flow) startThread(frame *Frame, kind ThreadKind) {
+	frame.Thread = &Thread{kind, frame}
+	f.Threads = append(f.Threads, frame.Thread)
+}
+
+func (f *Flow) inlineAll(frame *Frame, inline func(*Node)) {
+	for i := range frame.nodes {
+		if n := &frame.nodes[i]; (n.Op == Call || n.Op == Go) && n.Body == nil {
+			inline(n)
+		}
+	}
+}
+
+func (f *Flow) inlineStatic(n *Node) {
+	if n.Callee == 0 && !n.Logs() {
+		f.inline(n, f.pkg.funcs[n.Name], nil, n.Args, Main)
+	} else if callee := n.Target(); callee != nil && callee.Op == Closure {
+		f.inline(n, f.pkg.funcs[callee.Name], callee, n.Args, Main)
+	}
+}
+
+func (f *Flow) inlineDynamic(n *Node) {
+	switch kind, runs := n.runsLastArg(); {
+	case n.Callee != 0:
+		if callee := n.Target().Origin(); callee != nil && callee.Op == Closure {
+			if fn := f.pkg.funcs[callee.Name]; fn != nil {
+				f.inline(n, fn, callee, n.Args, Main)
+			} else { // now known by name, at least
+				static := *n.Instr
+				static.Name, static.Callee = callee.Name, 0
+				n.Instr = &static
+			}
+		}
+	case runs:
+		if callee := n.Args[len(n.Args)-1].Origin(); callee != nil && callee.Op == Closure {
+			f.inline(n, f.pkg.funcs[callee.Name], callee, nil, kind)
+		}
+	case n.Method && n.Args[0].Type.Is(Abstract) && !n.Args[0].Type.Is(Context) && !n.Logs():
+		if recv := n.Args[0].Origin(); recv != nil {
+			f.inline(n, f.pkg.method(recv.Type, n), nil, n.Args, Main)
+		}
+	}
+}
+
+// runsLastArg recognizes the library calls that run the function given them.
+func (n *Node) runsLastArg() (ThreadKind, bool) {
+	if len(n.Args) == 0 || !n.Args[len(n.Args)-1].Type.Is(Function) {
+		return Main, false
+	}
+	switch {
+	case n.Calls("time.AfterFunc"):
+		return OnTimer, true
+	case n.Calls("context.AfterFunc"):
+		return OnCancel, true
+	case n.Calls("sync.Once.Do", "singleflight.Group.Do"):
+		return Main, true
+	}
+	return Goroutine, n.Calls("singleflight.Group.DoChan") || n.Method && n.Named("Go", "TryGo")
+}
+
+// inline makes fn the body of site: a new thread of the given kind or, for
+// Main, a part of the site's own.
+func (f *Flow) inline(site *Node, fn *Func, closure *Node, args []*Node, kind ThreadKind) {
+	literal := closure != nil && len(closure.Args) > 0
+	if fn == nil || f.size > 4*maxNodes || !literal && (site.Frame.depth >= maxDepth || f.size+len(fn.Instrs) > maxNodes) {
+		return
+	}
+	for caller := range site.Stack() {
+		if caller.Frame.Func == fn && caller.Frame.closure == closure {
+			return
+		}
+	}
+	frame := f.newFrame(fn, site, closure, args)
+	if site.Op == Go && kind == Main {
+		kind = Goroutine
+	}
+	if kind != Main {
+		f.startThread(frame, kind)
+		return
+	}
+	for ret := range frame.Returns() {
+		ret.Next = site.Next
+	}
+	site.Next = []*Node{frame.Entry()}
+}
+
+// addCallbacks inlines the literals that nothing in the flow is seen to call,
+// and reports whether there were any.
+func (f *Flow) addCallbacks() bool {
+	before := len(f.frames)
+	for _, n := range f.byOp[Call] {
+		if n.Body == nil && len(n.Args) == 1 && n.Args[0].Op == Closure {
+			if fn := f.pkg.funcs[n.Args[0].Name]; fn != nil && fn.Yield {
+				f.inlineRange(n, fn)
+			}
+		}
+	}
+	for _, n := range f.byOp[Closure] {
+		if !slices.ContainsFunc(f.frames, func(frame *Frame) bool { return frame.closure == n }) {
+			f.inline(n, f.pkg.funcs[n.Name], n, nil, Callback)
+		}
+	}
+	return len(f.frames) > before
+}
+
+// inlineRange makes a loop of a range over an opaque function.
+func (f *Flow) inlineRange(site *Node, body *Func) {
+	after := site.Next
+	if f.inline(site, body, site.Args[0], nil, Main); site.Body == nil {
+		return
+	}
+	site.Next = append(site.Next, after...)
+	for ret := range site.Body.Returns() {
+		if !ret.Args[0].IsZero() {
+			ret.Next = []*Node{site}
+		}
+	}
+}
+
+// runs reports whether the flow calls or starts fn where it is written.
+func (f *Flow) runs(fn *Func) bool {
+	return slices.ContainsFunc(f.frames, func(frame *Frame) bool {
+		return frame.Func == fn && frame.Site != nil && frame.Thread.Kind != Callback && frame.closure != nil &&
+			(frame.Site.Frame == frame.closure.Frame || !fn.takesContext())
+	})
+}
+
+func (fn *Func) takesContext() bool {
+	return slices.ContainsFunc(fn.Instrs, func(in Instr) bool { return in.Op == Param && in.Type.Is(Context|Request) })
+}
+
+// All returns the reachable steps with any of the operations. The result must
+// not be modified.
+func (f *Flow) All(ops ...Op) []*Node {
+	if len(ops) == 1 {
+		return f.byOp[ops[0]]
+	}
+	var nodes []*Node
+	for _, op := range ops {
+		nodes = append(nodes, f.byOp[op]...)
+	}
+	return nodes
+}
+
+// Any reports whether match holds for a step with any of the operations.
+func (f *Flow) Any(match func(*Node) bool, ops ...Op) bool {
+	return slices.ContainsFunc(ops, func(op Op) bool { return slices.ContainsFunc(f.byOp[op], match) })
+}
+
+// Entry returns the first step of the frame.
+func (fr *Frame) Entry() *Node { return &fr.nodes[0] }
+
+// Returns yields the frame's return statements.
+func (fr *Frame) Returns() iter.Seq[*Node] { return fr.each(Return) }
+
+// Param returns the frame's first parameter with any of the traits, or nil.
+func (fr *Frame) Param(traits Trait) *Node {
+	for n := range fr.each(Param) {
+		if n.Type.Is(traits) {
+			return n
+		}
+	}
+	return nil
+}
+
+func (fr *Frame) each(op Op) iter.Seq[*Node] {
+	return func(yield func(*Node) bool) {
+		for i := range fr.nodes {
+			if n := &fr.nodes[i]; n.Op == op && !yield(n) {
+				return
+			}
+		}
+	}
+}
+
+// Own reports whether the frame is the flow's function or a literal in it.
+func (fr *Frame) Own() bool {
+	return fr.Site == nil || fr.closure != nil && fr.closure.Frame.Own() && strings.HasPrefix(fr.Func.Key, fr.flow.Root.Func.Key+"$")
+}
+
+// Verb returns the bare name of the frame's function or the one around it.
+func (fr *Frame) Verb() string {
+	name, _, _ := strings.Cut(fr.Func.Key[strings.LastIndexByte(fr.Func.Key, '.')+1:], "$")
+	return name
+}
+
+// Flow returns the flow that n is part of.
+func (n *Node) Flow() *Flow { return n.Frame.flow }
+
+// Thread returns the thread that runs n.
+func (n *Node) Thread() *Thread { return n.Frame.Thread }
+
+// Stack yields n, then the calls and go statements that lead to it.
+func (n *Node) Stack() iter.Seq[*Node] {
+	return func(yield func(*Node) bool) {
+		for at := n; at != nil && yield(at); at = at.Frame.Site {
+		}
+	}
+}
+
+// Under reports whether n is site, or is called or started by it.
+func (n *Node) Under(site *Node) bool {
+	for at := n; at != nil; at = at.Frame.Site {
+		if at == site {
+			return true
+		}
+	}
+	return false
+}
+
+// Top returns the step of the flow's own source that n is or comes from.
+func (n *Node) Top() *Node {
+	for !n.Frame.Own() {
+		n = n.Frame.Site
+	}
+	return n
+}
+
+// Meet reports whether it takes this flow to bring the nodes together. If not,
+// they all lie within one callee, whose own flow is the place to judge them.
+func Meet(first *Node, others ...*Node) bool {
+	return first.Frame.Own() || slices.ContainsFunc(others, func(n *Node) bool { return n.Top() != first.Top() })
+}
+
+// Local reports whether n has a position in the package under analysis.
+func (n *Node) Local() bool {
+	return n.pos.IsValid() && n.Frame.Func.syntax != nil && !n.Flow().pkg.foreign[n.Frame.Func]
+}
+
+// Pos returns the position of n, or of the nearest call that leads to it from
+// the package under analysis.
+func (n *Node) Pos() token.Pos {
+	for at := range n.Stack() {
+		if at.Local() {
+			return at.pos
+		}
+		if at.Op == Return && at.Frame.Func.syntax != nil && at.Frame.Own() {
+			return at.Frame.Func.syntax.End() - 1
+		}
+	}
+	return token.NoPos
+}
+
+// Exits reports whether n is a return that ends its thread.
+func (n *Node) Exits() bool { return n.Op == Return && n.Frame == n.Thread().Frame }
+
+// Target returns the function value of a dynamic call, or nil.
+func (n *Node) Target() *Node {
+	if n.Callee == 0 {
+		return nil
+	}
+	return &n.Frame.nodes[n.Callee]
+}
+
+// Select returns the select that n is a case of, or nil.
+func (n *Node) Select() *Node {
+	if !n.IsCase() {
+		return nil
+	}
+	return &n.Frame.nodes[n.Index]
+}
+
+// Results returns the values that a call returns and the caller looks at.
+func (n *Node) Results() (results []*Node) {
+	for e := range n.Frame.each(Extract) {
+		if e.Args[0] == n {
+			results = append(results, e)
+		}
+	}
+	if results == nil {
+		return []*Node{n}
+	}
+	return results
+}
+
+// Result returns the first of the call's results with any of the traits, or nil.
+func (n *Node) Result(traits Trait) *Node {
+	for _, r := range n.Results() {
+		if r.Type.Is(traits) {
+			return r
+		}
+	}
+	return nil
+}
+
+// Maker returns the call that n is a result of, or else n.
+func (n *Node) Maker() *Node {
+	if n.Op == Extract {
+		return n.Args[0]
+	}
+	return n
+}
+
+// InDefer returns the deferred call that n is or runs under in its thread, or nil.
+func (n *Node) InDefer() *Node {
+	for at := range n.Stack() {
+		if at.Deferred && at.Thread() == n.Thread() {
+			return at
+		}
+	}
+	return nil
+}

@@ -1,0 +1,184 @@
+package model
+
+import (
+	"slices"
+	"strings"
+)
+
+// A Resource is something that a step acquires and that must be given back.
+type Resource struct {
+	Kind  ResourceKind
+	At    *Node
+	Value *Node // the handle, lock, channel or table
+	Entry *Node // what is put in the table, or taken from the channel
+}
+
+// A ResourceKind is a noun for a kind of resource.
+type ResourceKind string
+
+// The kinds of resource.
+const (
+	Handle ResourceKind = "resource"
+	Lock   ResourceKind = "lock"
+	Token  ResourceKind = "token"
+	Place  ResourceKind = "table entry"
+)
+
+// Acquires returns what n acquires, or nil.
+func (n *Node) Acquires() *Resource {
+	switch n.Op {
+	case Call:
+		return n.callAcquires()
+	case Send:
+		if n.semaphore(Recv) {
+			return &Resource{Kind: Token, At: n, Value: n.Args[0]}
+		}
+	case Recv:
+		if n.semaphore(Send) {
+			return &Resource{Kind: Token, At: n, Value: n.Args[0], Entry: n}
+		}
+	case Store:
+		table := n.Args[0]
+		if n.Name != "map" {
+			if !n.Args[1].Calls("builtin.append") || table.Op != Field {
+				return nil
+			}
+		} else {
+			table = table.Args[0]
+		}
+		if table.Given() && n.enlists(n.Args[1]) {
+			return &Resource{Kind: Place, At: n, Value: table, Entry: n.Args[1]}
+		}
+	}
+	return nil
+}
+
+func (n *Node) callAcquires() *Resource {
+	switch {
+	case !n.Opaque() || n.Deferred:
+		return nil
+	case n.Method && n.Named("Lock", "RLock", "TryLock") && n.Result(Closer|Function) == nil:
+		return &Resource{Kind: Lock, At: n, Value: n.Args[0]}
+	case n.Method && n.Named("Acquire", "TryAcquire") && len(n.Results()) == 1 && (n.Type.Is(Error|Bool) || n.Type.Traits == 0):
+		return &Resource{Kind: Token, At: n, Value: n.Args[0]}
+	case n.Calls("container/list.List.PushBack", "container/list.List.PushFront") && n.Args[0].Given() && n.enlists(n.Args[1]):
+		return &Resource{Kind: Place, At: n, Value: n.Args[0], Entry: n.Args[1]}
+	}
+	v := n.Result(Closer)
+	if v == nil && n.Says("acquire", "lock", "reserve", "borrow", "checkout", "lease") {
+		if v = n.Result(Function); v == nil && n.Method && n.Results()[0].Type.Is(Nilable) && !n.Results()[0].Type.Is(Error) {
+			v = n.Results()[0]
+		}
+	}
+	if v == nil || v.Type.Is(Context) || n.Says("pipe") || !n.Type.Is(Fails) && !n.Says("acquire", "lock", "open", "dial", "connect", "borrow", "checkout", "lease", "reserve") {
+		return nil // an accessor, as likely as not
+	}
+	if slices.ContainsFunc(v.wrapped(), func(arg *Node) bool { return arg.Type.Is(Closer | Reader) }) {
+		return nil
+	}
+	return &Resource{Kind: Handle, At: n, Value: v}
+}
+
+// semaphore reports whether the channel operation n takes a token, which the
+// opposite operation gives back.
+func (n *Node) semaphore(opposite Op) bool {
+	ch := n.Args[0]
+	if capacity, known := ch.Capacity(); known && capacity == 0 || n.Op == Send && !ch.Type.Is(Signal) && n.Args[1].Op != Const || n.Watches() != nil {
+		return false
+	}
+	others := ch.Ops(opposite)
+	if n.InDefer() != nil || slices.ContainsFunc(others, func(m *Node) bool { return m.Dominates(n) }) {
+		return false // this is the giving back
+	}
+	if slices.ContainsFunc(others, func(m *Node) bool { return n.Dominates(m) && (n.Op == Send || ch.Type.Is(Signal) || m.Args[1].Is(n)) }) {
+		return true
+	}
+	o := ch.Origin()
+	return o != nil && o.Op == Content && (n.Op == Send && o.Says("sem", "sema", "semaphore", "slots", "tokens", "permits", "limiter", "lock") && !slices.ContainsFunc([]string{"release", "put", "unlock"}, func(w string) bool { return Says(n.Frame.Verb(), w) }) ||
+		n.Op == Recv && n.Type.Is(Closer) && o.Says("idle", "free", "pool", "conns"))
+}
+
+// enlists reports whether entry holds a new channel that the flow waits on.
+func (n *Node) enlists(entry *Node) bool {
+	return slices.ContainsFunc(entry.Contents(), func(ch *Node) bool {
+		return ch.Op == MakeChan && slices.ContainsFunc(ch.Ops(Recv), n.Precedes)
+	})
+}
+
+// ReleasedBy reports whether n gives the resource back.
+func (r *Resource) ReleasedBy(n *Node) bool {
+	call := n.Op == Call || n.Op == Go
+	switch r.Kind {
+	case Handle:
+		if call && n.Callee != 0 && n.Target().Is(r.Value) {
+			return true
+		}
+		return call && (n.Says("put", "return", "commit", "done", "recycle", "add", "push", "store", "checkin") || Cleanup(n.Verb())) && n.Takes(r.Value)
+	case Place:
+		if n.Op == Store {
+			return n != r.At && (n.Args[0].Is(r.Value) || n.Args[0].Op == Field && n.Args[1].Op == Const && r.Entry.Holds(n.Args[0].Args[0]))
+		}
+		return n.Calls("builtin.delete", "builtin.clear") && r.same(n.Args[0]) || n.Opaque() && Cleanup(n.Verb()) && r.owner(n)
+	}
+	if n.Op == Send || n.Op == Recv {
+		return r.At.Op != Call && n.Op != r.At.Op && r.same(n.Args[0])
+	}
+	if r.Entry != nil && call && Cleanup(n.Verb()) && n.Takes(r.Entry) {
+		return true
+	}
+	if !n.Opaque() || len(n.Args) == 0 {
+		return false
+	}
+	if strings.HasPrefix(n.Name, "sync.") {
+		return n.Named("Unlock", "RUnlock") && r.same(n.Args[0])
+	}
+	// A callee that is in the package, but not inlined, may do anything.
+	return (n.Says("unlock", "release", "locked", "put") || n.Flow().pkg.funcs[n.Name] != nil) && r.owner(n)
+}
+
+// same reports whether v is the resource's lock or table, or the like field of
+// some value that the flow cannot tell from its owner.
+func (r *Resource) same(v *Node) bool {
+	a, b := v.Origin(), r.Value.Origin()
+	return v.Is(r.Value) || a == nil || b == nil || a.Name == b.Name && a.Name != "" && a.Op == b.Op && a.Base() != b.Base() && !(a.Base().Op == Param && b.Base().Op == Param)
+}
+
+// owner reports whether the call n is given the resource or what it is part of.
+func (r *Resource) owner(n *Node) bool {
+	return slices.ContainsFunc(r.Value.Origins(), func(o *Node) bool { return n.Takes(o) || n.Takes(o.Base()) })
+}
+
+// Failure returns the error that is nil if the acquisition succeeded, or nil.
+func (r *Resource) Failure() *Node {
+	if r.At.Op != Call {
+		return nil
+	}
+	return r.At.Result(Error)
+}
+
+// Missing reports whether the path has found that nothing was acquired.
+func (r *Resource) Missing(p *Path) bool {
+	return r.Kind == Handle && p.IsZero(r.Value) || r.At.Op == Call && r.At.Result(Bool) != nil && p.IsZero(r.At.Result(Bool))
+}
+
+// Bound reports whether the resource ends with the context that it was
+// acquired under, as the rows of a query do.
+func (r *Resource) Bound() bool { return r.Kind == Handle && r.At.Stream() != nil }
+
+// Stream returns the result of the call n that works only for as long as the
+// call's context lasts, or nil.
+func (n *Node) Stream() *Node {
+	if n.Work() == nil {
+		return nil
+	}
+	for _, v := range n.Results() {
+		switch v.Type.Name {
+		case "net/http.Response", "database/sql.Rows", "database/sql.Row", "database/sql.Tx", "os/exec.Cmd", "io.ReadCloser", "io.Reader":
+			return v
+		}
+		if name := (&Instr{Name: v.Type.Name}); v.Type.Is(Cursor) && name.Verb() == "Rows" || v.Type.Is(Reader) && !v.Type.Is(Closer) && Says(name.Verb(), "stream", "client") {
+			return v
+		}
+	}
+	return nil
+}

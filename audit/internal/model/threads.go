@@ -1,0 +1,121 @@
+package model
+
+import "slices"
+
+// Waits reports whether n is the Wait of a group of goroutines.
+func (n *Node) Waits() bool {
+	return n.Op == Call && n.Body == nil && n.Method && n.Named("Wait") && !n.Calls("sync.Cond.Wait") && n.Context() == nil
+}
+
+// signals returns the steps of other threads that let the wait n end.
+func (n *Node) signals() (signals []*Node) {
+	f := n.Flow()
+	switch {
+	case n.Op == Recv:
+		signals = n.Args[0].Ops(Send)
+		for _, call := range f.byOp[Call] {
+			if call.Closes(n.Args[0]) || call.Cancels() != nil && call.Thread().Kind == Goroutine && n.Watches() != nil && n.Watches().Is(call.Cancels()) && !n.IsCase() {
+				signals = append(signals, call)
+			}
+			if call.Started() != nil && n.Args[0].Is(call) {
+				signals = slices.AppendSeq(signals, call.Body.Returns())
+			}
+		}
+	case n.Waits():
+		for _, call := range f.byOp[Call] {
+			if call.Method && call.Named("Done", "Go", "TryGo") && call.Args[0].Is(n.Args[0]) {
+				if call.Started() != nil {
+					signals = slices.AppendSeq(signals, call.Body.Returns())
+				} else {
+					signals = append(signals, call)
+				}
+			}
+		}
+	}
+	return slices.DeleteFunc(signals, func(s *Node) bool { return s.Thread() == n.Thread() })
+}
+
+// Joins reports whether n waits for a signal that comes after the step op of
+// another thread, directly or by way of a third.
+func (n *Node) Joins(op *Node) bool { return n.joins(op, 2) }
+
+func (n *Node) joins(op *Node, depth int) bool {
+	if n.Op != Recv && !n.Waits() {
+		return false
+	}
+	key := [2]*Node{n, op}
+	f := n.Flow()
+	if joined, ok := f.joined[key]; ok {
+		return joined
+	}
+	joined := slices.ContainsFunc(n.signals(), func(signal *Node) bool {
+		if signal.Thread() == op.Thread() {
+			return signal == op || op.Precedes(signal)
+		}
+		return depth > 0 && f.Any(func(relay *Node) bool {
+			return relay.Thread() == signal.Thread() && relay.joins(op, depth-1) && relay.Precedes(signal)
+		}, Recv, Call)
+	})
+	if depth == 2 {
+		f.joined[key] = joined
+	}
+	return joined
+}
+
+// Awaited reports whether some step of the flow waits for n.
+func (n *Node) Awaited() bool {
+	return n.Flow().Any(func(wait *Node) bool { return wait.Joins(n) }, Recv, Call)
+}
+
+// Abandoned calls visit for each step that the starter of n's goroutine takes
+// on a cancel path, having given up on a wait for n. If visit returns false,
+// that path is not followed further.
+func (n *Node) Abandoned(visit func(*Node, *Path) bool) {
+	if n.Thread().Kind != Goroutine {
+		return
+	}
+	// The waiter may be any of the threads above.
+	for site := n.Thread().Frame.Site; site != nil; site = site.Thread().Frame.Site {
+		if !n.Flow().Any(func(wait *Node) bool { return wait.Thread() == site.Thread() && wait.Joins(n) }, Recv, Call) {
+			continue
+		}
+		// One value does not show that every round or every worker is done.
+		repeated := n.Times(site.Frame.Entry()) > 1
+		site.Walk(func(at *Node, p *Path) bool {
+			if at.Joins(n) && (p.Cancel != nil || !repeated || !at.IsCase()) {
+				return false
+			}
+			if p.Cancel == nil {
+				return true
+			}
+			// A loop that collects the workers is taken to run.
+			if loop := at.Loop(); loop != nil && at == loop.Head && !loop.Has(p.Cancel.At) && !loop.Has(p.Cancel.Source) && loop.Joins(n) {
+				return false
+			}
+			if p.Cancel.Kind == Failed || !Meet(n, site, p.Cancel.At) {
+				return true
+			}
+			return visit(at, p)
+		})
+		return
+	}
+}
+
+// Locked reports whether n runs under a lock that its thread took.
+func (n *Node) Locked() bool {
+	last := n.Guard(func(at *Node) bool {
+		return at.Thread() == n.Thread() && at.Method && at.Named("Lock", "RLock", "Unlock", "RUnlock")
+	})
+	return last != nil && last.Named("Lock", "RLock")
+}
+
+// Does reports whether match holds for a step of the thread, or of one that it
+// starts, with any of the operations.
+func (t *Thread) Does(match func(*Node) bool, ops ...Op) bool {
+	return t.Frame.flow.Any(func(n *Node) bool { return n.In(t) != nil && match(n) }, ops...)
+}
+
+// Joins reports whether the loop waits for op, with no other choice.
+func (l *Loop) Joins(op *Node) bool {
+	return slices.ContainsFunc(l.body, func(n *Node) bool { return !n.IsCase() && n.Joins(op) })
+}

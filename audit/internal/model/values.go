@@ -1,0 +1,374 @@
+package model
+
+import (
+	"slices"
+	"strings"
+)
+
+// values holds what is known of the memory of a flow.
+//
+// A place is an Alloc, a Global, a Field of some origin, or a pointer from
+// outside. Equal places are the same node. A struct is identified with the
+// place that holds it, and all elements of a slice or map share one place.
+type values struct {
+	interned map[placeKey]*Node
+	stores   map[string][]*Node // by the field written, or "" if not plainly a field
+	inside   map[*Node][]*Node  // the values stored in or below an origin
+}
+
+type placeKey struct {
+	op   Op
+	base *Node
+	name string
+}
+
+type valueCache struct {
+	origins, sources, contents, lineage, stores []*Node
+	hasOrigins, hasSources, hasStores           bool
+}
+
+const maxOrigins = 16
+
+func (n *Node) cached() *valueCache {
+	if n.cache == nil {
+		n.cache = new(valueCache)
+	}
+	return n.cache
+}
+
+func (f *Flow) intern(op Op, base *Node, name string, t Type) *Node {
+	key := placeKey{op, base, name}
+	if f.interned[key] == nil {
+		if f.interned == nil {
+			f.interned = map[placeKey]*Node{}
+		}
+		n := &Node{Instr: &Instr{Op: op, Name: name, Type: t}, Frame: f.Root}
+		if base != nil {
+			n.Args = []*Node{base}
+		}
+		n.cache = &valueCache{hasSources: true, sources: []*Node{n}}
+		f.interned[key] = n
+	}
+	return f.interned[key]
+}
+
+// IsZero reports whether n is a constant nil, false or other zero value.
+func (n *Node) IsZero() bool { return n.Op == Const && n.Name == "" }
+
+// Origins returns where the value of n may have been made, looking through
+// calls, variables, fields, closures and channels. Nil is left out.
+func (n *Node) Origins() []*Node {
+	c := n.cached()
+	if c.hasOrigins {
+		return c.origins
+	}
+	c.hasOrigins = true // an address that depends on itself adds nothing
+	var origins []*Node
+	for seen, i := []*Node{n}, 0; i < len(seen) && i < 16*maxOrigins && len(origins) < maxOrigins; i++ {
+		for _, s := range seen[i].sources() {
+			if s == seen[i] && (!s.IsZero() || s.Type.Is(Basic)) {
+				origins = append(origins, s)
+			} else if !slices.Contains(seen, s) {
+				seen = append(seen, s)
+			}
+		}
+	}
+	c.origins = origins
+	return origins
+}
+
+// Origin returns the origin of n if it has just one, or nil.
+func (n *Node) Origin() *Node {
+	if origins := n.Origins(); len(origins) == 1 {
+		return origins[0]
+	}
+	return nil
+}
+
+// Is reports whether n and m may be the same value.
+func (n *Node) Is(m *Node) bool { return overlap(n.Origins(), m.Origins()) }
+
+func overlap(a, b []*Node) bool {
+	return slices.ContainsFunc(a, func(n *Node) bool { return n.Op != Const && slices.Contains(b, n) })
+}
+
+// From reports whether the value may be a result of a call to one of the names.
+func (n *Node) From(names ...string) bool {
+	return slices.ContainsFunc(n.Origins(), func(o *Node) bool { return o.Maker().Calls(names...) })
+}
+
+// sources returns the values that n may be a copy of, or n if it is an origin.
+func (n *Node) sources() []*Node {
+	c := n.cached()
+	if !c.hasSources {
+		c.hasSources = true
+		if c.sources = n.findSources(); c.sources == nil {
+			c.sources = []*Node{n}
+		}
+	}
+	return c.sources
+}
+
+func (n *Node) findSources() (sources []*Node) {
+	f := n.Flow()
+	switch n.Op {
+	case Param, FreeVar:
+		if bound := n.bound(); bound != nil {
+			return []*Node{bound}
+		}
+	case Copy, Phi:
+		return slices.DeleteFunc(slices.Clone(n.Args), func(m *Node) bool { return m == n })
+	case Global:
+		return []*Node{f.intern(Global, nil, n.Name, n.Type)}
+	case Field:
+		for _, base := range n.Args[0].Origins() {
+			sources = append(sources, f.intern(Field, base, n.Name, n.Type))
+		}
+	case Load:
+		for _, place := range n.Args[0].Origins() {
+			if n.Type.Is(Struct) {
+				sources = append(sources, place)
+			} else {
+				sources = append(sources, place.loaded(n, n.Type, 0)...)
+			}
+		}
+	case Recv:
+		if ch := n.Args[0].Origin(); ch != nil && ch.Op == MakeChan {
+			for _, send := range ch.Ops(Send) {
+				sources = append(sources, send.Args[1])
+			}
+		}
+	case Extract:
+		return n.Args[0].returned(n.Index)
+	case Call:
+		if n.Calls("builtin.append") {
+			return n.Args
+		}
+		if n.Calls("net/http.Request.Context") {
+			return n.Args[0].requestContexts(n.Type)
+		}
+		return n.returned(0)
+	}
+	return sources
+}
+
+// bound returns the argument or captured variable that n stands for, or nil.
+func (n *Node) bound() *Node {
+	if n.Op == Param && n.Index < len(n.Frame.args) {
+		return n.Frame.args[n.Index]
+	}
+	if c := n.Frame.closure; n.Op == FreeVar && c != nil && n.Index < len(c.Args) {
+		return c.Args[n.Index]
+	}
+	return nil
+}
+
+func (n *Node) returned(i int) (values []*Node) {
+	if n.Body != nil && n.Started() == nil {
+		for ret := range n.Body.Returns() {
+			if i < len(ret.Args) {
+				values = append(values, ret.Args[i])
+			}
+		}
+	}
+	return values
+}
+
+// loaded returns what the place n may hold when at runs, or ever if at is nil.
+func (n *Node) loaded(at *Node, t Type, depth int) (values []*Node) {
+	stores, initial := n.Stores(), true
+	if at != nil && at.order != 0 && n.Name != element && (len(stores) > 1 || len(stores) == 1 && n.Outside()) {
+		stores, initial = at.reaching(stores)
+	}
+	for _, store := range stores {
+		values = append(values, store.Args[1])
+	}
+	if initial && n.Op == Field && depth < 3 { // the struct may have been assigned whole
+		for _, whole := range n.Args[0].wholes(0) {
+			values = append(values, n.Flow().intern(Field, whole, n.Name, n.Type).loaded(nil, t, depth+1)...)
+		}
+	}
+	if values == nil || initial && n.Outside() {
+		values = append(values, n.Flow().intern(Content, n, n.Name, t))
+	}
+	return values
+}
+
+// wholes returns the structs that are copied to the place n.
+func (n *Node) wholes(depth int) (wholes []*Node) {
+	for _, store := range n.Stores() {
+		wholes = append(wholes, store.Args[1].Origins()...)
+	}
+	if n.Op == Field && depth < 2 {
+		for _, outer := range n.Args[0].wholes(depth + 1) {
+			wholes = append(wholes, n.Flow().intern(Field, outer, n.Name, n.Type))
+		}
+	}
+	return slices.DeleteFunc(wholes, func(w *Node) bool { return w == n || w.Op == Const })
+}
+
+// reaching returns the stores that n may see, and whether it may see none.
+func (n *Node) reaching(stores []*Node) (found []*Node, initial bool) {
+	seen := make([]bool, len(n.Flow().steps)+1)
+	for todo := []*Node{n}; len(todo) > 0; {
+		at := todo[len(todo)-1]
+		todo = todo[:len(todo)-1]
+		if seen[at.order] {
+			continue
+		}
+		seen[at.order] = true
+		if at.Op == Store && slices.Contains(stores, at) {
+			found = append(found, at)
+			continue
+		}
+		initial = initial || at.order == 1
+		todo = append(todo, at.Prev...)
+	}
+	for _, store := range stores {
+		if n.In(store.Thread()) == nil || n.Thread().Kind == Callback && !seen[store.order] && store.order > n.order {
+			found = append(found, store)
+		}
+	}
+	return found, initial
+}
+
+// Stores returns the steps that assign to the place n.
+func (n *Node) Stores() []*Node {
+	f, c := n.Flow(), n.cached()
+	if c.hasStores {
+		return c.stores
+	}
+	if f.stores == nil {
+		f.stores = map[string][]*Node{}
+		for _, store := range f.byOp[Store] {
+			name := ""
+			if store.Args[0].Op == Field {
+				name = store.Args[0].Name
+			}
+			f.stores[name] = append(f.stores[name], store)
+		}
+	}
+	candidates := f.stores[""]
+	if n.Op == Field {
+		candidates = slices.Concat(candidates, f.stores[n.Name])
+	}
+	var stores []*Node
+	settled := true
+	for _, store := range candidates {
+		addr := store.Args[0]
+		if addr == n || addr.Op != Alloc && slices.Contains(addr.Origins(), n) {
+			stores = append(stores, store)
+		}
+		settled = settled && (addr.Op == Alloc || len(addr.Origins()) > 0)
+	}
+	c.stores, c.hasStores = stores, settled
+	return stores
+}
+
+// Base returns the origin that a place, or its content, is a part of.
+func (n *Node) Base() *Node {
+	for n.Op == Field || n.Op == Content {
+		n = n.Args[0]
+	}
+	return n
+}
+
+// Outside reports whether the origin n was not allocated by the flow.
+func (n *Node) Outside() bool {
+	op := n.Base().Op
+	return op != Alloc && op != MakeChan && op != Closure && op != Const
+}
+
+// Given reports whether the value may be, or be part of, a parameter, captured
+// variable or global: something that was there before the flow and outlives it.
+func (n *Node) Given() bool {
+	return slices.ContainsFunc(n.Origins(), func(o *Node) bool {
+		op := o.Base().Op
+		return op == Param || op == FreeVar || op == Global
+	})
+}
+
+// Contents returns the origins of n and of all that it leads to: its fields and
+// elements, the variables that it captures, and what it wraps.
+func (n *Node) Contents() []*Node {
+	f, c := n.Flow(), n.cached()
+	if c.contents != nil {
+		return c.contents
+	}
+	if f.inside == nil {
+		f.inside = map[*Node][]*Node{}
+		for _, store := range f.byOp[Store] {
+			for _, place := range store.Args[0].Origins() {
+				for ; place.Op == Field; place = place.Args[0] {
+					f.inside[place] = append(f.inside[place], store.Args[1])
+				}
+				f.inside[place] = append(f.inside[place], store.Args[1])
+			}
+		}
+	}
+	contents := slices.Clone(n.Origins())
+	for i := 0; i < len(contents) && len(contents) < 4*maxOrigins; i++ {
+		for _, part := range slices.Concat(f.inside[contents[i]], contents[i].wrapped()) {
+			for _, o := range part.Origins() {
+				if o.Op != Const && !slices.Contains(contents, o) {
+					contents = append(contents, o)
+				}
+			}
+		}
+	}
+	c.contents = contents
+	return contents
+}
+
+// wrapped returns the values that the origin n keeps hold of.
+func (n *Node) wrapped() []*Node {
+	switch call := n.Maker(); {
+	case n.Op == Closure:
+		return n.Args
+	case n.Op == Content && n.Name == "net/http.Response.Body":
+		return n.Args[0].Args
+	case call.Op == Call && n.Type.Is(Nilable|Struct) && !n.Type.Is(Error|Slice|Context):
+		if verb := call.Verb(); !call.Method && n.Type.Is(Reader|Closer) || strings.HasPrefix(strings.ToLower(verb), "new") || call.Says("wrap") {
+			return call.Args
+		}
+	}
+	return nil
+}
+
+// Holds reports whether n is, contains or wraps the value m.
+func (n *Node) Holds(m *Node) bool { return overlap(n.Contents(), m.Origins()) }
+
+// Takes reports whether any operand of n holds the value m.
+func (n *Node) Takes(m *Node) bool {
+	return slices.ContainsFunc(n.Args, func(arg *Node) bool { return arg.Holds(m) })
+}
+
+// Publishes reports whether n puts the value m where it outlives the flow: in
+// the function's results, or in memory or a channel from outside.
+func (n *Node) Publishes(m *Node) bool {
+	switch n.Op {
+	case Return:
+		return n.Frame.Site == nil && n.Takes(m)
+	case Store, Send:
+		return slices.ContainsFunc(n.Args[0].Origins(), (*Node).Outside) && n.Args[1].Holds(m)
+	}
+	return false
+}
+
+// Escapes reports whether code outside the flow may get hold of the value n.
+func (n *Node) Escapes() bool {
+	return n.Flow().Any(func(at *Node) bool {
+		if at.Op == Store && at.Args[0].Op == Field && n.Flow().Confines(at.Args[0].Name) {
+			return false
+		}
+		return at.Publishes(n) || at.Opaque() && !at.Logs() && at.Takes(n)
+	}, Return, Store, Send, Call, Go)
+}
+
+// PartOf reports whether the origin n is whole, or a field or element of it.
+func (n *Node) PartOf(whole *Node) bool {
+	for n != whole && (n.Op == Field || n.Op == Content) {
+		n = n.Args[0]
+	}
+	return n == whole
+}

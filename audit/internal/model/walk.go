@@ -1,0 +1,250 @@
+package model
+
+import "slices"
+
+// A Cancel is a point at which a path learns of a cancellation.
+type Cancel struct {
+	Kind   CancelKind
+	At     *Node // the receive or branch
+	Source *Node // the select or receive, or the call whose error is tested
+	Ctx    *Node // the context that ended; nil for a timer, or if unknown
+}
+
+// A CancelKind says how a cancellation was seen.
+type CancelKind uint8
+
+// The kinds of cancel, the surest first.
+const (
+	Done    CancelKind = iota // a receive from a context's Done channel
+	Checked                   // a test of a context's error
+	Timer                     // a timer that wins a select
+	Failed                    // an error from a call that was given a context
+)
+
+// A Path is what is known on one way through a thread.
+type Path struct {
+	Cancel *Cancel // nil until a cancellation is seen
+	facts  []fact  // shared between paths, so never changed in place
+}
+
+// The bounds on a walk.
+const (
+	maxVisits = 6 // of one step, under one cancel
+	maxSteps  = 30000
+)
+
+// Walk calls visit for each step that can follow n in its thread, once for each
+// distinct state of knowledge, within bounds. It leaves out the ways that
+// contradict earlier conditions, and takes the values in zero to be nil or
+// false. If visit returns false, that path is not followed further.
+func (n *Node) Walk(visit func(*Node, *Path) bool, zero ...*Node) {
+	p := n.known()
+	for _, v := range zero {
+		if v != nil {
+			p.set(v, isZero)
+		}
+	}
+	n.walk(p, zero, visit)
+}
+
+// WalkCanceled is like [Node.Walk], given that ctx has ended by the time n runs.
+func (n *Node) WalkCanceled(ctx *Node, visit func(*Node, *Path) bool) {
+	p := n.known()
+	p.Cancel = &Cancel{Kind: Done, At: n, Source: n, Ctx: ctx}
+	p.run(n)
+	n.walk(p, nil, visit)
+}
+
+// known returns what the branches on every way to n establish.
+func (n *Node) known() (p Path) {
+	n.Guard(func(at *Node) bool {
+		if at.Op == Branch {
+			p.assume(at.Args[0], at.Index == 1)
+		}
+		return len(p.facts) >= maxFacts/2
+	})
+	return p
+}
+
+func (n *Node) walk(start Path, zero []*Node, visit func(*Node, *Path) bool) {
+	type state struct {
+		at *Node
+		Path
+	}
+	type key struct {
+		at     *Node
+		cancel *Cancel
+	}
+	var todo []state
+	seen := map[key][][]fact{}
+	follow := func(from *Node, p Path) {
+		for _, next := range slices.Backward(from.Next) {
+			if from.Op != Try || p.allows(from, next) {
+				todo = append(todo, state{next, p})
+			}
+		}
+	}
+	follow(n, start)
+	for steps := 0; len(todo) > 0 && steps < maxSteps; steps++ {
+		s := todo[len(todo)-1]
+		todo = todo[:len(todo)-1]
+		if len(s.at.Prev) > 1 {
+			k := key{s.at, s.Cancel}
+			if len(seen[k]) >= maxVisits || slices.ContainsFunc(seen[k], func(f []fact) bool { return slices.Equal(f, s.facts) }) {
+				continue
+			}
+			seen[k] = append(seen[k], s.facts)
+		}
+		if s.at.Op == Branch {
+			if !s.assume(s.at.Args[0], s.at.Index == 1) {
+				continue
+			}
+			if c, err := s.tested(s.at); c != nil && c.Kind != Failed {
+				s.cancel(c, err)
+			} else if c != nil && s.Cancel == nil { // the call may also have failed for another reason
+				canceled := s.Path
+				if canceled.cancel(c, err); visit(s.at, &canceled) {
+					follow(s.at, canceled)
+				}
+			}
+		} else if s.at.Op != Extract || !slices.Contains(zero, s.at) {
+			s.run(s.at)
+		}
+		if visit(s.at, &s.Path) {
+			follow(s.at, s.Path)
+		}
+	}
+}
+
+// Ended reports whether the context has ended on this path.
+func (p *Path) Ended(ctx *Node) bool { return p.Cancel != nil && ctx.Derives(p.Cancel.Ctx) }
+
+func (p *Path) cancel(c *Cancel, err *Node) {
+	if p.Cancel == nil || p.Cancel.Kind > Checked && c.Kind < p.Cancel.Kind {
+		p.Cancel = c
+	}
+	if err != nil {
+		p.set(err, isCanceled)
+	}
+}
+
+// allows reports whether a select can go from try to next. A nil channel is
+// never ready, and an ended context wins sooner or later.
+func (p *Path) allows(try, next *Node) bool {
+	c := try.Args[0]
+	ready := func(c *Node) bool { return p.Ended(c.Watches()) && !p.IsZero(c.Args[0]) }
+	if next != c {
+		return !ready(c)
+	}
+	return !p.IsZero(c.Args[0]) && (ready(c) || p.Cancel == nil || !slices.ContainsFunc(c.Select().Args, ready))
+}
+
+func (f *Flow) cancelAt(kind CancelKind, at, source, ctx *Node) *Cancel {
+	key := [2]*Node{at, source}
+	if f.cancels[key] == nil {
+		f.cancels[key] = &Cancel{kind, at, source, ctx}
+	}
+	return f.cancels[key]
+}
+
+// Cancel returns the cancellation that reaching n shows by itself, or nil.
+func (n *Node) Cancel() *Cancel {
+	if n.Op == Branch {
+		c, _ := new(Path).tested(n)
+		return c
+	}
+	sel := n.Select()
+	if ctx := n.Watches(); ctx != nil && sel == nil {
+		return n.Flow().cancelAt(Done, n, n, ctx)
+	} else if ctx != nil {
+		return n.Flow().cancelAt(Done, n, sel, ctx)
+	}
+	// A timer that races with nothing but contexts is a pause.
+	if sel != nil && n.Expires() && slices.ContainsFunc(sel.Args, func(c *Node) bool { return c.Watches() == nil && !c.Expires() }) {
+		return n.Flow().cancelAt(Timer, n, sel, nil)
+	}
+	return nil
+}
+
+// tested returns the cancellation that taking the branch shows, if any, and
+// the error that carries it.
+func (p *Path) tested(branch *Node) (*Cancel, *Node) {
+	v, truth := p.subject(branch.Args[0], branch.Index == 1)
+	if !truth {
+		return nil, nil
+	}
+	kind := Failed
+	if err, target := p.comparison(v); target != nil && isContextError(target) && v.Name != "!=" {
+		v, kind = err, Checked
+	} else if !v.Type.Is(Error) {
+		return nil, nil
+	}
+	call := v.Maker()
+	if o := v.Origin(); o != nil && v.Op == Load {
+		call = o.Maker()
+	}
+	switch f := branch.Flow(); {
+	case call.Polls() != nil:
+		return f.cancelAt(Checked, branch, call, call.Polls()), v
+	case kind == Checked || call.Work() != nil && !call.Work().Endless():
+		return f.cancelAt(kind, branch, call, call.Work()), v
+	}
+	return nil, nil
+}
+
+func isContextError(n *Node) bool {
+	return n.Name == "context.Canceled" || n.Name == "context.DeadlineExceeded"
+}
+
+// run accounts for the step n.
+func (p *Path) run(n *Node) {
+	if c := p.Cancel; c != nil && (c.Kind >= Timer && n == c.Source || n.Type.Is(Context) && c.Ctx != nil && n == c.Ctx.Origin()) {
+		p.Cancel = nil // a new attempt
+	}
+	switch n.Op {
+	case Phi:
+	case Move:
+		before := *p
+		for pair := range slices.Chunk(n.Args, 2) {
+			p.bind(pair[0], before.Value(pair[1]))
+		}
+	case Alloc:
+		p.forget(n)
+		if n.tracked() {
+			p.set(n.Flow().intern(Content, n, n.Name, Type{}), isZero)
+		}
+	case Store:
+		if place := n.Args[0].Origin(); place != nil && place.Name != element {
+			p.bind(n.Flow().intern(Content, place, place.Name, n.Args[1].Type), p.Value(n.Args[1]))
+		}
+	case Load:
+		p.load(n)
+	case Return:
+		if site := n.Frame.Site; !n.Exits() {
+			for _, r := range site.Results() {
+				if r == site && len(n.Args) == 1 {
+					p.bind(r, p.Value(n.Args[0]))
+				} else if r != site && r.Index < len(n.Args) {
+					p.bind(r, p.Value(n.Args[r.Index]))
+				}
+			}
+			p.leave(n.Frame)
+		}
+	case Recv:
+		p.forget(n)
+		if c := n.Cancel(); c != nil {
+			p.cancel(c, nil)
+		}
+	case Call, Extract:
+		call := n.Maker()
+		if n != call && call.Body != nil {
+			break // bound by the return
+		}
+		p.forget(n)
+		if p.Cancel != nil && n.Type.Is(Error) && (p.Ended(call.Heeds()) || call.Calls("fmt.Errorf")) {
+			p.set(n, isCanceled)
+		}
+	default:
+		p.forget(n)
+	}
+}

@@ -1,0 +1,25 @@
+// Package spinloop reports a loop that sees a cancel and goes on.
+//
+// An ended context stays ended. A loop that meets it, by Done or as an error,
+// and does not leave runs hot or keeps doing its work. A plain break in a
+// select leaves only the select.
+//
+// Wrong:
+//
+//	for {
+//		select {
+//		case job := <-jobs:
+//			run(job)
+//		case <-ctx.Done():
+//			break
+//		}
+//	}
+//
+// Right:
+//
+//	case <-ctx.Done():
+//		return
+//
+// Not reported: a return or labeled break, a loop condition or later check that
+// ends the loop, and a Done case that is disabled once it has fired.
+package spinloop

@@ -1,0 +1,158 @@
+package spinloop
+
+import (
+	_ "embed"
+	"go/ast"
+	"go/token"
+	"slices"
+
+	"golang.org/x/tools/go/analysis"
+
+	"github.com/belay/belay/audit/internal/model"
+)
+
+//go:embed doc.go
+var doc string
+
+// Analyzer is the spinloop rule.
+var Analyzer = model.Rule(doc, check)
+
+const (
+	ignored = "the loop goes on after this cancel, so it runs hot or keeps working; return, or break to a label on the loop"
+	retried = "once the context ends this call fails at once and the loop tries again forever; return when ctx.Err() is not nil"
+)
+
+func check(pass *model.Pass, f *model.Flow) {
+	for _, n := range f.All(model.Recv, model.Branch) {
+		c := n.Cancel()
+		if c == nil || c.Ctx == nil || c.Source.Loop() == nil {
+			continue
+		}
+		loop := c.Source.Loop()
+		ctx := lasting(c, loop)
+		if ctx == nil || !model.Meet(n, loop.Head) {
+			continue
+		}
+		switch again, works, leaves := follow(c, ctx, loop); {
+		case !again:
+		case c.Kind == model.Failed:
+			if !leaves {
+				pass.FlagAt(jump(n), retried)
+			}
+		case !leaves, loop.Finite() && (works || futileBreak(n) != nil) && !sparesOthers(n, loop), !loop.Finite() && futileBreak(n) != nil:
+			if b := futileBreak(n); b != nil {
+				pass.FlagAt(b.Pos(), ignored, leave(n, b)...)
+			} else {
+				pass.FlagAt(jump(n), ignored)
+			}
+		}
+	}
+}
+
+// lasting returns the context of c that stays ended from round to round, or nil.
+func lasting(c *model.Cancel, loop *model.Loop) *model.Node {
+	renewed := func(o *model.Node) bool {
+		return loop.Has(o) || o.Op == model.Content && (o.Name == "[]" || loop.Has(o.Base()) || len(o.Args[0].Stores()) > 0)
+	}
+	if !slices.ContainsFunc(c.Ctx.Origins(), renewed) {
+		return c.Ctx
+	}
+	for _, o := range c.Ctx.Lineage() {
+		if c.Kind == model.Failed && !renewed(o) && !o.Endless() {
+			return o
+		}
+	}
+	return nil
+}
+
+// follow reports whether, once ctx has ended, the loop can come round to c
+// again, do other work, and end for some other reason than a failure of that work.
+func follow(c *model.Cancel, ctx *model.Node, loop *model.Loop) (again, works, leaves bool) {
+	start := c.At
+	if c.Kind != model.Done {
+		start = c.Source
+	}
+	start.WalkCanceled(ctx, func(n *model.Node, _ *model.Path) bool {
+		switch {
+		case n == start:
+			again = true
+		case !loop.Has(n):
+			leaves = leaves || n.Fails() == nil || c.Kind == model.Failed
+			return false
+		case n.Opaque() && !n.Logs() && n.Heeds() == nil && n.Context() == nil && !n.Cleans():
+			works = works || !c.At.Dominates(n) && !n.Dominates(c.Source) || c.Source.Name == "default" && !c.At.Dominates(n)
+		}
+		return true
+	})
+	return again, works, leaves
+}
+
+// sparesOthers reports whether a bounded loop skips its work after the cancel,
+// and so ends at once.
+func sparesOthers(n *model.Node, loop *model.Loop) bool {
+	return n.Op == model.Branch && loop.Finite() && n.Flow().Any(func(m *model.Node) bool { return n.Dominates(m) && loop.Has(m) }, model.Store, model.Move)
+}
+
+// clause returns the statements that run on the cancel n.
+func clause(n *model.Node) []ast.Stmt {
+	for _, syntax := range n.Syntax() {
+		switch s := syntax.(type) {
+		case *ast.CommClause:
+			return s.Body
+		case *ast.CaseClause:
+			return s.Body
+		case *ast.IfStmt:
+			return s.Body.List
+		case *ast.BlockStmt:
+			return nil
+		}
+	}
+	return nil
+}
+
+// jump returns the position of the break or continue that ends the clause of
+// n, or else that of n.
+func jump(n *model.Node) token.Pos {
+	if body := clause(n); len(body) > 0 {
+		if b, ok := body[len(body)-1].(*ast.BranchStmt); ok {
+			return b.Pos()
+		}
+	}
+	return n.Pos()
+}
+
+// futileBreak returns the plain break that ends the select case n, or nil.
+func futileBreak(n *model.Node) *ast.BranchStmt {
+	if body := clause(n); len(body) > 0 && n.IsCase() {
+		if b, ok := body[len(body)-1].(*ast.BranchStmt); ok && b.Tok == token.BREAK && b.Label == nil {
+			return b
+		}
+	}
+	return nil
+}
+
+// leave suggests a return for the break, where the loop is the last statement
+// of a function with no results, and so the two mean the same.
+func leave(n *model.Node, b *ast.BranchStmt) []analysis.SuggestedFix {
+	var loop ast.Node
+	for _, syntax := range n.Syntax() {
+		var signature *ast.FuncType
+		var body *ast.BlockStmt
+		switch s := syntax.(type) {
+		case *ast.ForStmt, *ast.RangeStmt:
+			if loop == nil {
+				loop = s
+			}
+		case *ast.FuncDecl:
+			signature, body = s.Type, s.Body
+		case *ast.FuncLit:
+			signature, body = s.Type, s.Body
+		}
+		if body != nil && signature.Results == nil && body.List[len(body.List)-1] == loop {
+			return model.Fix("Return instead", b.Pos(), b.End(), "return")
+		} else if body != nil {
+			break
+		}
+	}
+	return nil
+}

@@ -1,0 +1,94 @@
+package unreleased
+
+import (
+	_ "embed"
+	"fmt"
+	"slices"
+
+	"github.com/belay/belay/audit/internal/model"
+)
+
+//go:embed doc.go
+var doc string
+
+// Analyzer is the unreleased rule.
+var Analyzer = model.Rule(doc, check)
+
+const message = "this return on cancel keeps the %s taken earlier, so it is never given back; release it here, or defer the release"
+
+func check(pass *model.Pass, f *model.Flow) {
+	for _, n := range f.All(model.Call, model.Send, model.Recv, model.Store) {
+		if n.Thread().Kind > model.Goroutine {
+			continue
+		}
+		if r := n.Acquires(); r != nil && !retaken(r) && !entrusted(r) {
+			trace(pass, r)
+		}
+	}
+}
+
+// retaken reports whether the lock is the caller's, let go for a while.
+func retaken(r *model.Resource) bool {
+	return r.Kind == model.Lock && r.At.Flow().Any(func(n *model.Node) bool {
+		return n.Named("Unlock", "RUnlock") && r.ReleasedBy(n) && n.Precedes(r.At) && n.Guard(func(g *model.Node) bool {
+			return g.Named("Lock", "RLock", "TryLock") && g.Args[0].Is(n.Args[0])
+		}) == nil
+	}, model.Call)
+}
+
+// entrusted reports whether a thread that is already running sees to r, or the
+// acquiring goroutine hands it to one that waits.
+func entrusted(r *model.Resource) bool {
+	return r.At.Flow().Any(func(n *model.Node) bool {
+		return n.Thread() != r.At.Thread() && n.In(r.At.Thread()) != nil && !r.At.Precedes(n) && r.ReleasedBy(n)
+	}, model.Call, model.Recv, model.Send)
+}
+
+func trace(pass *model.Pass, r *model.Resource) {
+	r.At.Walk(func(n *model.Node, p *model.Path) bool {
+		if n == r.At || r.ReleasedBy(n) || r.Missing(p) || n.Empty(r.At) || passesOn(n, r) {
+			return false
+		}
+		c := p.Cancel
+		if c == nil || !n.Exits() || !model.Meet(r.At, c.At) || r.Bound() && p.Ended(r.At.Work()) {
+			return true
+		}
+		if c.Source != r.At && !succeeds(n, p) && (r.Kind != model.Handle || !n.Takes(r.Value)) {
+			pass.Flag(n, fmt.Sprintf(message, r.Kind))
+		}
+		return true
+	}, r.Failure())
+}
+
+// passesOn reports whether n gives the resource a new owner.
+func passesOn(n *model.Node, r *model.Resource) bool {
+	if t := n.Started(); t != nil && t.Does(r.ReleasedBy, model.Call, model.Send, model.Recv, model.Store) {
+		return true
+	}
+	held := r.Value
+	switch {
+	case r.Kind == model.Token && r.Entry != nil && !r.Entry.Type.Is(model.Signal):
+		held = r.Entry
+	case r.Kind != model.Handle:
+		return n.Op == model.Go && n.Opaque() || n.Op == model.Closure && n.Verb() != n.Name && model.Cleanup(n.Verb()) && n.Body == nil
+	}
+	if n.Op == model.Send || n.Op == model.Go || n.Started() != nil {
+		return n.Takes(held) || n.Target() != nil && n.Target().Holds(held)
+	}
+	if n.Op == model.Store {
+		return n.Publishes(held)
+	}
+	// A wrapper that is closed in its turn, or a callee out of sight.
+	return n.Opaque() && n.Takes(held) && (n.Result(model.Closer) != nil && !(n.Method && n.Args[0].Is(held)) && n.Type.Is(model.Fails) && n.Context() == nil || n.Unseen())
+}
+
+// succeeds reports whether the return tells the caller that it holds the resource.
+func succeeds(ret *model.Node, p *model.Path) bool {
+	if len(ret.Args) == 0 {
+		return false
+	}
+	last := ret.Args[len(ret.Args)-1]
+	truth, known := p.Truth(last)
+	released := slices.ContainsFunc(ret.Flow().All(model.Call), func(n *model.Node) bool { return n.Named("Unlock", "RUnlock", "Release") })
+	return known && (last.Type.Is(model.Error) && !truth || last.Type.Is(model.Bool) && truth) && p.Cancel.Kind >= model.Timer && !released
+}
