@@ -71,8 +71,9 @@ type mapProducer[T, U any] struct {
 	limit   int
 	ordered bool
 
-	intake     context.Context // of the pulls; made by the first try
+	intake     context.Context // of the pulls; made by start
 	stopIntake context.CancelFunc
+	nudge      chan struct{} // of capacity 1; a stale nudge only costs another look
 
 	mu         sync.Mutex // guards all below
 	head, tail *mapSlot[T, U]
@@ -81,7 +82,8 @@ type mapProducer[T, U any] struct {
 	taken      uint64         // slots ever used
 	failedAt   uint64         // the lowest number of a slot that failed
 	inputEnd   error
-	changed    await.Signal // for the consumer
+	changed    await.Signal // for a consumer that polls
+	parked     bool         // the consumer may be waiting for nudge
 
 	workers []*mapWorker[T, U]
 	needed  sync.Cond // for idle workers; a channel would cost an allocation or a select
@@ -98,14 +100,27 @@ type mapSlot[T, U any] struct {
 	next   *mapSlot[T, U]
 }
 
-func (m *mapProducer[T, U]) try() (r pulled[U], wait <-chan struct{}) {
+func (m *mapProducer[T, U]) try() (pulled[U], <-chan struct{}) { return m.take(false) }
+
+func (m *mapProducer[T, U]) pull(ctx context.Context) pulled[U] {
+	for {
+		r, wait := m.take(true)
+		if r.ok() || await.Wait(ctx, wait) != nil || m.out.life.Err() != nil {
+			return r
+		}
+	}
+}
+
+// take takes the result that is due. If there is none it returns a channel to
+// wait on, which a caller that parks gets for no allocation.
+func (m *mapProducer[T, U]) take(parks bool) (r pulled[U], wait <-chan struct{}) {
 	if m.intake == nil {
 		m.start()
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	switch slot := m.head; {
-	case m.out.life.Err() != nil: // the last Notify may be past
+	case m.out.life.Err() != nil: // the last announcement may be past
 		return r, await.Closed()
 	case slot != nil && slot.out.ok():
 		if r = slot.out; !r.last { // a failed slot stays, for Close to find its input
@@ -113,6 +128,8 @@ func (m *mapProducer[T, U]) try() (r pulled[U], wait <-chan struct{}) {
 		}
 	case m.held == 0 && m.inputEnd != nil:
 		return lastPull[U](m.inputEnd), nil
+	case parks:
+		m.parked, wait = true, m.nudge
 	default:
 		wait = m.changed.Chan()
 	}
@@ -120,13 +137,10 @@ func (m *mapProducer[T, U]) try() (r pulled[U], wait <-chan struct{}) {
 	return r, wait
 }
 
-func (m *mapProducer[T, U]) pull(ctx context.Context) pulled[U] {
-	return pullByTrying(ctx, &m.out.stage, m)
-}
-
 // start sees to it that the end of life wakes the consumer and the idle workers.
 func (m *mapProducer[T, U]) start() {
 	m.intake, m.stopIntake = context.WithCancel(m.out.life)
+	m.nudge = make(chan struct{}, 1)
 	m.out.work.Add(1)
 	context.AfterFunc(m.out.life, func() {
 		defer m.out.work.Done()
@@ -149,11 +163,22 @@ func (m *mapProducer[T, U]) drain(d *discards) {
 
 // The methods below need m.mu.
 
+func (m *mapProducer[T, U]) announce() {
+	m.changed.Notify()
+	if m.parked {
+		m.parked = false
+		select {
+		case m.nudge <- struct{}{}:
+		default:
+		}
+	}
+}
+
 func (m *mapProducer[T, U]) halt() {
 	m.halted = true
 	m.stopIntake()
 	m.needed.Broadcast()
-	m.changed.Notify()
+	m.announce()
 }
 
 // acquire returns a slot for a result of the input.
@@ -178,7 +203,7 @@ func (m *mapProducer[T, U]) file(slot *mapSlot[T, U]) {
 		m.enlist(slot)
 	}
 	if slot == m.head {
-		m.changed.Notify()
+		m.announce()
 	}
 }
 

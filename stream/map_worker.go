@@ -31,7 +31,7 @@ func (m *mapProducer[T, U]) recruit() {
 		m.needed.Signal()
 	case len(m.workers) < m.limit:
 		w := &mapWorker[T, U]{m: m}
-		w.ctx, w.stop = context.WithCancelCause(m.out.life)
+		w.ctx, w.stop = context.WithCancelCause(m.out.forked)
 		m.workers = append(m.workers, w)
 		m.waking = true
 		m.out.work.Go(func() { task.Guard(w.run, w.broke) })

@@ -114,7 +114,12 @@ func (p *mergeProducer[T]) waitFor(in *mergeInput[T], wait <-chan struct{}) {
 }
 
 func (p *mergeProducer[T]) pull(ctx context.Context) pulled[T] {
-	return pullByTrying(ctx, p.stage, p)
+	for {
+		r, wait := p.try()
+		if r.ok() || await.Wait(ctx, wait) != nil || ctx.Err() != nil || p.stage.life.Err() != nil {
+			return r
+		}
+	}
 }
 
 func (p *mergeProducer[T]) connect(d *discards, route func(T)) {

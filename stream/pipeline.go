@@ -35,7 +35,8 @@ type stage struct {
 	parent  context.Context // the constructor's
 	life    context.Context // ends with parent, on stop, and when the stream ends
 	endLife context.CancelCauseFunc
-	atEnd   error // if not nil, what the stream gives once parent has ended
+	forked  context.Context // life, as user code gets it
+	atEnd   error           // if not nil, what the stream gives once parent has ended
 
 	state  atomic.Uint32
 	left   await.Latch // set once stopped with no call inside
@@ -57,8 +58,8 @@ const (
 )
 
 func (st *stage) init(ctx context.Context, inputs []*stage) {
-	life, stop := context.WithCancelCause(ctx)
-	st.parent, st.life, st.endLife = ctx, task.Fork(life), stop
+	st.life, st.endLife = context.WithCancelCause(ctx)
+	st.parent, st.forked = ctx, task.Fork(st.life)
 	st.closer = make(chan struct{}, 1)
 	st.inputs = inputs
 	for _, in := range inputs {
@@ -157,11 +158,11 @@ func (st *stage) join() []*stage {
 func (st *stage) within(call context.Context) context.Context {
 	done := call.Done()
 	if done == nil || done == st.life.Done() {
-		return st.life
+		return st.forked
 	}
 	if done != st.mergedWith {
 		st.forgetMerged()
-		st.merged, st.unmerge = cancel.Merge(st.life, call)
+		st.merged, st.unmerge = cancel.Merge(st.forked, call)
 		st.mergedWith = done
 	}
 	return st.merged

@@ -60,99 +60,86 @@ type pendingPull[T any] struct {
 }
 
 // try is the producer's try, for the stream as a whole.
-func (s *Stream[T]) try() (r pulled[T], wait <-chan struct{}) {
-	s.call(&r, func() { r, wait = s.tryInside() })
-	return r, wait
-}
+func (s *Stream[T]) try() (pulled[T], <-chan struct{}) { return s.attempt(false) }
 
 // poll is try, but without a result it always returns a channel.
-func (s *Stream[T]) poll() (r pulled[T], wait <-chan struct{}) {
-	s.call(&r, func() {
-		if r, wait = s.tryInside(); !r.ok() && wait == nil {
+func (s *Stream[T]) poll() (pulled[T], <-chan struct{}) { return s.attempt(true) }
+
+func (s *Stream[T]) attempt(needsChannel bool) (r pulled[T], wait <-chan struct{}) {
+	if !s.enter() {
+		return lastPull[T](s.stopReason()), nil
+	}
+	returned := false
+	defer s.exit(&r, &returned)
+	switch {
+	case s.end.ok():
+		r = s.end
+	case s.pending != nil:
+		select {
+		case <-s.pending.done:
+			r = s.collect()
+		default:
+			wait = s.pending.done
+		}
+	case s.interrupted():
+		r = lastPull[T](s.interruption())
+	default:
+		if r, wait = s.src.try(); needsChannel && !r.ok() && wait == nil {
 			wait = s.leavePending()
 		}
-	})
+	}
+	returned = true
 	return r, wait
 }
 
 // pull waits for a result, and gives up only when ctx has ended. It is no await
 // point, and the caller has seen ctx live.
 func (s *Stream[T]) pull(ctx context.Context) (r pulled[T]) {
-	s.call(&r, func() { r = s.pullInside(ctx) })
+	if !s.enter() {
+		return lastPull[T](s.stopReason())
+	}
+	returned := false
+	defer s.exit(&r, &returned)
+	switch {
+	case s.end.ok():
+		r = s.end
+	case s.pending != nil:
+		if await.Wait(ctx, s.pending.done) == nil {
+			r = s.collect()
+		}
+	case s.interrupted():
+		r = lastPull[T](s.interruption())
+	default:
+		if r = s.src.pull(ctx); !r.ok() && s.interrupted() {
+			r = lastPull[T](s.interruption())
+		}
+	}
+	returned = true
 	return r
 }
 
-// call runs step inside the stage, unless the stream is over. Either way the
-// result is left in r.
-func (s *Stream[T]) call(r *pulled[T], step func()) {
-	if !s.enter() {
-		*r = lastPull[T](s.stopReason())
-		return
+// exit is deferred by each call that has entered the stage. It does the job of
+// [task.Guard] without its two frames, which are dear here: after a switch of
+// goroutines, the processor mispredicts every return.
+func (s *Stream[T]) exit(r *pulled[T], returned *bool) {
+	if !*returned {
+		*r = s.broke(recover())
 	}
-	defer s.leave()
-	if s.end.ok() {
-		*r = s.end
-		return
-	}
-	task.Guard(step, func(recovered any) {
-		*r = s.broke(recovered)
-		s.finish(*r) // a Goexit does not come back for it
-	})
 	if r.ok() && r.last {
-		s.finish(*r)
+		s.end = *r
+		s.endLife(nil)
+		s.forgetMerged()
 	}
+	s.leave()
 }
 
-// finish ends the stream for good.
-func (s *Stream[T]) finish(last pulled[T]) {
-	s.end = last
-	s.endLife(nil)
-	s.forgetMerged()
-}
-
-// broke turns what [task.Guard] saw into the stream's last result.
+// broke turns a panic, or a Goexit if recovered is nil, into the last result.
 func (s *Stream[T]) broke(recovered any) pulled[T] {
 	if recovered == nil {
 		return lastPull[T](task.ErrGoexit)
 	}
 	s.panicked(recovered)
 	return lastPull[T](s.stopReason())
-}
-
-// orInterruption returns r, or else the error that ends s from outside, if any.
-func (s *Stream[T]) orInterruption(r pulled[T]) pulled[T] {
-	if !r.ok() && s.interrupted() {
-		return lastPull[T](s.interruption())
-	}
-	return r
-}
-
-func (s *Stream[T]) tryInside() (pulled[T], <-chan struct{}) {
-	switch {
-	case s.pending != nil:
-		select {
-		case <-s.pending.done:
-			return s.collect(), nil
-		default:
-			return pulled[T]{}, s.pending.done
-		}
-	case s.interrupted():
-		return lastPull[T](s.interruption()), nil
-	}
-	return s.src.try()
-}
-
-func (s *Stream[T]) pullInside(ctx context.Context) pulled[T] {
-	switch {
-	case s.pending != nil:
-		if await.Wait(ctx, s.pending.done) != nil {
-			return pulled[T]{}
-		}
-		return s.collect()
-	case s.interrupted():
-		return lastPull[T](s.interruption())
-	}
-	return s.orInterruption(s.src.pull(ctx))
 }
 
 func (s *Stream[T]) leavePending() <-chan struct{} {
@@ -173,15 +160,8 @@ func (s *Stream[T]) leavePending() <-chan struct{} {
 func (s *Stream[T]) collect() pulled[T] {
 	r := s.pending.r
 	s.pending = nil
-	return s.orInterruption(r)
-}
-
-// pullByTrying is the pull of a producer whose try always returns a channel.
-func pullByTrying[T any](ctx context.Context, st *stage, src producer[T]) pulled[T] {
-	for {
-		r, wait := src.try()
-		if r.ok() || await.Wait(ctx, wait) != nil || ctx.Err() != nil || st.life.Err() != nil {
-			return r
-		}
+	if !r.ok() {
+		return lastPull[T](s.interruption())
 	}
+	return r
 }

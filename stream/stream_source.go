@@ -116,11 +116,13 @@ type seqProducer[T any] struct {
 	stop func()
 }
 
-func (p *seqProducer[T]) try() (pulled[T], <-chan struct{}) {
+func (p *seqProducer[T]) try() (pulled[T], <-chan struct{}) { return p.pull(p.out.life), nil }
+
+func (p *seqProducer[T]) pull(context.Context) pulled[T] {
 	if p.next == nil {
 		p.next, p.stop = iter.Pull(p.run)
 	}
-	return p.out.madeOrEOF(p.next()), nil
+	return p.out.madeOrEOF(p.next())
 }
 
 // run keeps the stack of a panic, which iter.Pull would pass on without it.
@@ -130,11 +132,6 @@ func (p *seqProducer[T]) run(yield func(T) bool) {
 			panic(newChainFault(recovered).err)
 		}
 	})
-}
-
-func (p *seqProducer[T]) pull(context.Context) pulled[T] {
-	r, _ := p.try()
-	return r
 }
 
 func (p *seqProducer[T]) drain(d *discards) {
