@@ -154,7 +154,7 @@ func (b *builder) survey(root ast.Node) *survey {
 			switch obj := info.Uses[n].(type) {
 			case *types.Func:
 				s.callees = append(s.callees, obj.Origin())
-				s.matters = s.matters || notable(obj) || b.pkg.load(obj.Origin())
+				s.matters = b.pkg.load(obj.Origin()) || s.matters || notable(obj)
 			case *types.Var:
 				s.matters = s.matters || notableType(obj.Type())
 			case *types.TypeName:
@@ -171,7 +171,7 @@ func notable(fn *types.Func) bool {
 		"Read", "ReadFull", "ReadString", "After", "AfterFunc", "Go", "Background", "TODO", "Context":
 		return true
 	}
-	return false
+	return fn.Pkg() != nil && strings.HasPrefix(fn.Pkg().Path(), Belay)
 }
 
 func notableType(t types.Type) bool {
@@ -180,7 +180,7 @@ func notableType(t types.Type) bool {
 		return true
 	case *types.Named:
 		_, isChan := t.Underlying().(*types.Chan)
-		return isChan || slices.Contains([]string{"Context", "CancelFunc", "ResponseWriter"}, t.Obj().Name())
+		return isChan || slices.Contains([]string{"Context", "CancelFunc", "ResponseWriter"}, t.Obj().Name()) || typeName(t) == "net/http.Request"
 	}
 	return false
 }

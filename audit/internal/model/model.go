@@ -90,7 +90,7 @@ func (p *Package) addFlows(fn *Func, around *Flow) {
 func (p *Package) cancelable(fn *Func, depth int) bool {
 	for i := range fn.Instrs {
 		in := &fn.Instrs[i]
-		if in.Op == Select && len(in.Operands) > 1 || in.Type.Is(Context|Request) {
+		if in.Op == Select && len(in.Operands) > 1 || in.Type.Is(Context|Request) || in.Op == Call && strings.HasPrefix(in.Name, Belay) {
 			return true
 		}
 		if callee := p.referent(in); callee != nil && depth > 0 && p.cancelable(callee, min(depth-1, 1)) {
