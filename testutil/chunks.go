@@ -70,7 +70,7 @@ func (r *chunkReader) Read(p []byte) (int, error) {
 // pause tells whether the reader stayed open.
 func (r *chunkReader) pause() bool {
 	if r.probe != nil {
-		r.probe.pass(r.origin, 0)
+		r.probe.pass(r.origin, "")
 	}
 	timer := time.NewTimer(chunkPause)
 	defer timer.Stop()

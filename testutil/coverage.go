@@ -16,14 +16,13 @@ import (
 // coverageVariable names the directory in which "belay test" collects coverage.
 const coverageVariable = "BELAY_COVERDIR"
 
-// Rewritten code passes a markKey to Value at each await point, from a function
-// whose name contains markFunction. The type has no name, so it needs no import.
-type markKey = struct{ BelaySite int }
+// Rewritten code passes a markKey to Value at each await point, from functions
+// whose names contain markFunction. The type has no name, so it needs no import.
+type markKey = struct{ BelaySite string }
 
 const markFunction = "._belayMark"
 
-// rewrittenFiles holds the files whose calls of Done and Err come with a markKey.
-var rewrittenFiles sync.Map
+func (f *frame) marks() bool { return strings.Contains(f.function, markFunction) }
 
 // A coverage collects the await points that met a canceled context. Outside
 // "belay test" it is nil, and does nothing.
@@ -45,18 +44,18 @@ func newCoverage() *coverage {
 }
 
 // add records a point by its mark, or else by the calls that led to it.
-func (c *coverage) add(calls stack, mark int) {
+func (c *coverage) add(calls stack, mark string) {
 	if c == nil {
 		return
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if mark != 0 {
-		c.records[fmt.Sprintf("mark %d\n", mark)] = true
+	if mark != "" {
+		c.records["mark "+mark+"\n"] = true
 		return
 	}
 	for _, f := range calls {
-		c.records[fmt.Sprintf("call %d %s\n", f.line, f.file)] = true
+		c.records[fmt.Sprintf("call %s:%d\n", f.file, f.line)] = true
 	}
 }
 

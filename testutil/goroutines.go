@@ -160,6 +160,7 @@ func (d directory) describe(goroutines []goroutine) (text, likeness string) {
 // format prints the user's frames, each below the name of the foreign function
 // that it called. Of a stack with no such frame it prints every function.
 func (d directory) format(s stack) string {
+	s = slices.DeleteFunc(slices.Clone(s), (*frame).marks)
 	_, first := s.throughUser()
 	var b strings.Builder
 	for i, f := range s {

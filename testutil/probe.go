@@ -3,6 +3,7 @@ package testutil
 import (
 	"context"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -48,11 +49,11 @@ func (p *probe) detach() {
 }
 
 // Reached implements [await.Observer].
-func (p *probe) Reached() { p.pass(callers(1), 0) }
+func (p *probe) Reached() { p.pass(callers(1), "") }
 
 // pass is an await point at the user's innermost frame in calls. mark is the
-// number that "belay test" gave it, or 0.
-func (p *probe) pass(calls stack, mark int) {
+// name that "belay test" gave it, if any.
+func (p *probe) pass(calls stack, mark string) {
 	if p.trial.abandoned.Load() {
 		p.freeze()
 	}
@@ -181,29 +182,23 @@ func (c *probedContext) consulted() {
 	var pc [1]uintptr
 	runtime.Callers(3, pc[:])
 	f := frameAt(pc[0])
-	if f.owner == belay || f.in("context") {
-		return
-	}
-	if _, ok := rewrittenFiles.Load(f.file); ok {
+	if f.owner == belay || f.in("context") || f.marks() {
 		return
 	}
 	calls := callers(2)
 	if f.in("golang.org/x/sync/semaphore") && len(calls) > 1 && calls[1].owner == belay {
 		return // cancel.Mutex
 	}
-	c.probe.pass(calls, 0)
+	c.probe.pass(calls, "")
 }
 
 // marked is an await point in code that "belay test" rewrote. The frames inside
-// its marking function belong to the contexts that passed the key up.
-func (c *probedContext) marked(mark int) {
+// its marking functions belong to the contexts that passed the key up.
+func (c *probedContext) marked(mark string) {
 	calls := callers(2)
-	for i, f := range calls {
-		if strings.Contains(f.function, markFunction) {
-			rewrittenFiles.LoadOrStore(f.file, true)
-			calls = calls[i+1:]
-			break
-		}
+	calls = calls[max(slices.IndexFunc(calls, (*frame).marks), 0):]
+	for len(calls) > 0 && calls[0].marks() {
+		calls = calls[1:]
 	}
 	c.probe.pass(calls, mark)
 }

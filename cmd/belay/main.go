@@ -14,6 +14,7 @@ import (
 
 	"github.com/belay/belay/audit"
 	"github.com/belay/belay/cmd/belay/internal/auditor"
+	"github.com/belay/belay/cmd/belay/internal/cancelcover"
 )
 
 // A command is one word of the command line. Its run function gets the
@@ -29,6 +30,7 @@ var auditTool = auditor.Tool{Version: version(), All: audit.All(), Default: audi
 var commands = []command{
 	{"audit", "report cancellation bugs in packages", auditTool.Audit},
 	{"explain", "list the rules of audit, or explain one", auditTool.Explain},
+	{"test", "run go test, and report cancellation coverage", cancelcover.Test},
 	{"version", "print the version", runVersion},
 }
 
