@@ -10,6 +10,10 @@ import (
 // Check is a checkpoint. It returns nil while ctx is live, and then an error
 // that matches both ctx.Err() and its cause. It never blocks, and is cheap
 // enough for an inner loop.
+//
+// # Cancel safety
+//
+// Check has no effect, so it may stand wherever returning early is safe.
 func Check(ctx context.Context) error { return await.Check(ctx) }
 
 // Sleep pauses for d. If d is not positive, it is [Check].

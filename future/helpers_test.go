@@ -1,0 +1,102 @@
+package future_test
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/cancel"
+	"github.com/belay/belay/future"
+)
+
+var (
+	errFirst  = errors.New("first")
+	errSecond = errors.New("second")
+)
+
+type key string
+
+// after gives v after some seconds, unless it is canceled.
+func after(seconds, v int) future.Func[int] {
+	return func(ctx context.Context) (int, error) {
+		if err := cancel.Sleep(ctx, time.Duration(seconds)*time.Second); err != nil {
+			return 0, err
+		}
+		return v, nil
+	}
+}
+
+// stubborn gives v or err after some seconds, canceled or not.
+func stubborn(seconds, v int, err error) future.Func[int] {
+	return func(context.Context) (int, error) {
+		time.Sleep(time.Duration(seconds) * time.Second)
+		return v, err
+	}
+}
+
+// forever returns a bare ctx.Err(), as most code does.
+func forever(ctx context.Context) (int, error) {
+	<-ctx.Done()
+	return 0, ctx.Err()
+}
+
+func explode(context.Context) (int, error) {
+	time.Sleep(time.Second)
+	panic(errFirst)
+}
+
+func goexit(context.Context) (int, error) {
+	runtime.Goexit()
+	return 0, nil
+}
+
+func never(t testing.TB) future.Func[int] {
+	return func(context.Context) (int, error) {
+		t.Error("the function was started")
+		return 0, nil
+	}
+}
+
+// void drops fn's value, for Scope.Go.
+func void(fn future.Func[int]) func(context.Context) error {
+	return func(ctx context.Context) error {
+		_, err := fn(ctx)
+		return err
+	}
+}
+
+func errorOf[T any](_ T, err error) error { return err }
+
+// stopwatch returns a function that gives the whole seconds since this call.
+func stopwatch() func() int {
+	start := time.Now()
+	return func() int { return int(time.Since(start) / time.Second) }
+}
+
+// cancelAfter returns a child of ctx that is canceled with cause after some seconds.
+func cancelAfter(ctx context.Context, seconds int, cause error) context.Context {
+	ctx, stop := context.WithCancelCause(ctx)
+	time.AfterFunc(time.Duration(seconds)*time.Second, func() { stop(cause) })
+	return ctx
+}
+
+// assertExploded asserts that v is explode's panic, with its first stack.
+func assertExploded(t testing.TB, v any) {
+	t.Helper()
+	p, ok := v.(*future.PanicError)
+	require.True(t, ok, "got %#v", v)
+	assert.Same(t, errFirst, p.Value)
+	assert.ErrorIs(t, p, errFirst)
+	assert.Contains(t, p.Error(), "future_test.explode")
+}
+
+func panicOf(fn func()) (v any) {
+	defer func() { v = recover() }()
+	fn()
+	return nil
+}

@@ -1,0 +1,267 @@
+package future_test
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/future"
+	"github.com/belay/belay/internal/waittest"
+	"github.com/belay/belay/testutil"
+)
+
+// starting is a body that only starts fns.
+func starting(fns ...future.Func[int]) func(context.Context, *future.Scope) error {
+	return func(_ context.Context, s *future.Scope) error {
+		for _, fn := range fns {
+			s.Go(void(fn))
+		}
+		return nil
+	}
+}
+
+// runners has every call that runs user code, each made to run fn once.
+var runners = map[string]func(ctx context.Context, fn future.Func[int]) error{
+	"Run's task": func(ctx context.Context, fn future.Func[int]) error { return future.Run(ctx, starting(fn)) },
+	"Run's body": func(ctx context.Context, fn future.Func[int]) error {
+		return future.Run(ctx, func(ctx context.Context, _ *future.Scope) error { return errorOf(fn(ctx)) })
+	},
+	"Spawn in Run": func(ctx context.Context, fn future.Func[int]) error {
+		return future.Run(ctx, func(_ context.Context, s *future.Scope) error { future.Spawn(s, fn); return nil })
+	},
+	"All":    func(ctx context.Context, fn future.Func[int]) error { return errorOf(future.All(ctx, fn)) },
+	"Settle": func(ctx context.Context, fn future.Func[int]) error { return future.Settle(ctx, fn)[0].Err },
+	"Race":   func(ctx context.Context, fn future.Func[int]) error { return errorOf(future.Race(ctx, fn)) },
+	"Any":    func(ctx context.Context, fn future.Func[int]) error { return errorOf(future.Any(ctx, fn)) },
+	"Map": func(ctx context.Context, fn future.Func[int]) error {
+		return errorOf(future.Map(ctx, []int{0}, 2, func(ctx context.Context, _ int) (int, error) { return fn(ctx) }))
+	},
+	"Each": func(ctx context.Context, fn future.Func[int]) error {
+		return future.Each(ctx, slices.Values([]int{0}), 2, func(ctx context.Context, _ int) error { return errorOf(fn(ctx)) })
+	},
+	"Timeout": func(ctx context.Context, fn future.Func[int]) error {
+		return errorOf(future.Timeout(time.Hour, fn)(ctx))
+	},
+	"Flight": func(ctx context.Context, fn future.Func[int]) error {
+		return errorOf(new(future.Flight[int, int]).Do(ctx, 0, fn))
+	},
+	"Lazy": func(ctx context.Context, fn future.Func[int]) error { return errorOf(future.NewLazy(fn).Await(ctx)) },
+}
+
+func TestEveryCallThatRunsUserCodeKeepsTheRules(t *testing.T) {
+	for name, run := range runners {
+		t.Run(name+"/done context", func(t *testing.T) {
+			waittest.Canceled(t, run(waittest.Done(t.Context()), never(t)))
+		})
+		t.Run(name+"/cancels the code and waits for it", func(t *testing.T) {
+			testutil.Run(t, func(t testing.TB, ctx context.Context) {
+				elapsed := stopwatch()
+				waittest.Canceled(t, run(cancelAfter(ctx, 1, waittest.ErrCause), func(ctx context.Context) (int, error) {
+					defer time.Sleep(2 * time.Second)
+					return forever(ctx)
+				}))
+				assert.Equal(t, 3, elapsed())
+			})
+		})
+		t.Run(name+"/cancel racing completion", func(t *testing.T) {
+			testutil.Run(t, func(t testing.TB, ctx context.Context) {
+				for range 200 {
+					var inner error
+					err := run(cancelAfter(ctx, 1, waittest.ErrCause), func(ctx context.Context) (v int, err error) {
+						v, inner = after(1, 7)(ctx)
+						return v, inner
+					})
+					if inner == nil {
+						require.NoError(t, err)
+					} else {
+						waittest.Canceled(t, err)
+					}
+				}
+			})
+		})
+		t.Run(name+"/explored", func(t *testing.T) {
+			testutil.Explore(t, func(t testing.TB, ctx context.Context) {
+				finished := false
+				err := run(ctx, func(ctx context.Context) (int, error) {
+					v, err := after(1, 7)(ctx)
+					finished = err == nil
+					return v, err
+				})
+				assert.Equal(t, finished, err == nil, "error: %v", err)
+			})
+		})
+		t.Run(name+"/panic", func(t *testing.T) {
+			testutil.Run(t, func(t testing.TB, ctx context.Context) {
+				nested := func(ctx context.Context) (int, error) { return future.Race(ctx, explode) }
+				assertExploded(t, panicOf(func() { _ = run(ctx, nested) }))
+			})
+		})
+	}
+}
+
+func TestRunWaitsForTasksThatTasksStart(t *testing.T) {
+	testutil.Run(t, func(t testing.TB, ctx context.Context) {
+		elapsed := stopwatch()
+		var scope *future.Scope
+		require.NoError(t, future.Run(ctx, func(_ context.Context, s *future.Scope) error {
+			scope = s
+			s.Go(func(context.Context) error {
+				time.Sleep(time.Second)
+				assert.True(t, s.Go(void(after(1, 0))))
+				return nil
+			})
+			return nil
+		}))
+		assert.Equal(t, 2, elapsed())
+		assert.Error(t, scope.Context().Err())
+		assert.False(t, scope.Go(void(never(t))))
+	})
+}
+
+func TestTheFirstFailureCancelsTheRestAndIsTheError(t *testing.T) {
+	testutil.Run(t, func(t testing.TB, ctx context.Context) {
+		elapsed := stopwatch()
+		err := future.Run(ctx, func(ctx context.Context, s *future.Scope) error {
+			_ = starting(forever, stubborn(1, 0, errFirst), stubborn(2, 0, errSecond))(ctx, s)
+			<-ctx.Done()
+			assert.Same(t, errFirst, context.Cause(ctx))
+			return ctx.Err()
+		})
+		assert.Same(t, errFirst, err)
+		assert.Equal(t, 2, elapsed())
+	})
+}
+
+func TestTheBodysErrorAlwaysCancelsAndIsReturned(t *testing.T) {
+	testutil.Run(t, func(t testing.TB, ctx context.Context) {
+		for _, opts := range [][]future.Option{nil, {future.KeepGoing()}, {future.OnError(func(error) {})}} {
+			for _, fn := range []future.Func[int]{forever, stubborn(0, 0, errFirst)} {
+				assert.ErrorIs(t, future.Run(ctx, func(ctx context.Context, s *future.Scope) error {
+					_ = starting(forever, fn)(ctx, s)
+					time.Sleep(time.Second)
+					return errSecond
+				}, opts...), errSecond)
+			}
+		}
+	})
+}
+
+func TestAFailureThatTheBodyPassesOnAppearsOnce(t *testing.T) {
+	testutil.Run(t, func(t testing.TB, ctx context.Context) {
+		for range 100 {
+			assert.Same(t, errFirst, future.Run(ctx, func(ctx context.Context, s *future.Scope) error {
+				return errorOf(future.Spawn(s, stubborn(1, 0, errFirst)).Await(ctx))
+			}))
+		}
+	})
+}
+
+func TestAnAbortOrTheScopesOwnCancelIsNoFailure(t *testing.T) {
+	testutil.Run(t, func(t testing.TB, ctx context.Context) {
+		assert.NoError(t, future.Run(ctx, func(ctx context.Context, s *future.Scope) error {
+			s.Go(void(forever))
+			future.Spawn(s, forever).Stop()
+			assert.NoError(t, ctx.Err())
+			s.Cancel(errFirst)
+			return nil
+		}))
+	})
+}
+
+func TestATasksOwnTimeoutIsAFailure(t *testing.T) {
+	testutil.Run(t, func(t testing.TB, ctx context.Context) {
+		assert.Equal(t, context.DeadlineExceeded, future.Run(ctx, starting(forever, future.Timeout(time.Second, forever))))
+		assert.Same(t, context.Canceled, future.Run(ctx, starting(forever, stubborn(1, 0, context.Canceled))))
+	})
+}
+
+func TestRunNeverSucceedsForWorkThatACancelRefusedOrCutShort(t *testing.T) {
+	testutil.Run(t, func(t testing.TB, ctx context.Context) {
+		for _, work := range []func(*future.Scope, *future.Task[int]){
+			func(s *future.Scope, _ *future.Task[int]) { s.Go(void(never(t))) },
+			func(s *future.Scope, _ *future.Task[int]) { future.Spawn(s, never(t)) },
+			func(_ *future.Scope, task *future.Task[int]) { task.Stop() },
+		} {
+			waittest.Canceled(t, future.Run(cancelAfter(ctx, 1, waittest.ErrCause), func(ctx context.Context, s *future.Scope) error {
+				task := future.Spawn(s, func(ctx context.Context) (int, error) {
+					time.Sleep(2 * time.Second)
+					return 0, ctx.Err()
+				})
+				<-ctx.Done()
+				work(s, task)
+				return nil
+			}))
+		}
+	})
+}
+
+func TestRunSucceedsOnlyIfAllItsWorkWasDone(t *testing.T) {
+	testutil.Explore(t, func(t testing.TB, ctx context.Context) {
+		var done atomic.Int32
+		err := future.Run(ctx, func(ctx context.Context, s *future.Scope) error {
+			for range 3 {
+				_, _ = after(1, 0)(ctx)
+				s.Go(func(ctx context.Context) error {
+					_, err := after(2, 0)(ctx)
+					if err == nil {
+						done.Add(1)
+					}
+					return err
+				})
+			}
+			return nil
+		})
+		assert.Equal(t, done.Load() == 3, err == nil)
+	}, testutil.Schedules(3))
+}
+
+func TestAPanicCancelsAtOnceAndIsPassedOnAfterTheJoin(t *testing.T) {
+	testutil.Run(t, func(t testing.TB, ctx context.Context) {
+		for _, opts := range [][]future.Option{nil, {future.KeepGoing()}, {future.OnError(func(error) {})}} {
+			elapsed := stopwatch()
+			assertExploded(t, panicOf(func() {
+				_ = future.Run(ctx, starting(forever, explode, stubborn(3, 0, nil)), opts...)
+			}))
+			assert.Equal(t, 3, elapsed())
+		}
+	})
+}
+
+func TestARecoveredPanicIsNotHiddenByAnEarlierFailure(t *testing.T) {
+	testutil.Run(t, func(t testing.TB, ctx context.Context) {
+		assertExploded(t, future.Run(ctx, starting(forever, explode), future.RecoverPanics()))
+		assertExploded(t, future.Run(ctx, func(ctx context.Context, _ *future.Scope) error {
+			return errorOf(explode(ctx))
+		}, future.RecoverPanics()))
+
+		late := func(ctx context.Context, s *future.Scope) error {
+			s.Go(void(explode))
+			return starting(stubborn(0, 0, errSecond))(ctx, s)
+		}
+		err := future.Run(ctx, late, future.RecoverPanics())
+		assert.ErrorIs(t, err, errSecond)
+		assert.ErrorAs(t, err, new(*future.PanicError))
+	})
+}
+
+func TestGoexitInTheBodyStillJoinsTheTasks(t *testing.T) {
+	testutil.Run(t, func(t testing.TB, ctx context.Context) {
+		elapsed := stopwatch()
+		var wg sync.WaitGroup
+		wg.Go(func() {
+			_ = future.Run(ctx, func(ctx context.Context, s *future.Scope) error {
+				_ = starting(forever, stubborn(2, 0, nil))(ctx, s)
+				return errorOf(goexit(ctx))
+			})
+			t.Error("Run returned")
+		})
+		wg.Wait()
+		assert.Equal(t, 2, elapsed())
+	})
+}

@@ -1,0 +1,63 @@
+package await_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/belay/belay/internal/await"
+	"github.com/belay/belay/internal/waittest"
+)
+
+func endedBy(cause error) context.Context {
+	ctx, stop := context.WithCancelCause(context.Background())
+	stop(cause)
+	return ctx
+}
+
+func TestErrMatchesTheErrorAndTheCause(t *testing.T) {
+	assert.NoError(t, await.Err(t.Context()))
+	assert.Same(t, context.Canceled, await.Err(endedBy(nil)))
+
+	err := await.Err(waittest.Done(t.Context()))
+	waittest.Canceled(t, err)
+	assert.EqualError(t, err, "context canceled: the cause")
+
+	wrapping := fmt.Errorf("leaving: %w", context.Canceled)
+	assert.Same(t, wrapping, await.Err(endedBy(wrapping)))
+}
+
+func TestACancelCausedByEOFIsNotTheEndOfAStream(t *testing.T) {
+	err := await.Err(endedBy(io.EOF))
+	assert.ErrorIs(t, err, io.EOF)
+	assert.NotSame(t, io.EOF, err)
+}
+
+type uncomparable []string
+
+func (uncomparable) Error() string { return "uncomparable" }
+
+func TestACauseNeedNotBeComparable(t *testing.T) {
+	ctx := endedBy(uncomparable{})
+	err := await.Complete(ctx, await.Err(ctx))
+	assert.ErrorIs(t, err, context.Canceled)
+	assert.ErrorAs(t, err, new(uncomparable))
+}
+
+func TestCompleteAddsOnlyWhatIsMissing(t *testing.T) {
+	ctx := waittest.Done(t.Context())
+	for _, err := range []error{context.Canceled, waittest.ErrCause, fmt.Errorf("dial: %w", context.Canceled)} {
+		completed := await.Complete(ctx, err)
+		waittest.Canceled(t, completed)
+		assert.ErrorIs(t, completed, err)
+	}
+	whole, other := await.Err(ctx), errors.New("other")
+	assert.Same(t, whole, await.Complete(ctx, whole))
+	assert.Same(t, other, await.Complete(ctx, other))
+	assert.NoError(t, await.Complete(ctx, nil))
+	assert.Same(t, context.Canceled, await.Complete(t.Context(), context.Canceled))
+}
