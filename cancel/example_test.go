@@ -67,7 +67,7 @@ func ExampleMerge() {
 
 // A rollback has to run exactly when the context that it would use has ended.
 func ExampleShield() {
-	rollback := func(ctx context.Context) error { return cancel.Check(ctx) }
+	rollback := func(ctx context.Context) error { return cancel.Sleep(ctx, time.Millisecond) }
 
 	ctx, stop := context.WithCancel(context.Background())
 	stop()

@@ -8,7 +8,6 @@ import (
 	"go/types"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -53,7 +52,7 @@ func TestEveryCallThatWaitsSaysHowItIsCanceled(t *testing.T) {
 		assert.NotEmpty(t, funcs, dir)
 		for _, fn := range funcs {
 			if waits(fn) {
-				assert.True(t, strings.Contains(fn.Doc, "# Cancel safety"), "%s: %s %s has no such section", dir, fn.Recv, fn.Name)
+				assert.Contains(t, fn.Doc, "# Cancel safety", "%s: %s %s", dir, fn.Recv, fn.Name)
 			}
 		}
 	}

@@ -92,7 +92,7 @@ func (f *Flight[K, T]) join(ctx context.Context, key K, fn Func[T]) (*sharedRun[
 	}
 	run := &sharedRun[T]{callers: 1}
 	run.ctx.Init(context.WithoutCancel(ctx))
-	if key == key { //nolint:gocritic,staticcheck // A NaN could never be found or deleted.
+	if key == key { //nolint:gocritic // A NaN could never be found or deleted.
 		if f.runs == nil {
 			f.runs = make(map[K]*sharedRun[T])
 		}

@@ -94,7 +94,7 @@ func TestEachResultGoesToOneTaker(t *testing.T) {
 				}
 			})
 		}
-		for range len(taken) {
+		for range &taken {
 			s.Go(after(0, 0))
 		}
 		for _, r := range s.Close() {

@@ -2,7 +2,6 @@ package future_test
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -186,7 +185,7 @@ func TestGoexitIsAnError(t *testing.T) {
 			errorOf(future.NewLazy(goexit).Await(ctx)),
 		} {
 			assert.ErrorContains(t, err, "runtime.Goexit")
-			assert.False(t, errors.Is(err, context.Canceled))
+			assert.NotErrorIs(t, err, context.Canceled)
 		}
 	})
 }

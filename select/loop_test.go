@@ -46,7 +46,7 @@ func TestACancelCausedByErrBreakIsStillACancel(t *testing.T) {
 func TestEachCaseRetiresAfterItsLastWord(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		var heard []string
-		hear := func(what ...any) error { heard = append(heard, fmt.Sprint(what...)); return nil }
+		hear := func(what ...any) error { heard = append(heard, fmt.Sprint(what...)); return nil } //nolint:unparam // For handlers to return.
 
 		ch := holding(1)
 		close(ch)

@@ -11,8 +11,8 @@ import (
 )
 
 var (
-	// ErrBreak, from a handler, ends a [Loop] with nil. [Select] returns it like
-	// any other error.
+	// ErrBreak ends a [Loop] with nil when a handler returns it. [Select] returns
+	// it like any other error.
 	ErrBreak = errors.New("sel: break")
 
 	// ErrNoCases means that every case left is switched off, so nothing could

@@ -107,7 +107,7 @@ func TestReadyCasesAreChosenUniformlyWhereverTheyStand(t *testing.T) {
 
 func TestTheHighestReadyCaseWinsAndDefaultComesLast(t *testing.T) {
 	var got []int
-	note := func(v int, _ bool) error { got = append(got, v); return nil }
+	note := func(v int, _ bool) error { got = append(got, v); return nil } //nolint:unparam // Recv fixes the signature.
 	cases := []sel.Case{
 		sel.Default(func() error { return note(0, false) }).Priority(9),
 		sel.Recv(holding(1), note).Priority(-1),

@@ -22,7 +22,7 @@ func isClosed(ch <-chan struct{}) bool {
 func TestNextWaits(t *testing.T) {
 	waittest.Check(t, func(testing.TB) waittest.Wait {
 		var l await.Latch
-		poll := func() (int, <-chan struct{}, error) {
+		poll := func() (int, <-chan struct{}, error) { //nolint:unparam // Next fixes the signature.
 			if l.IsSet() {
 				return 1, nil, nil
 			}
