@@ -73,7 +73,7 @@ func All() []*analysis.Analyzer {
 // Default returns the analyzers that are quiet enough to leave switched on,
 // sorted by name. They are a subset of [All].
 func Default() []*analysis.Analyzer {
-	return analyzers(func(r rule) bool { return r.on != off })
+	return analyzers(func(r rule) bool { return r.on })
 }
 
 func analyzers(keep func(rule) bool) []*analysis.Analyzer {

@@ -38,8 +38,8 @@ func TestTheManualListsEveryRuleAndItsDefault(t *testing.T) {
 		if slices.Contains(audit.Default(), a) {
 			state = "on"
 		}
-		row := fmt.Sprintf("| `%s` | %s |", a.Name, state)
-		assert.True(t, strings.Contains(string(manual), row), "docs/audit.md lacks the row %s", row)
+		assert.Equal(t, 1, strings.Count(string(manual), fmt.Sprintf("| `%s` | %s |", a.Name, state)),
+			"docs/audit.md must list %s once, as %s", a.Name, state)
 	}
 }
 

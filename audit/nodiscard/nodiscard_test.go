@@ -9,4 +9,4 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func TestFindsTheMistakeAndNotItsLookalikes(t *testing.T) { ruletest.Run(t, Analyzer) }
+func TestFindsTheMistakeAndNotItsLookalikes(t *testing.T) { ruletest.Run(t, Analyzer, "a") }

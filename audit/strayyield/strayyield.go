@@ -20,8 +20,8 @@ func check(pass *model.Pass, f *model.Flow) {
 			j.Flag(pass, n, message(n))
 		}
 	}
-	// A function that yields is meant for a job, wherever that is submitted.
-	if slices.ContainsFunc(yields(f.Root), func(n *model.Node) bool { return n.Thread() == f.Root.Thread }) {
+	// A function that yields, or whose literals do, is meant for a job, wherever that is submitted.
+	if slices.ContainsFunc(yields(f.Root), func(n *model.Node) bool { return n.Thread() == f.Root.Thread || n.Frame.Own() }) {
 		for _, n := range strays(f.Root) {
 			pass.Flag(n, message(n))
 		}

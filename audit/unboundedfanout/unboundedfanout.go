@@ -35,6 +35,11 @@ func starts(n *model.Node) bool {
 	if n.Calls("errgroup.Group.Go") {
 		return !n.Args[0].Given() && !n.Flow().Any(func(m *model.Node) bool { return m.Calls("errgroup.Group.SetLimit") }, model.Call)
 	}
+	if n.Calls("builtin.append") { // to the functions of a combinator, which starts them all
+		return n.Flow().Any(func(m *model.Node) bool {
+			return m.Calls("belay/future.All", "belay/future.Settle", "belay/future.Race", "belay/future.Any") && m.Args[1].Is(n)
+		}, model.Call)
+	}
 	return n.Op == model.Go || n.Calls("sync.WaitGroup.Go", "belay/future.Go", "belay/future.Spawn", "belay/future.Scope.Go", "belay/future.Set.Go")
 }
 

@@ -38,7 +38,7 @@ func (d Duty) Neglected(pass *model.Pass) bool {
 		case at == d.From:
 			neglected = neglected || !d.collected()
 			return false
-		case at.Exits() && !(pass.Pkg.Name() == "main" && at.Frame.Func.Key == pass.Pkg.Path()+".main"):
+		case at.Exits() && at.Frame.Func.Key != pass.Pkg.Path()+".main":
 			neglected = true
 		}
 		return !neglected

@@ -11,13 +11,17 @@ import (
 	"golang.org/x/tools/go/analysis/analysistest"
 )
 
-// Run checks the findings of a, and their fixes, in the package testdata/a of
-// the rule's folder, which it loads as a part of this module.
-func Run(t *testing.T, a *analysis.Analyzer) {
+// Run checks the findings of a, and their fixes, in the named packages under
+// the rule's testdata, which it loads as a part of this module.
+func Run(t *testing.T, a *analysis.Analyzer, packages ...string) {
 	t.Helper()
 	root, err := filepath.Abs("../..")
 	if err != nil {
 		t.Fatal(err)
 	}
-	analysistest.RunWithSuggestedFixes(t, root, a, "./"+path.Join("audit", a.Name, "testdata", "a"))
+	var patterns []string
+	for _, name := range packages {
+		patterns = append(patterns, "./"+path.Join("audit", a.Name, "testdata", name))
+	}
+	analysistest.RunWithSuggestedFixes(t, root, a, patterns...)
 }

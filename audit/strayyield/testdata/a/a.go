@@ -48,6 +48,12 @@ func MeantForAJob(ctx context.Context) error {
 	return pool.Yield(ctx)
 }
 
+func AlsoMeantForAJob(ctx context.Context) {
+	go func() {
+		pool.Yield(ctx) // want "another goroutine"
+	}()
+}
+
 func crunch(ctx context.Context) (int, error) { return 0, pool.Yield(ctx) }
 
 func innocent(ctx context.Context, p *pool.Pool) {

@@ -71,6 +71,17 @@ func inARoute(ctx context.Context, c *web.Context) error {
 	})
 }
 
+func combined(w http.ResponseWriter, r *http.Request) {
+	var all, few []future.Func[struct{}]
+	for _, id := range r.Form["id"] {
+		fn := future.Void(func(context.Context) error { return refresh(id) })
+		all = append(all, fn) // want "for each element"
+		few = append(few, fn)
+	}
+	future.All(r.Context(), all...)
+	future.Fanout[struct{}]{Limit: 8}.All(r.Context(), few...)
+}
+
 func roomTakenTooLate(w http.ResponseWriter, r *http.Request) {
 	room := make(chan struct{}, 8)
 	var wg sync.WaitGroup
