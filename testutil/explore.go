@@ -120,9 +120,15 @@ func (e *exploration) search() {
 		if e.halted != "" {
 			break
 		}
-		if e.try(target); target.phase == parked {
-			e.report.Skipped--
+		p := e.try(target)
+		if target.phase == before {
+			continue
 		}
+		if p.parks && !p.canceled && e.halted == "" {
+			target.phase = parking
+			e.try(target)
+		}
+		e.report.Skipped--
 	}
 	if e.report.Skipped > 0 {
 		e.t.Logf("skipped %s, after %s: %s", plural(e.report.Skipped, "await point"), plural(e.report.Runs, "run"), e.halted)
@@ -163,7 +169,10 @@ func (e *exploration) try(target point) *probe {
 	if e.trace {
 		fmt.Fprintf(os.Stderr, "%s: %s=%s\n", e.t.Name(), pointVariable, shellQuote(target.String()))
 	}
-	tr := &trial{dir: e.dir, scenario: e.scenario, usual: e.usual}
+	tr := &trial{dir: e.dir, scenario: e.scenario}
+	if target.phase != untouched {
+		tr.usual = e.usual
+	}
 	p := &probe{exploration: e, trial: tr, target: target}
 	tr.probe = p
 	start := time.Now()

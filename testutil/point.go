@@ -14,7 +14,8 @@ type phase string
 const (
 	untouched phase = "untouched" // never
 	before    phase = "before"
-	parked    phase = "parked"
+	parked    phase = "parked"  // once every goroutine is blocked
+	parking   phase = "parking" // as it blocks: for a wait that is over before they are
 )
 
 // A point identifies one run.
@@ -38,7 +39,7 @@ func (p point) String() string {
 	return s
 }
 
-var pointSyntax = regexp.MustCompile(`^(.+:\d+)(?:#([1-9]\d{0,8}),(before|parked)|,untouched)(?:,seed=(\d{1,9}))?$`)
+var pointSyntax = regexp.MustCompile(`^(.+:\d+)(?:#([1-9]\d{0,8}),(before|parked|parking)|,untouched)(?:,seed=(\d{1,9}))?$`)
 
 func parsePoint(text string) (point, error) {
 	m := pointSyntax.FindStringSubmatch(text)

@@ -24,6 +24,7 @@ type probe struct {
 	counts   map[string]int
 	callee   string      // what the target's site called, if that is known
 	reached  bool        // the target
+	parks    bool        // it was seen to block there
 	canceled bool        // at the target
 	waiter   int         // the goroutine that is expected to park, or 0
 	timer    *time.Timer // for the waiter to park, and after the cancel, for Grace
@@ -50,6 +51,20 @@ func (p *probe) detach() {
 
 // Reached implements [await.Observer].
 func (p *probe) Reached() { p.pass(callers(1), "") }
+
+// Parking implements [await.Observer].
+func (p *probe) Parking() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.waiter == 0 || p.waiter != self().id {
+		return
+	}
+	p.parks = true
+	if p.target.phase == parking {
+		p.timer.Stop()
+		p.cancel()
+	}
+}
 
 // pass is an await point at the user's innermost frame in calls. mark is the
 // name that "belay test" gave it, if any.
@@ -93,7 +108,7 @@ func (p *probe) pass(calls stack, mark string) {
 	}
 	// The clock moves only when every goroutine is blocked.
 	p.waiter = self().id
-	p.timer = time.AfterFunc(time.Nanosecond, func() { p.cancelParked() })
+	p.timer = time.AfterFunc(time.Nanosecond, p.cancelParked)
 }
 
 func (p *probe) counting() bool {
@@ -110,17 +125,12 @@ func (p *probe) freeze() {
 	}
 }
 
-// cancelParked cancels if a waiter is expected to be parked by now, and tells
-// whether it did. Every other goroutine is blocked.
-func (p *probe) cancelParked() bool {
+func (p *probe) cancelParked() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.waiter == 0 {
-		return false
+	if p.waiter != 0 {
+		p.cancel()
 	}
-	p.timer.Stop()
-	p.cancel()
-	return true
 }
 
 // cancel needs p.mu.

@@ -71,7 +71,7 @@ func (f *finding) headline() string {
 	line := "failed with no cancel"
 	if f.canceled {
 		line = "canceled before " + f.target.site
-		if f.target.phase == parked {
+		if f.target.phase != before {
 			line = "canceled while parked at " + f.target.site
 		}
 		if f.callee != "" {

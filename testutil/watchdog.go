@@ -30,7 +30,7 @@ const looks = 12
 func (tr *trial) watch(ended <-chan struct{}) {
 	ticker := time.NewTicker(patience() / looks)
 	defer ticker.Stop()
-	var w watchdog
+	w := watchdog{seen: map[int]bool{}}
 	for {
 		select {
 		case <-ended:
@@ -46,24 +46,42 @@ func (tr *trial) watch(ended <-chan struct{}) {
 	}
 }
 
-// A watchdog compares looks at a bubble. It cannot tell slow from endless, so
-// it takes any goroutine that starts or ends for progress.
+// A watchdog compares looks at a bubble. It cannot tell slow from endless, so it
+// takes any goroutine that starts or ends for progress, though it tires of those
+// that last for only one look.
 type watchdog struct {
-	cast  string // the goroutines at the last look
-	scene string // and where each was
-	clock int64  // the trial's, when the cast last changed
+	seen  map[int]bool // the goroutines of earlier looks
+	clock int64        // the trial's, when regulars last changed
 
-	sameCast, sameScene int // for how many looks
+	cast     streak // which goroutines there are
+	regulars streak // those of them that were there before
+	scene    streak // where each is, if all are blocked
+}
+
+// A streak counts the looks for which something has stayed the same.
+type streak struct {
+	what  string
+	looks int
+}
+
+func (s *streak) note(what string) {
+	if s.looks++; what != s.what || what == "" {
+		*s = streak{what: what}
+	}
 }
 
 const patienceHint = " (if it only needs more real time, set BELAY_PATIENCE=1m)"
 
 func (w *watchdog) look(tr *trial) (kind, why string, guilty []goroutine) {
 	all := tr.goroutines()
-	var cast, scene strings.Builder
+	var cast, regulars, scene strings.Builder
 	var stuck, busy []goroutine
 	for _, g := range all {
 		fmt.Fprintln(&cast, g.id)
+		if w.seen[g.id] {
+			fmt.Fprintln(&regulars, g.id)
+		}
+		w.seen[g.id] = true
 		fmt.Fprintln(&scene, g.id, g.state, g.trace)
 		if g.obstacle() != "" {
 			stuck = append(stuck, g)
@@ -71,14 +89,16 @@ func (w *watchdog) look(tr *trial) (kind, why string, guilty []goroutine) {
 			busy = append(busy, g)
 		}
 	}
-	if w.sameCast++; cast.String() != w.cast || len(all) == 0 {
-		w.cast, w.sameCast, w.clock = cast.String(), 0, tr.clock.Load()
+	if len(busy) > 0 {
+		scene.Reset()
 	}
-	if w.sameScene++; scene.String() != w.scene || len(busy) > 0 {
-		w.scene, w.sameScene = scene.String(), 0
+	w.cast.note(cast.String())
+	w.scene.note(scene.String())
+	if w.regulars.note(regulars.String()); w.regulars.looks == 0 {
+		w.clock = tr.clock.Load()
 	}
 
-	if len(stuck) > 0 && w.sameScene >= looks {
+	if len(stuck) > 0 && w.scene.looks >= looks {
 		return kindDeadlock, explainObstacles(stuck), append(stuck, lockHolders(stuck, all)...)
 	}
 	// Nothing is known of how long a first run should take, so it gets longer.
@@ -96,7 +116,7 @@ func (w *watchdog) look(tr *trial) (kind, why string, guilty []goroutine) {
 		limit *= 20
 	}
 	switch {
-	case w.sameCast < limit:
+	case w.cast.looks < limit && w.regulars.looks < 4*limit:
 		return "", "", nil
 	case tr.returned.Load():
 		return kindLeak, "still busy after the scenario returned", all

@@ -11,6 +11,10 @@ type Observer interface {
 	// Reached runs on the waiting goroutine, before the wait looks at its
 	// context. It may cancel that context, and it may block.
 	Reached()
+
+	// Parking runs later on the same goroutine, if the wait is about to block.
+	// It may cancel the context.
+	Parking()
 }
 
 // ObserverKey is the context key of an [Observer].
@@ -29,12 +33,21 @@ func Observe() (stop func()) {
 // caller must hold no lock.
 func Point(ctx context.Context) {
 	if observers.Load() != 0 {
-		notify(ctx)
+		notify(ctx, Observer.Reached)
 	}
 }
 
-func notify(ctx context.Context) {
+// Parking tells the observer that a wait which has passed its [Point] has taken
+// its place in line, and will now block. It costs what Point does, and the caller
+// must hold no lock.
+func Parking(ctx context.Context) {
+	if observers.Load() != 0 {
+		notify(ctx, Observer.Parking)
+	}
+}
+
+func notify(ctx context.Context, event func(Observer)) {
 	if o, ok := ctx.Value(ObserverKey{}).(Observer); ok {
-		o.Reached()
+		event(o)
 	}
 }
