@@ -29,22 +29,19 @@ func Do[T any](ctx context.Context, p *Pool, fn future.Func[T]) (T, error) {
 		return zero, err
 	}
 	d := &doWork[T]{fn: fn}
-	d.ctx.init(ctx, p)
-	j, _ := p.spare.Get().(*job)
-	if j == nil {
-		j = &job{wake: make(chan struct{}, 1)}
-	}
+	j := p.newJob(ctx, &d.ctx, d)
 	defer p.recycle(j)
-	j.ctx, j.work = &d.ctx, d
-
-	state, err := p.enter(j, p.nested(ctx))
+	j.makeWake()
+	state, err := p.enter(j)
 	if err != nil {
 		return zero, err
 	}
 	if state == running { // fn watches ctx from here on
 		<-j.wake
 	} else if err := await.Wait(ctx, j.wake); err != nil {
+		p.mu.Lock()
 		p.withdraw(j, err)
+		p.mu.Unlock()
 		<-j.wake
 	}
 	if j.panicked != nil {
@@ -53,13 +50,6 @@ func Do[T any](ctx context.Context, p *Pool, fn future.Func[T]) (T, error) {
 	v := d.value
 	d.value, d.fn = zero, nil // fn may have kept its context, and with it d
 	return v, j.err
-}
-
-// recycle keeps a settled job's record for another Do, which halves what a call
-// allocates. Records stay with their pool, and so in its synctest bubble.
-func (p *Pool) recycle(j *job) {
-	*j = job{wake: j.wake}
-	p.spare.Put(j)
 }
 
 // A doWork's fields belong to the pool until its job is settled.

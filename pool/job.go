@@ -1,16 +1,19 @@
 package pool
 
 import (
+	"context"
 	"time"
 
 	"github.com/belay/belay/future"
 )
 
-// A job is the pool's record of one Do or Submit. Do uses its records again, so
-// nothing may touch one once it is settled.
+// A job is the pool's record of one Do or Submit. Records are used again, which
+// halves what a call allocates, so nothing may touch one once it is settled.
 type job struct {
-	ctx  *jobContext
-	work work
+	ctx        *jobContext
+	caller     context.Context // what ctx derives from
+	work       work
+	submission *submission // nil for a Do, whose caller waits and watches its context
 
 	// wake gets one value when the caller is to stop waiting: a Do when it has a
 	// result, a Submit when it leaves the door. A send never blocks.
@@ -19,12 +22,11 @@ type job struct {
 	panicked *future.PanicError // likewise
 
 	// The pool's mu guards the rest.
-	detached bool // from Submit: no caller waits for it or watches its context
 	state    state
 	inPool   link[job]     // in byAge, running or paused
 	inLane   link[job]     // in door, queue or returning
 	lane     *lane         // that inLane is in
-	inWatch  link[job]     // if detached and queued
+	inWatch  link[job]     // if submitted and queued
 	watch    *watch        // that inWatch is in
 	queuedAt time.Duration // on the pool's clock
 	worker   *worker       // from its first slot to its end; fixed in between
@@ -50,3 +52,27 @@ const (
 )
 
 func (j *job) client() string { return *j.ctx.client }
+
+// newJob returns a record, and prepares c as the context of its function. Spare
+// records stay with their pool, and so in its synctest bubble.
+func (p *Pool) newJob(caller context.Context, c *jobContext, w work) *job {
+	j, _ := p.spare.Get().(*job)
+	if j == nil {
+		j = new(job)
+	}
+	c.init(caller, p)
+	j.ctx, j.caller, j.work = c, caller, w
+	return j
+}
+
+// recycle takes a record that nobody else refers to, and whose wake is empty.
+func (p *Pool) recycle(j *job) {
+	*j = job{wake: j.wake}
+	p.spare.Put(j)
+}
+
+func (j *job) makeWake() {
+	if j.wake == nil {
+		j.wake = make(chan struct{}, 1)
+	}
+}

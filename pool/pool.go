@@ -29,7 +29,7 @@ type Pool struct {
 	cfg     Config
 	epoch   time.Time   // what now counts from
 	stopped await.Latch // closed, with no job and no goroutine left
-	spare   sync.Pool   // of *job, for Do
+	spare   sync.Pool   // of *job
 
 	// mu guards the fields below. Whenever it is free:
 	//

@@ -4,7 +4,8 @@ package pool
 
 // enter starts j, queues it, puts it at the door, or refuses it with an error.
 // It returns which, as j's state at that moment.
-func (p *Pool) enter(j *job, nested bool) (state, error) {
+func (p *Pool) enter(j *job) (state, error) {
+	nested := p.nested(j.caller)
 	p.mu.Lock()
 	err := p.place(j, nested)
 	if err != nil {
@@ -32,19 +33,6 @@ func (p *Pool) admission(j *job, err error) error {
 	return nil
 }
 
-// withdraw fails j with err, unless it has started or failed already.
-func (p *Pool) withdraw(j *job, err error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if j.state == queued {
-		p.canceled++
-	}
-	if j.state == queued || j.state == atDoor {
-		p.drop(j, err)
-		p.admit()
-	}
-}
-
 func (p *Pool) onExpiry() {
 	p.mu.Lock()
 	defer p.unlock()
@@ -61,15 +49,16 @@ func (p *Pool) place(j *job, nested bool) error {
 	switch full := p.byAge.len == p.cfg.Queue; {
 	case p.closed:
 		return ErrClosed
-	case nested && (!j.detached || full && !p.cfg.Shed):
+	case nested && (j.submission == nil || full && !p.cfg.Shed):
 		return ErrNested
 	case p.running.len < p.cfg.Workers: // it overtakes nobody, by invariant 2
 		p.grant(j)
 	case !full:
 		p.enqueue(j)
 	case !p.cfg.Shed:
-		if j.detached {
-			j.wake = make(chan struct{}, 1)
+		if j.submission != nil {
+			j.submission.waited = true
+			j.makeWake()
 		}
 		j.state = atDoor
 		p.door.push(j)
@@ -92,7 +81,8 @@ func (p *Pool) enqueue(j *job) {
 	if p.cfg.MaxWait > 0 {
 		p.arm(&p.expiry, p.cfg.MaxWait) // if it is set, then for an older job
 	}
-	if j.detached {
+	if j.submission != nil {
+		j.submission.queued = j
 		p.watchOver(j)
 	}
 }
@@ -100,12 +90,15 @@ func (p *Pool) enqueue(j *job) {
 func (p *Pool) dequeue(j *job) {
 	p.queue.remove(j)
 	p.byAge.remove(&j.inPool)
-	p.unwatch(j)
+	if j.submission != nil {
+		j.submission.queued = nil
+		p.unwatch(j)
+	}
 }
 
 func (p *Pool) leaveDoor(j *job) {
 	p.door.remove(j)
-	if j.detached {
+	if j.submission != nil {
 		j.wake <- struct{}{}
 	}
 }
@@ -121,6 +114,17 @@ func (p *Pool) drop(j *job, err error) {
 		j.state = over
 	}
 	j.work.settle(j, j.ctx.end(err)) // a failure has no hook to run
+}
+
+// withdraw fails a canceled job with err, unless it has started or failed already.
+func (p *Pool) withdraw(j *job, err error) {
+	if j.state == queued {
+		p.canceled++
+	}
+	if j.state == queued || j.state == atDoor {
+		p.drop(j, err)
+		p.admit()
+	}
 }
 
 // admit restores invariant 3. Clients take turns at the door too, or else one

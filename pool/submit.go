@@ -31,15 +31,13 @@ func Submit[T any](ctx context.Context, p *Pool, fn future.Func[T]) (*future.Tas
 	if err := await.Check(ctx); err != nil {
 		return nil, err
 	}
-	s := &submitWork[T]{fn: fn, caller: ctx}
-	s.ctx.init(ctx, p)
-	s.abort.Owner = s
+	s := &submitWork[T]{fn: fn}
+	j := p.newJob(ctx, &s.ctx, s)
+	j.submission, s.abort.Owner = &s.submission, &s.submission
 	s.ctx.Watch(&s.abort)
 	task.Attach(s.cell(), &s.ctx.Context)
-	j := &s.job
-	j.ctx, j.work, j.detached = &s.ctx, s, true
 
-	state, err := p.enter(j, p.nested(ctx))
+	state, err := p.enter(j)
 	if state == atDoor {
 		err = p.admission(j, await.Wait(ctx, j.wake))
 	}
@@ -49,29 +47,34 @@ func Submit[T any](ctx context.Context, p *Pool, fn future.Func[T]) (*future.Tas
 	return &s.task, nil
 }
 
-// A submission is the work of a detached job.
-type submission interface {
-	work
-	parent() context.Context
+// A submission is the part of a submitted job that its task keeps.
+type submission struct {
+	ctx   jobContext
+	abort task.Tripwire
+
+	// The pool's mu guards these.
+	queued *job // while it is in the queue
+	waited bool // at the door; then Submit may yet look at the record
 }
 
-// A submitWork is all of a submitted job, in one allocation.
+// Aborted takes the job out of the queue, if it is there.
+func (s *submission) Aborted() {
+	p := s.ctx.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if s.queued != nil {
+		p.withdraw(s.queued, await.Err(&s.ctx))
+	}
+}
+
 type submitWork[T any] struct {
-	job    job
-	ctx    jobContext
-	caller context.Context
-	abort  task.Tripwire
-	fn     future.Func[T]
-	value  T // from call to settle
-	task   future.Task[T]
+	submission
+	fn    future.Func[T]
+	value T // from call to settle
+	task  future.Task[T]
 }
 
 func (s *submitWork[T]) cell() *task.Cell[T] { return (*task.Cell[T])(&s.task.Future) }
-
-func (s *submitWork[T]) parent() context.Context { return s.caller }
-
-// Aborted takes the job out of the queue, if it is there.
-func (s *submitWork[T]) Aborted() { s.ctx.pool.withdraw(&s.job, await.Err(&s.ctx)) }
 
 func (s *submitWork[T]) call() (err error) {
 	s.value, err = s.fn(&s.ctx)
@@ -79,9 +82,12 @@ func (s *submitWork[T]) call() (err error) {
 }
 
 func (s *submitWork[T]) settle(j *job, err error) func() {
+	if j.err = err; !s.waited {
+		s.ctx.pool.recycle(j)
+	}
 	var zero T
 	v := s.value
-	s.value, s.fn, j.err = zero, nil, err // the task keeps s in memory
+	s.value, s.fn = zero, nil // the task keeps s in memory
 	_, runHook := s.cell().Store(v, err)
 	return runHook
 }

@@ -17,14 +17,13 @@ type watch struct {
 
 // watchOver starts watching a job that has entered the queue. It needs p.mu.
 func (p *Pool) watchOver(j *job) {
-	parent := j.work.(submission).parent()
-	done := parent.Done()
+	done := j.caller.Done()
 	if done == nil {
 		return
 	}
 	if p.lastWatch == nil || p.lastWatch.done != done {
 		w := &watch{done: done}
-		w.stop = context.AfterFunc(parent, func() { p.onCancel(w) })
+		w.stop = context.AfterFunc(j.caller, func() { p.onCancel(w) })
 		p.lastWatch = w
 		p.owned++
 	}

@@ -36,7 +36,7 @@ func (w *worker) run() {
 	}
 	task.Guard(w.serve, func(recovered any) {
 		j := w.job
-		if j == nil || j.detached {
+		if j == nil || j.submission != nil {
 			task.Crash(recovered)
 		}
 		if recovered != nil {

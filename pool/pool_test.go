@@ -1,0 +1,227 @@
+package pool_test
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/cancel"
+	"github.com/belay/belay/future"
+	"github.com/belay/belay/pool"
+	"github.com/belay/belay/testutil"
+)
+
+func shutDown(ctx context.Context, p *pool.Pool) *future.Task[int] {
+	return inBackground(func() (int, error) { return 0, p.Shutdown(ctx) })
+}
+
+func TestShutdownFinishesAcceptedJobsAndRefusesTheRest(t *testing.T) {
+	eachStarter(t, func(t testing.TB, ctx context.Context, start starter) {
+		p := newPool(t, pool.Config{Workers: 1, Queue: 1})
+		reply := future.NewPromise[int]()
+		paused := start.background(ctx, p, func(ctx context.Context) (int, error) { return pool.Blocking(ctx, reply.Await) })
+		release := hold(t, p)
+		queued, atDoor := start.background(ctx, p, answer), start.background(ctx, p, mustNotRun(t))
+
+		shutdown := shutDown(ctx, p)
+		assert.Equal(t, pool.ErrClosed, failure(t, atDoor))
+		_, err := start(ctx, p, mustNotRun(t))
+		assert.Equal(t, pool.ErrClosed, err)
+
+		release()
+		assert.Equal(t, 42, testutil.Ready(t, queued))
+		testutil.Pending(t, shutdown)
+		reply.Resolve(7)
+		assert.Equal(t, 7, testutil.Ready(t, paused))
+		assert.NoError(t, failure(t, shutdown))
+		assert.Equal(t, pool.Stats{Completed: 3, Rejected: 2}, p.Stats())
+	})
+}
+
+func TestCloseCancelsEveryJobAndWaits(t *testing.T) {
+	eachStarter(t, func(t testing.TB, ctx context.Context, start starter) {
+		p := newPool(t, pool.Config{Workers: 1, MaxWait: time.Hour})
+		slow := func(ctx context.Context) (int, error) {
+			defer time.Sleep(time.Second)
+			return untilCanceled(ctx)
+		}
+		calls := []*future.Task[int]{
+			start.background(ctx, p, func(ctx context.Context) (int, error) { return pool.Blocking(ctx, slow) }),
+			start.background(ctx, p, slow),
+			start.background(ctx, p, mustNotRun(t)),
+		}
+		began := time.Now()
+		var closers sync.WaitGroup
+		for range 2 {
+			closers.Go(func() {
+				assert.NoError(t, p.Close())
+				assert.Equal(t, time.Second, time.Since(began))
+			})
+		}
+		closers.Wait()
+		for _, call := range calls {
+			assertCanceled(t, failure(t, call), pool.ErrClosed)
+			assert.NotErrorIs(t, failure(t, call), future.ErrAborted)
+		}
+		assert.Equal(t, pool.Stats{Completed: 2, Canceled: 1}, p.Stats())
+	})
+}
+
+func TestCloseLeavesAnEarlierCancellationAsItWas(t *testing.T) {
+	testutil.Run(t, func(t testing.TB, ctx context.Context) {
+		p := newPool(t, pool.Config{Workers: 2})
+		slow := func(ctx context.Context) (int, error) {
+			defer time.Sleep(time.Second)
+			return untilCanceled(ctx)
+		}
+		token := cancel.NewToken(ctx)
+		canceled, aborted := submit(token, t, p, slow), submit(ctx, t, p, slow)
+		synctest.Wait()
+		token.Cancel(errCause)
+		aborted.Abort(nil)
+		require.NoError(t, p.Close())
+		assertCanceled(t, failure(t, canceled), errCause)
+		assert.NotErrorIs(t, failure(t, canceled), future.ErrAborted)
+		assert.ErrorIs(t, failure(t, aborted), future.ErrAborted)
+	})
+}
+
+func TestShutdownBecomesCloseWhenItsContextEnds(t *testing.T) {
+	for _, grace := range []time.Duration{0, time.Second} {
+		testutil.Run(t, func(t testing.TB, ctx context.Context) {
+			p := newPool(t, pool.Config{})
+			job := submit(ctx, t, p, untilCanceled)
+			synctest.Wait()
+			began := time.Now()
+			limit, stop := context.WithTimeoutCause(ctx, grace, errCause)
+			defer stop()
+			err := p.Shutdown(limit)
+			assert.ErrorIs(t, err, context.DeadlineExceeded)
+			assert.ErrorIs(t, err, errCause)
+			assert.Equal(t, grace, time.Since(began))
+
+			_, wait, err := job.Poll()
+			assert.Nil(t, wait)
+			assertCanceled(t, err, pool.ErrClosed)
+			assert.NoError(t, p.Shutdown(ctx))
+		})
+	}
+}
+
+func TestShutdownOfAnIdlePoolFailsUnderADoneContext(t *testing.T) {
+	p, token := pool.New(pool.Config{}), cancel.NewToken(t.Context())
+	token.Cancel(errCause)
+	for range 100 {
+		assertCanceled(t, p.Shutdown(token), errCause)
+	}
+	_, err := pool.Do(t.Context(), p, answer)
+	assert.ErrorIs(t, err, pool.ErrClosed)
+}
+
+func TestCancelAtEveryPointLosesNoValue(t *testing.T) {
+	testutil.Explore(t, func(t testing.TB, ctx context.Context) {
+		p, ledger := newPool(t, pool.Config{Workers: 1, Queue: 1}), testutil.NewLedger[int](t)
+		open := func(id int) future.Func[int] {
+			return func(ctx context.Context) (int, error) {
+				time.Sleep(2 * time.Millisecond)
+				if err := pool.Yield(ctx); err != nil {
+					return 0, err
+				}
+				return pool.Blocking(ctx, func(context.Context) (int, error) {
+					time.Sleep(time.Millisecond)
+					return ledger.Open(id), nil
+				})
+			}
+		}
+		for id := range 3 { // one runs, one is queued, and one waits for room
+			if task, err := pool.Submit(ctx, p, open(id)); err == nil {
+				defer task.OnDiscard(ledger.Close).Stop()
+			}
+		}
+		if id, err := pool.Do(ctx, p, open(3)); err == nil {
+			ledger.Close(id)
+		}
+		_, _ = pool.Submit(ctx, p, func(ctx context.Context) (int, error) { return 0, cancel.Sleep(ctx, time.Second) })
+		if err := p.Shutdown(ctx); err != nil {
+			assert.ErrorIs(t, err, context.Canceled)
+		}
+		assert.Zero(t, p.Stats().Running+p.Stats().Queued)
+	}, testutil.Schedules(3))
+}
+
+// Times are multiples of one tick, so that arrivals, cancels, expiries and the
+// close often fall on the same instant and race.
+func TestRandomLoadKeepsEveryBoundAndSettlesEveryJob(t *testing.T) {
+	for seed := range uint64(100) {
+		t.Run("seed="+strconv.FormatUint(seed, 10), func(t *testing.T) {
+			testutil.Run(t, func(t testing.TB, ctx context.Context) { randomLoad(ctx, t, rand.New(rand.NewPCG(seed, 0))) })
+		})
+	}
+}
+
+func randomLoad(ctx context.Context, t testing.TB, r *rand.Rand) {
+	ticks := func(n int) time.Duration { return time.Duration(r.IntN(n)) * time.Millisecond }
+	cfg := pool.Config{Workers: 1 + r.IntN(3), Queue: 1 + r.IntN(6), Shed: r.IntN(2) == 0, MaxWait: ticks(6)}
+	p := newPool(t, cfg)
+	var holding, ran, succeeded, rejected atomic.Int64
+	occupy := func(d time.Duration) {
+		assert.LessOrEqual(t, holding.Add(1), int64(cfg.Workers))
+		assert.LessOrEqual(t, p.Stats().Queued, cfg.Queue)
+		time.Sleep(d)
+		holding.Add(-1)
+	}
+	var callers sync.WaitGroup
+	for range 80 {
+		arrive, patience, busy, away := ticks(40), ticks(20), ticks(3), ticks(3)
+		client, how := pool.WithClient(ctx, strconv.Itoa(r.IntN(12))), r.IntN(3)
+		job := func(ctx context.Context) (int, error) {
+			ran.Add(1)
+			occupy(busy)
+			_ = pool.Yield(ctx)
+			_, _ = pool.Blocking(ctx, func(ctx context.Context) (int, error) { return 0, cancel.Sleep(ctx, away) })
+			occupy(0)
+			return answer(ctx)
+		}
+		callers.Go(func() {
+			time.Sleep(arrive)
+			ctx, stop := context.WithTimeout(client, patience)
+			defer stop()
+			switch _, err := []starter{pool.Do[int], submitAndAwait, abortWhenDone}[how](ctx, p, job); {
+			case err == nil:
+				succeeded.Add(1)
+			case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
+			default:
+				assert.Contains(t, []error{pool.ErrOverloaded, pool.ErrClosed}, err)
+				rejected.Add(1)
+			}
+		})
+	}
+	limit, stop := context.WithTimeout(ctx, 30*time.Millisecond+ticks(15))
+	defer stop()
+	time.Sleep(30 * time.Millisecond)
+	_ = p.Shutdown(limit)
+	callers.Wait()
+
+	s := p.Stats()
+	assert.Equal(t, ran.Load(), succeeded.Load(), "a job ran if and only if its caller got its result")
+	assert.Equal(t, pool.Stats{Completed: uint64(ran.Load()), Rejected: uint64(rejected.Load()), Canceled: s.Canceled}, s)
+}
+
+func abortWhenDone(ctx context.Context, p *pool.Pool, fn future.Func[int]) (int, error) {
+	lasting := context.WithoutCancel(ctx)
+	task, err := pool.Submit(lasting, p, fn)
+	if err != nil {
+		return 0, err
+	}
+	defer context.AfterFunc(ctx, func() { task.Abort(nil) })()
+	return task.Await(lasting)
+}
