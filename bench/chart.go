@@ -13,6 +13,7 @@ import (
 type bar struct {
 	work, peer    string
 	ratio, target float64
+	met           bool
 }
 
 // The chart's geometry, in pixels. Its axis is logarithmic, so that twice as
@@ -21,12 +22,12 @@ const (
 	chartWidth = 920
 	peerLeft   = 340
 	ratioRight = 570
-	plotLeft   = 590
+	plotLeft   = 606
 	plotRight  = 900
 	plotTop    = 84
 	rowHeight  = 22
 
-	lowestRatio, highestRatio = 1.0 / 16, 8.0
+	lowestRatio, highestRatio = 1.0 / 32, 8.0
 )
 
 const (
@@ -46,7 +47,7 @@ func (b bar) color() string {
 	switch {
 	case b.target == 0:
 		return colorPlain
-	case meets(b.ratio, b.target):
+	case b.met:
 		return colorMet
 	}
 	return colorMissed
@@ -74,7 +75,7 @@ func chart(bars []bar) string {
 	var c canvas
 	plotHeight := float64(len(bars) * rowHeight)
 	height := plotTop + plotHeight + 12
-	fmt.Fprintf(&c, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %.0f" width="%[1]d" role="img" `+
+	fmt.Fprintf(&c, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %.0f" width="%[1]d" height="%.0[2]f" role="img" `+
 		`font-family="Helvetica, Arial, sans-serif" font-size="13">`+"\n<title>%[3]s</title>\n", chartWidth, height, title)
 	c.rect(0, 0, chartWidth, height, "#fff") // for pages with a dark theme
 	fmt.Fprintf(&c, `<text x="16" y="26" font-size="16" font-weight="bold" fill="%s">%s</text>`+"\n", colorInk, title)

@@ -44,7 +44,7 @@ func (s *session) memory(ctx context.Context) error {
 		}
 		ratio, target, met := judge(each[0]/each[1], w.target)
 		t.add(w.belay.name, w.peer.name, size(each[0]), size(each[1]), ratio, target, met)
-		s.bars = append(s.bars, bar{w.belay.name, w.peer.name, each[0] / each[1], w.target})
+		s.bars = append(s.bars, bar{w.belay.name, w.peer.name, each[0] / each[1], w.target, met == verdict(true)})
 	}
 	return nil
 }

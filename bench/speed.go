@@ -85,7 +85,7 @@ func (s *session) compare(ctx context.Context, t *table, r row, rounds int) {
 		t.add(r.name, p.name, timeOf(0), timeOf(side),
 			strconv.FormatFloat(allocsOf(0), 'f', -1, 64), strconv.FormatFloat(allocsOf(side), 'f', -1, 64),
 			ratioCell, target, met)
-		s.bars = append(s.bars, bar{r.name, p.name, ratio, p.target})
+		s.bars = append(s.bars, bar{r.name, p.name, ratio, p.target, met == verdict(true)})
 	}
 }
 
