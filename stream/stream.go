@@ -14,6 +14,7 @@ import (
 // [FromChan], [FromSeq], a [Reader] or an operator such as [Map]; the zero value
 // is not usable. An operator becomes the consumer of the stream that it is
 // given, so pull from the last stream of a chain, and close that one.
+// Until then the chain may hold goroutines, values, or a panic.
 //
 // Next and Poll serve one call at a time, and panic if they overlap. The other
 // methods may be called from any goroutine.
