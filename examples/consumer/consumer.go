@@ -1,0 +1,87 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/belay/belay/cancel"
+	"github.com/belay/belay/stream"
+)
+
+const (
+	workers   = 4
+	batchSize = 100
+	batchWait = 200 * time.Millisecond
+)
+
+// A broker lends out messages, by name. Each must be acknowledged or handed back.
+type broker interface {
+	// Fetch waits for a message. If it is canceled, it has taken none.
+	Fetch(ctx context.Context) (string, error)
+	Ack(name string) error
+	HandBack(name string) error
+}
+
+// A record is a message, enriched.
+type record struct {
+	Name   string `json:"name"`
+	Size   int64  `json:"size"`
+	SHA256 string `json:"sha256"`
+}
+
+type consumer struct {
+	broker broker
+	enrich func(ctx context.Context, name string) (record, error)
+	write  func(ctx context.Context, batch []record) error
+	grace  time.Duration
+}
+
+// run consumes until ctx ends or something fails. When it returns, each message
+// that it fetched has been written and acknowledged, or else handed back.
+func (c consumer) run(ctx context.Context) (err error) {
+	// Shutdown has two phases: ctx ends the intake, and work ends the rest.
+	work, stop := cancel.Shield(ctx, c.grace)
+	defer stop()
+
+	// Hooks run inside Close, one at a time, so they may touch err.
+	handBack := func(name string) { err = errors.Join(err, c.broker.HandBack(name)) }
+	messages := stream.New(work, c.broker.Fetch).OnDiscard(handBack)
+	records := stream.Map(work, stream.Until(ctx, messages), workers, c.enrich).
+		OnDiscard(func(r record) { handBack(r.Name) })
+	batches := stream.Batch(records, batchSize, batchWait)
+	defer func() {
+		closeErr := batches.Close()
+		err = errors.Join(err, closeErr)
+	}()
+
+	for batch, err := range batches.All(work) {
+		if err != nil {
+			return unlessGraceExpired(work, err)
+		}
+		// A batch that was delivered is ours to settle, not the hooks'.
+		if err := c.write(work, batch); err != nil {
+			return errors.Join(unlessGraceExpired(work, err), settle(batch, c.broker.HandBack))
+		}
+		if err := settle(batch, c.broker.Ack); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func settle(batch []record, how func(name string) error) (err error) {
+	for _, r := range batch {
+		err = errors.Join(err, how(r.Name))
+	}
+	return err
+}
+
+// unlessGraceExpired drops an error that only says that time ran out: handing the
+// rest back is a normal end.
+func unlessGraceExpired(work context.Context, err error) error {
+	if work.Err() != nil && errors.Is(err, work.Err()) {
+		return nil
+	}
+	return err
+}

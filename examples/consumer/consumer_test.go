@@ -1,0 +1,166 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/cancel"
+	"github.com/belay/belay/future"
+	"github.com/belay/belay/testutil"
+)
+
+func TestMain(m *testing.M) { testutil.Main(m) }
+
+// A fake is the broker and the output of a consumer. Its ledger fails the test
+// unless each message that it lent out is settled exactly once.
+type fake struct {
+	t                          testing.TB
+	lent                       *testutil.Ledger[string]
+	written                    map[string]bool
+	total                      int
+	fetched, acked, handedBack int
+}
+
+func newFake(t testing.TB, total int, enrichTakes, writeTakes time.Duration) (*fake, consumer) {
+	f := &fake{t: t, lent: testutil.NewLedger[string](t), written: map[string]bool{}, total: total}
+	return f, consumer{
+		broker: f,
+		grace:  5 * time.Second,
+		enrich: func(ctx context.Context, name string) (record, error) {
+			return record{Name: name}, cancel.Sleep(ctx, enrichTakes)
+		},
+		write: func(ctx context.Context, batch []record) error {
+			if err := cancel.Sleep(ctx, writeTakes); err != nil {
+				return err
+			}
+			for _, r := range batch {
+				f.written[r.Name] = true
+			}
+			return nil
+		},
+	}
+}
+
+func (f *fake) Fetch(ctx context.Context) (string, error) {
+	if f.fetched == f.total {
+		<-ctx.Done()
+	}
+	if err := cancel.Sleep(ctx, 10*time.Millisecond); err != nil {
+		return "", err
+	}
+	f.fetched++
+	return f.lent.Open(strconv.Itoa(f.fetched)), nil
+}
+
+func (f *fake) Ack(name string) error {
+	assert.True(f.t, f.written[name], "%s was acknowledged before it was written", name)
+	f.lent.Close(name)
+	f.acked++
+	return nil
+}
+
+func (f *fake) HandBack(name string) error {
+	f.lent.Close(name)
+	f.handedBack++
+	return nil
+}
+
+func runFor(ctx context.Context, c consumer, d time.Duration) error {
+	ctx, stop := context.WithTimeout(ctx, d)
+	defer stop()
+	return c.run(ctx)
+}
+
+func TestShutdownFinishesWhatWasFetched(t *testing.T) {
+	testutil.Run(t, func(t testing.TB, ctx context.Context) {
+		f, c := newFake(t, 1000, time.Second, 100*time.Millisecond)
+		require.NoError(t, runFor(ctx, c, 2500*time.Millisecond))
+		assert.Equal(t, 3*workers, f.acked)
+		assert.Zero(t, f.handedBack)
+	})
+}
+
+func TestShutdownHandsBackTheRestAfterTheGracePeriod(t *testing.T) {
+	for name, takes := range map[string][2]time.Duration{"enrich": {time.Hour, 0}, "write": {0, time.Hour}} {
+		t.Run("a stalled "+name, func(t *testing.T) {
+			testutil.Run(t, func(t testing.TB, ctx context.Context) {
+				start := time.Now()
+				f, c := newFake(t, 1000, takes[0], takes[1])
+				require.NoError(t, runFor(ctx, c, time.Second))
+				assert.Equal(t, time.Second+c.grace, time.Since(start))
+				assert.Positive(t, f.handedBack)
+				assert.Zero(t, f.acked)
+			})
+		})
+	}
+}
+
+func TestAFailureIsReturnedAndLosesNoMessage(t *testing.T) {
+	errBad := errors.New("bad message")
+	testutil.Run(t, func(t testing.TB, ctx context.Context) {
+		f, c := newFake(t, 1000, 0, 0)
+		c.enrich = func(_ context.Context, name string) (record, error) {
+			if name == "7" {
+				return record{}, errBad
+			}
+			return record{Name: name}, nil
+		}
+		assert.ErrorIs(t, c.run(ctx), errBad)
+		assert.Equal(t, 6, f.acked)
+	})
+	testutil.Run(t, func(t testing.TB, ctx context.Context) {
+		f, c := newFake(t, 1000, 0, 0)
+		c.write = func(context.Context, []record) error { return errBad }
+		assert.ErrorIs(t, c.run(ctx), errBad)
+		assert.Zero(t, f.acked)
+	})
+}
+
+func TestShutdownAtAnyAwaitPointSettlesEveryMessage(t *testing.T) {
+	testutil.Explore(t, func(t testing.TB, ctx context.Context) {
+		f, c := newFake(t, 6, 3*time.Second, time.Second)
+		assert.NoError(t, runFor(ctx, c, time.Minute))
+		assert.Equal(t, f.fetched, f.acked+f.handedBack)
+	})
+}
+
+func TestSpoolIsIndexedAndEmptied(t *testing.T) {
+	testutil.NoLeaks(t)
+	dir, out := t.TempDir(), filepath.Join(t.TempDir(), "index.jsonl")
+	claimed := filepath.Join(dir, ".claimed")
+	require.NoError(t, os.Mkdir(claimed, 0o750))
+	for path, text := range map[string]string{"café menu": "abc", ".claimed/orphan": "", ".unfinished": "a"} {
+		require.NoError(t, os.WriteFile(filepath.Join(dir, path), []byte(text), 0o600))
+	}
+	const want = `{"name":"café menu","size":3,"sha256":"ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"}
+{"name":"orphan","size":0,"sha256":"e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"}
+`
+	task := future.Go(t.Context(), future.Void(func(ctx context.Context) error { return run(ctx, dir, out, time.Minute) }))
+	defer task.Stop()
+	require.Eventually(t, func() bool {
+		got, _ := os.ReadFile(out)
+		return string(got) == want
+	}, time.Minute, 10*time.Millisecond)
+	task.Abort(nil)
+	_, err := task.Await(t.Context())
+	require.NoError(t, err)
+
+	left, err := filepath.Glob(filepath.Join(dir, "*"))
+	require.NoError(t, err)
+	assert.Equal(t, []string{claimed, filepath.Join(dir, ".unfinished")}, left)
+	assert.NoError(t, os.Remove(claimed), "it is empty")
+}
+
+func TestBadPathsAreRefused(t *testing.T) {
+	dir := t.TempDir()
+	assert.ErrorIs(t, run(t.Context(), filepath.Join(dir, "missing"), "unused", 0), os.ErrNotExist)
+	assert.ErrorContains(t, run(t.Context(), dir, filepath.Join(dir, "index.jsonl"), 0), "is in the spool")
+}

@@ -1,0 +1,59 @@
+// Consumer processes messages at least once: it fetches them, enriches them in
+// parallel, writes them in batches, and only then acknowledges them.
+//
+// Its broker is a directory in which each file is a message. For each it appends
+// a line of JSON with the file's size and checksum to the output, and then
+// deletes the file:
+//
+//	mkdir spool && echo hello >spool/first
+//	go run ./examples/consumer -spool spool -out index.jsonl
+//
+// On Ctrl-C it stops fetching and finishes what it has, for at most the grace
+// period. Whatever is left goes back to the directory.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+)
+
+func main() {
+	dir := flag.String("spool", "", "`directory` of messages; each is deleted once it is processed")
+	out := flag.String("out", "index.jsonl", "`file` to append the records to, outside the spool")
+	grace := flag.Duration("grace", 5*time.Second, "how long to drain on shutdown")
+	flag.Parse()
+	if *dir == "" || flag.NArg() > 0 {
+		flag.Usage()
+		os.Exit(2)
+	}
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal kills
+	if err := run(ctx, *dir, *out, *grace); err != nil {
+		fmt.Fprintln(os.Stderr, "consumer:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, dir, out string, grace time.Duration) (err error) {
+	spool, err := openSpool(dir)
+	if err != nil {
+		return err
+	}
+	if spool.holds(out) {
+		return fmt.Errorf("the output %s is in the spool, and would be consumed", out)
+	}
+	index, err := openIndex(out)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, index.Close()) }()
+
+	return consumer{broker: spool, enrich: spool.describe, write: index.write, grace: grace}.run(ctx)
+}
