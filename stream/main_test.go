@@ -3,7 +3,7 @@ package stream_test
 import (
 	"testing"
 
-	"go.uber.org/goleak"
+	"github.com/belay/belay/testutil"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { testutil.Main(m) }

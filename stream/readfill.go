@@ -53,7 +53,7 @@ func (r *Reader) poll(parse parser) ([]byte, <-chan struct{}, error) {
 		if r.call.closed.Load() {
 			return nil, nil, ErrClosed
 		}
-		if message, err := parse(r.buf.bytes()); err != errNeedMore {
+		if message, err := parse(r.buf.bytes()); err != errNeedMore { //nolint:errorlint // never wrapped
 			return message, nil, err
 		}
 		if r.err != nil {
@@ -90,7 +90,7 @@ func (r *Reader) fill() <-chan struct{} {
 	case r.src.socket == nil:
 		return r.start(r.room())
 	}
-	if n, err := r.src.socket.tryRead(r.room()); err != errWouldBlock {
+	if n, err := r.src.socket.tryRead(r.room()); err != errWouldBlock { //nolint:errorlint // never wrapped
 		r.record(n, err)
 		return nil
 	}

@@ -120,11 +120,11 @@ func (s *jsonScan) beginValue(c byte) jsonState {
 	case '-':
 		return jsonAfterMinus
 	case 't':
-		s.literal = "rue"
+		s.literal = "true"[1:]
 	case 'f':
-		s.literal = "alse"
+		s.literal = "false"[1:]
 	case 'n':
-		s.literal = "ull"
+		s.literal = "null"[1:]
 	default:
 		return firstJSONDigit(c)
 	}

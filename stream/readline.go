@@ -22,8 +22,8 @@ func (r *Reader) ReadLine(ctx context.Context) ([]byte, error) {
 	if !r.marks.set {
 		data := r.buf.mem[r.buf.start:r.buf.end]
 		if i := bytes.IndexByte(data, '\n'); i >= 0 && i <= r.opts.maxSize && !r.call.closed.Load() {
-			if err := await.Check(ctx); err != nil {
-				return nil, err
+			if await.Point(ctx); ctx.Err() != nil { // await.Check, less two calls
+				return nil, await.Err(ctx)
 			}
 			r.buf.start += i + 1
 			return dropCR(data[:i]), nil

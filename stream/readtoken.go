@@ -39,7 +39,7 @@ func (r *Reader) ReadToken(ctx context.Context, split bufio.SplitFunc) ([]byte, 
 		for { // ends, since each round consumes something
 			before := r.buf.len()
 			token, err := r.splitOnce(split)
-			if err != errNeedMore || r.buf.len() == before {
+			if err != errNeedMore || r.buf.len() == before { //nolint:errorlint // never wrapped
 				return token, err
 			}
 		}

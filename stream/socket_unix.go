@@ -20,6 +20,8 @@ type socket struct {
 	conn net.Conn
 	raw  syscall.RawConn
 
+	conversing bool // see tryRead
+
 	// The arguments and results of step, kept here so that no call allocates.
 	step   func(fd uintptr) (done bool)
 	op     socketOp
@@ -61,8 +63,18 @@ func newSocket(conn net.Conn) *socket {
 }
 
 // tryRead reads what has arrived, or returns errWouldBlock.
+//
+// A short message that had to be waited for is the mark of a conversation, in which
+// the next one will have to be waited for too. So the attempt that follows it is
+// skipped, and awaitInput, which has to look anyway, finds out.
 func (s *socket) tryRead(p []byte) (int, error) {
+	if s.conversing {
+		s.conversing = false
+		return 0, errWouldBlock
+	}
+	waited := s.parked
 	n, err := s.run(socketTryRead, p)
+	s.conversing = waited && 0 < n && n < min(len(p), quietRead)
 	if n == 0 && err == nil {
 		return 0, io.EOF
 	}
@@ -98,7 +110,7 @@ func (s *socket) run(op socketOp, p []byte) (int, error) {
 			opErr.Op = name
 		}
 		return s.n, err
-	case s.err == nil || s.err == errWouldBlock:
+	case s.err == nil || s.err == errWouldBlock: //nolint:errorlint // never wrapped
 		return s.n, s.err
 	}
 	return s.n, s.opError(name)
@@ -122,7 +134,7 @@ func (s *socket) doStep(fd uintptr) (done bool) {
 	}
 	for {
 		n, err := s.syscall(int(fd))
-		switch err {
+		switch err { //nolint:errorlint // a bare errno
 		case nil:
 			if s.n += n; s.op != socketWrite || s.n == len(s.p) {
 				return true

@@ -9,7 +9,7 @@ func awaitEither(a, b int) error {
 	if err != nil {
 		return err
 	}
-	defer syscall.Close(poller) //nolint:errcheck // it carries no data
+	defer syscall.Close(poller)
 	events := []syscall.EpollEvent{{Events: syscall.EPOLLIN}}
 	for _, fd := range []int{a, b} {
 		if err := syscall.EpollCtl(poller, syscall.EPOLL_CTL_ADD, fd, &events[0]); err != nil {

@@ -3,6 +3,7 @@
 package stream
 
 import (
+	"errors"
 	"io"
 	"os"
 	"sync"
@@ -54,10 +55,10 @@ func (w *wakeableFile) awaitInput(fd int) (woken bool) {
 	if err != nil {
 		return false
 	}
-	defer sleeper.Close() //nolint:errcheck // it carries no data
-	defer wake.Close()    //nolint:errcheck // likewise
+	defer sleeper.Close()
+	defer wake.Close()
 	if !w.setWake(wake) {
-		for awaitEither(fd, int(sleeper.Fd())) == syscall.EINTR {
+		for errors.Is(awaitEither(fd, int(sleeper.Fd())), syscall.EINTR) {
 			continue
 		}
 	}
