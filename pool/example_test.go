@@ -126,6 +126,34 @@ func ExampleWithClient() {
 	// crawler
 }
 
+// A pool for each kind of work: a slow download cannot hold up a computation.
+func ExamplePool() {
+	compute, downloads := pool.New(pool.Config{}), pool.New(pool.Config{Workers: 1})
+	defer compute.Close()
+	defer downloads.Close()
+
+	defer occupySlot(downloads)()
+	fmt.Println(pool.Do(context.Background(), compute, func(context.Context) (int, error) { return 6 * 7, nil }))
+	// Output: 42 <nil>
+}
+
+// Jobs get a grace period, and those still running after it are canceled.
+func ExamplePool_Shutdown() {
+	p := pool.New(pool.Config{})
+	endless, _ := pool.Submit(context.Background(), p, future.Void(func(ctx context.Context) error {
+		<-ctx.Done()
+		return ctx.Err()
+	}))
+
+	grace, stop := context.WithTimeout(context.Background(), 10*time.Millisecond)
+	defer stop()
+	fmt.Println(p.Shutdown(grace))
+	fmt.Println(endless.Await(context.Background()))
+	// Output:
+	// context deadline exceeded
+	// {} context canceled: pool: closed
+}
+
 // With Shed, a full queue refuses a job at once: a server can answer 503.
 func ExampleConfig_shed() {
 	ctx := context.Background()

@@ -132,7 +132,12 @@ func (p *Pool) Shutdown(ctx context.Context) error {
 // and waits for them and for the pool's goroutines. Queued jobs never run.
 //
 // Close returns nil, since each job's error goes to its own caller. It may be
-// called twice, and from any goroutine but a job's or OnStall's.
+// called twice, and from any goroutine but those of the jobs, their discard hooks
+// and OnStall.
+//
+// # Cancel safety
+//
+// Close takes no context: it always waits for every job that has started.
 func (p *Pool) Close() error {
 	p.abort()
 	return nil

@@ -7,7 +7,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -74,6 +76,51 @@ func TestCancelWhileQueuedFreesThePlaceAtOnce(t *testing.T) {
 		assert.Equal(t, pool.Stats{Running: 1, Queued: 1, Canceled: 1}, p.Stats())
 		release()
 		assert.Equal(t, 42, testutil.Ready(t, next))
+	})
+}
+
+func TestJobCanceledJustBeforeItsTurnNeverRuns(t *testing.T) {
+	eachStarter(t, func(t testing.TB, ctx context.Context, start starter) {
+		p := newPool(t, pool.Config{Workers: 1})
+		for range 20 {
+			callCtx, stop := context.WithCancelCause(ctx)
+			submit(ctx, t, p, func(context.Context) (int, error) {
+				time.Sleep(time.Second)
+				stop(errCause)
+				return 0, nil
+			})
+			_, err := start(callCtx, p, mustNotRun(t))
+			assertCanceled(t, err, errCause)
+			synctest.Wait()
+		}
+		assert.Equal(t, pool.Stats{Completed: 20, Canceled: 20}, p.Stats())
+	})
+}
+
+// A slowToTell context keeps the first who asks why it ended waiting for a second.
+type slowToTell struct {
+	context.Context
+	asked atomic.Bool
+}
+
+func (c *slowToTell) Err() error {
+	err := c.Context.Err()
+	if err != nil && !c.asked.Swap(true) {
+		time.Sleep(time.Second)
+	}
+	return err
+}
+
+func TestSubmitAcceptedAsItIsCanceledReturnsItsTask(t *testing.T) {
+	testutil.Run(t, func(t testing.TB, ctx context.Context) {
+		p := newPool(t, pool.Config{Workers: 1, Queue: 1})
+		time.AfterFunc(1500*time.Millisecond, hold(t, p))
+		submit(ctx, t, p, untilCanceled)
+		callCtx, stop := context.WithTimeout(ctx, time.Second)
+		defer stop()
+		task := submit(&slowToTell{Context: callCtx}, t, p, mustNotRun(t))
+		assert.ErrorIs(t, failure(t, task), context.DeadlineExceeded)
+		assert.Equal(t, pool.Stats{Running: 1, Completed: 1, Canceled: 1}, p.Stats())
 	})
 }
 
@@ -192,6 +239,19 @@ func TestMaxWaitFailsEachJobOnTime(t *testing.T) {
 			assert.Equal(t, []time.Duration{1000, 1300, 2000}[i]*time.Millisecond, time.Since(began))
 		}
 		assert.Equal(t, pool.Stats{Running: 1, Rejected: 3}, p.Stats())
+	})
+}
+
+// The slot and the alarm come at one instant, in a random order.
+func TestMaxWaitHoldsThoughASlotComesBeforeTheAlarm(t *testing.T) {
+	eachStarter(t, func(t testing.TB, ctx context.Context, start starter) {
+		p := newPool(t, pool.Config{Workers: 1, MaxWait: time.Minute})
+		for range 50 {
+			hog := submit(ctx, t, p, firstHog)
+			_, err := start(ctx, p, mustNotRun(t))
+			assert.ErrorIs(t, err, pool.ErrOverloaded)
+			<-hog.Done()
+		}
 	})
 }
 

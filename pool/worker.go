@@ -42,7 +42,8 @@ func (w *worker) run() {
 		if recovered != nil {
 			j.panicked = task.Caught[future.PanicError](recovered)
 		}
-		if next := w.finish(j, task.ErrGoexit, &w.pool.completed); next != nil { // after a panic, Do ignores the error
+		// After a panic, Do ignores the error.
+		if next := w.finish(j, task.ErrGoexit, &w.pool.completed); next != nil {
 			w.next <- next
 		}
 		go w.run() // a Goexit cannot be stopped
