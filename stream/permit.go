@@ -35,7 +35,7 @@ func (q *Queue[T]) Reserve(ctx context.Context) (*Permit[T], error) {
 		return nil, err
 	}
 	q.mu.Lock()
-	if q.closed || !q.full() {
+	if !q.congested() {
 		defer q.mu.Unlock()
 		return q.reserve()
 	}
@@ -45,7 +45,7 @@ func (q *Queue[T]) Reserve(ctx context.Context) (*Permit[T], error) {
 	return &Permit[T]{q: q}, nil
 }
 
-// reserve needs q.mu, and a queue that is closed or has room.
+// reserve needs q.mu, and a queue that is not congested.
 func (q *Queue[T]) reserve() (*Permit[T], error) {
 	if q.closed {
 		return nil, ErrClosed
@@ -68,7 +68,7 @@ func (s *permitSource[T]) Poll() (*Permit[T], <-chan struct{}, error) {
 	q := s.q
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if !q.closed && q.full() {
+	if q.congested() {
 		return nil, q.sendable.Chan(), nil
 	}
 	s.ended = q.closed

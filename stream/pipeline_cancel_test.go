@@ -49,7 +49,10 @@ func TestAThousandPipelinesCanceledAtRandomLoseNothing(t *testing.T) {
 			return v, ctx.Err()
 		}).OnDiscard(handBack)
 		batches := stream.Batch(enriched, 10, time.Millisecond)
-		for batch := range batches.All(ctx) {
+		for batch, err := range batches.All(ctx) {
+			if err != nil {
+				require.ErrorIs(t, err, context.Canceled)
+			}
 			for _, v := range batch {
 				seen[v]++
 			}
@@ -107,7 +110,10 @@ func TestPipelineCanceledAtAnyAwaitPointReleasesEveryValue(t *testing.T) {
 		}
 		merged := stream.Merge(opened(0), opened(3)).OnDiscard(ledger.Close)
 		s := stream.Batch(stream.Map(ctx, merged, 2, pipeSleep).OnDiscard(ledger.Close), 2, 3*time.Second)
-		for batch := range s.All(ctx) {
+		for batch, err := range s.All(ctx) {
+			if err != nil {
+				assert.ErrorIs(t, err, context.Canceled)
+			}
 			for _, v := range batch {
 				ledger.Close(v)
 			}

@@ -33,7 +33,8 @@ func pipeOf(vs ...int) *stream.Stream[int] { return stream.FromSeq(slices.Values
 func pipeCount() (*stream.Stream[int], *atomic.Int64) {
 	taken := new(atomic.Int64)
 	return stream.FromSeq(func(yield func(int) bool) {
-		for yield(int(taken.Add(1))) { //nolint:revive // the condition does the work
+		for more := true; more; {
+			more = yield(int(taken.Add(1)))
 		}
 	}), taken
 }

@@ -229,7 +229,7 @@ func pipeConsume[T any](w *pipeWorld, s *stream.Stream[T], parts func(T) []*pipe
 		if err == nil {
 			w.settle(pipeUsed, parts(v)...)
 		}
-		return nil
+		return err
 	}
 	patience := []time.Duration{w.duration("patience", 2), w.duration("patience", 2), 4 * time.Second}
 	selectsEvery, pause := w.draw("selects every", 1, 4), w.duration("pause", 2)

@@ -63,14 +63,11 @@ func (q *Queue[T]) Send(ctx context.Context, v T) error {
 		return err
 	}
 	q.mu.Lock()
-	err := q.refusal()
-	switch err { //nolint:errorlint // our own sentinels, on the hot path
-	case nil:
-		q.put(v)
-	case ErrFull:
-		_, err = q.senders.Wait(ctx, &q.mu, queueSender[T]{v: v})
+	if q.congested() {
+		_, err := q.senders.Wait(ctx, &q.mu, queueSender[T]{v: v})
 		return err
 	}
+	err := q.send(v)
 	q.mu.Unlock()
 	return err
 }
@@ -80,11 +77,10 @@ func (q *Queue[T]) Send(ctx context.Context, v T) error {
 func (q *Queue[T]) TrySend(v T) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	err := q.refusal()
-	if err == nil {
-		q.put(v)
+	if q.congested() {
+		return ErrFull
 	}
-	return err
+	return q.send(v)
 }
 
 // Next waits for a value and takes it. It returns io.EOF once the queue is
@@ -154,15 +150,16 @@ func (q *Queue[T]) full() bool { return q.values.len+q.permits == q.capacity }
 
 func (q *Queue[T]) ended() bool { return q.closed && q.values.len+q.permits == 0 }
 
-// refusal says why nothing can be sent or reserved now, or is nil. Invariant 2
-// means that a caller who gets nil overtakes nobody.
-func (q *Queue[T]) refusal() error {
-	switch {
-	case q.closed:
+// congested tells whether a sender would have to wait. By invariant 2, one who
+// need not overtakes nobody.
+func (q *Queue[T]) congested() bool { return !q.closed && q.full() }
+
+// send needs a queue that is not congested.
+func (q *Queue[T]) send(v T) error {
+	if q.closed {
 		return ErrClosed
-	case q.full():
-		return ErrFull
 	}
+	q.put(v)
 	return nil
 }
 

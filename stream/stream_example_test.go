@@ -98,12 +98,12 @@ func ExampleFilter() {
 	code := stream.Filter(files, func(name string) bool { return strings.HasSuffix(name, ".go") })
 	defer code.Close()
 
-	for name := range code.All(context.Background()) {
-		fmt.Println(name)
+	for name, err := range code.All(context.Background()) {
+		fmt.Println(name, err)
 	}
 	// Output:
-	// a.go
-	// b.go
+	// a.go <nil>
+	// b.go <nil>
 }
 
 func ExampleBatch() {
@@ -126,14 +126,14 @@ func ExampleMerge() {
 	s := stream.Merge(stream.FromSeq(strings.FieldsSeq("a1 a2 a3")), stream.FromSeq(strings.FieldsSeq("b1")))
 	defer s.Close()
 
-	for v := range s.All(context.Background()) {
-		fmt.Println(v)
+	for v, err := range s.All(context.Background()) {
+		fmt.Println(v, err)
 	}
 	// Output:
-	// a1
-	// b1
-	// a2
-	// a3
+	// a1 <nil>
+	// b1 <nil>
+	// a2 <nil>
+	// a3 <nil>
 }
 
 // The end of the intake flushes the batch that was being filled.

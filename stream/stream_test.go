@@ -262,7 +262,8 @@ func TestStreamAllEndsAfterAnErrorAndClosesNothing(t *testing.T) {
 		}
 		return got
 	}
-	for v := range s.All(t.Context()) {
+	for v, err := range s.All(t.Context()) {
+		assert.NoError(t, err)
 		assert.Equal(t, 1, v)
 		break
 	}
