@@ -338,3 +338,18 @@ func TestWriterReportsAVanishedPeer(t *testing.T) {
 	require.ErrorAs(t, err, new(*net.OpError))
 	require.ErrorIs(t, w.Shutdown(t.Context()), err)
 }
+
+// This one fails only under the race detector.
+func TestAMessageOrdersMemoryAsItDoesOnABareConnection(t *testing.T) {
+	near, far := socketPair(t, "tcp")
+	r, w := readerOf(t, near), writerOf(t, far)
+	var handled int
+	var server sync.WaitGroup
+	defer server.Wait()
+	server.Go(func() {
+		handled++
+		assert.NoError(t, w.WriteLine(t.Context(), []byte("done")))
+	})
+	readStep{readLine, "done"}.check(t, r)
+	require.Equal(t, 1, handled)
+}

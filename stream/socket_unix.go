@@ -157,11 +157,13 @@ func (s *socket) syscall(fd int) (n int, err error) {
 	switch s.op {
 	case socketTryRead:
 		n, _, err = syscall.Recvfrom(fd, s.p, syscall.MSG_DONTWAIT)
+		raceAfterReceive(fd)
 	case socketAwaitInput:
 		n, _, err = syscall.Recvfrom(fd, s.p, syscall.MSG_DONTWAIT|syscall.MSG_PEEK)
 	default:
 		const most = 1 << 30 // macOS refuses 2 GiB at once
 		rest := s.p[s.n:]
+		raceBeforeSend()
 		n, err = syscall.SendmsgN(fd, rest[:min(len(rest), most)], nil, nil, syscall.MSG_DONTWAIT)
 	}
 	return n, err
