@@ -12,10 +12,10 @@ import (
 	"golang.org/x/tools/go/analysis"
 
 	"github.com/belay/belay/audit"
-	"go.uber.org/goleak"
+	"github.com/belay/belay/testutil"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { testutil.Main(m) }
 
 func TestTheAnalyzersSuitAnyDriver(t *testing.T) {
 	require.NoError(t, analysis.Validate(audit.All()))

@@ -4,9 +4,9 @@ import (
 	"testing"
 
 	"github.com/belay/belay/audit/internal/ruletest"
-	"go.uber.org/goleak"
+	"github.com/belay/belay/testutil"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { testutil.Main(m) }
 
 func TestFindsTheMistakeAndNotItsLookalikes(t *testing.T) { ruletest.Run(t, Analyzer, "a", "program") }

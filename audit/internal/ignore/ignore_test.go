@@ -4,14 +4,14 @@ import (
 	"go/ast"
 	"testing"
 
-	"go.uber.org/goleak"
 	"golang.org/x/tools/go/analysis"
 	"golang.org/x/tools/go/analysis/analysistest"
 
 	"github.com/belay/belay/audit/internal/ignore"
+	"github.com/belay/belay/testutil"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { testutil.Main(m) }
 
 var calls = &analysis.Analyzer{
 	Name: "calls",

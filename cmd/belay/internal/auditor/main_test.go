@@ -14,7 +14,7 @@ import (
 	"golang.org/x/tools/go/analysis"
 	"golang.org/x/tools/go/types/typeutil"
 
-	"go.uber.org/goleak"
+	"github.com/belay/belay/testutil"
 )
 
 // The test binary is its own vet tool, with toy rules. They need no import in
@@ -33,7 +33,7 @@ func TestMain(m *testing.M) {
 	if err := os.Setenv("GORACE", "atexit_sleep_ms=0"); err != nil {
 		panic(err)
 	}
-	goleak.VerifyTestMain(m)
+	testutil.Main(m)
 }
 
 var sloppy = &analysis.Analyzer{
