@@ -88,6 +88,27 @@ func TestTestFilesAreAuditedOnRequest(t *testing.T) {
 	), audit(t, "./...", "-tests"))
 }
 
+func TestBrokenTestsStopOnlyAnAuditOfTests(t *testing.T) {
+	enter(t, files{
+		"a.go":        oneCall,
+		"in_test.go":  "package m\n\nvar x = y\n\nfunc {",
+		"out_test.go": "package m_test\n\nimport _ \"x.test/gone\"\n",
+	})
+	assert.Equal(t, reports(foundInA), audit(t))
+	requireTrouble(t, audit(t, "-tests"), "x.test/gone")
+}
+
+func TestTheUsersOverlayHolds(t *testing.T) {
+	enter(t, files{
+		"a.go":         "package m\n",
+		"in_test.go":   "package m\n\nfunc g() { sloppy() }\n",
+		"broken.go":    "package m\n\nvar x = y\n",
+		"overlay.json": `{"Replace": {"broken.go": ""}}`,
+	})
+	t.Setenv("GOFLAGS", "-overlay=overlay.json")
+	assert.Equal(t, clean, audit(t))
+}
+
 func TestTagsChooseTheFiles(t *testing.T) {
 	enter(t, files{"a.go": "//go:build red && blue\n\n" + oneCall})
 	assert.Equal(t, clean, audit(t, "-tags", "red"))

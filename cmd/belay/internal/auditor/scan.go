@@ -26,6 +26,8 @@ type target struct {
 	Dir        string
 	Standard   bool
 	Module     *struct{ Main bool }
+
+	GoFiles, CgoFiles, TestGoFiles, XTestGoFiles []string
 }
 
 // own reports whether a repair may change the package.
@@ -45,6 +47,16 @@ func scan(ctx context.Context, opts *options, stderr io.Writer) ([]finding, erro
 	args, err := vetArgs(opts, targets)
 	if err != nil {
 		return nil, err
+	}
+	if !opts.tests {
+		overlay, err := hideTests(ctx, targets)
+		if overlay != "" {
+			defer os.Remove(overlay)
+			args = append(args, "-overlay="+overlay)
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
 
 	var (
@@ -91,7 +103,7 @@ func chosen(found []finding, rules []*analysis.Analyzer, pkg target) []finding {
 // listTargets resolves the patterns, and returns the packages by import path.
 func listTargets(ctx context.Context, opts *options) (map[string]target, error) {
 	targets := make(map[string]target)
-	warnings, err := runGo(ctx, opts, []string{"list", "-find", "-json=ImportPath,Dir,Standard,Module"}, func(t target) {
+	warnings, err := runGo(ctx, opts, []string{"list", "-find", "-json=ImportPath,Dir,Standard,Module,GoFiles,CgoFiles,TestGoFiles,XTestGoFiles"}, func(t target) {
 		targets[t.ImportPath] = t
 	})
 	if err != nil {
