@@ -2,6 +2,7 @@ package middleware
 
 import (
 	"context"
+	"errors"
 	"reflect"
 	"sync"
 
@@ -41,6 +42,9 @@ type step[C any] struct {
 	parent context.Context // guarded by mu until set, which starts the step
 	closed bool            // guarded by mu
 }
+
+// errBroke tells a follower of a panic or a Goexit. No layer sees it.
+var errBroke = errors.New("middleware: a layer did not return")
 
 // runKey is the context key of the innermost run.
 type runKey[C any] struct{}
@@ -92,7 +96,7 @@ func (s *step[C]) call(ctx context.Context) (err error) {
 	if err := s.start(ctx, await.Check(ctx)); err != nil {
 		return err
 	}
-	r := s.run
+	r, err := s.run, errBroke // until the layer returns
 	defer func() {
 		if s.index < len(r.fs) {
 			r.steps[s.index+1].close()
@@ -108,6 +112,8 @@ func (s *step[C]) call(ctx context.Context) (err error) {
 		err = r.fs[s.index](s, r.c, r.steps[s.index+1].call)
 	case r.next != nil:
 		err = r.next(s)
+	default:
+		err = nil
 	}
 	return await.Complete(s, err)
 }

@@ -62,8 +62,11 @@ func identifyClient(ctx context.Context, c *web.Context, next middleware.Next) e
 
 func (g *gateway) getDocument(ctx context.Context, c *web.Context) error {
 	doc, err := g.docs.get(ctx, c.Request.PathValue("name"))
+	if err != nil {
+		return err
+	}
 	c.Body = doc
-	return err
+	return nil
 }
 
 func (g *gateway) postDigest(ctx context.Context, c *web.Context) error {
@@ -83,8 +86,11 @@ func (g *gateway) postDigest(ctx context.Context, c *web.Context) error {
 		c.Header().Set("Retry-After", "1")
 		return &web.Error{Status: http.StatusTooManyRequests}
 	}
+	if err != nil {
+		return err
+	}
 	c.Body = map[string]string{"digest": sum}
-	return err
+	return nil
 }
 
 // digest stands for any CPU-heavy step. Yield lets other jobs in, and stops the

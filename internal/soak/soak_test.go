@@ -47,13 +47,22 @@ type scenario = func(context.Context, *episode)
 var scenarios = map[string]scenario{
 	"frames":   frames,
 	"relay":    relay,
-	"queues":   queues,
-	"pipeline": pipeline,
-	"tasks":    tasks,
-	"fanout":   fanout,
-	"shared":   shared,
-	"loop":     eventLoop,
+	"queues":   times(5, queues),
+	"pipeline": times(5, pipeline),
+	"tasks":    times(5, tasks),
+	"fanout":   times(5, fanout),
+	"shared":   times(5, shared),
+	"loop":     times(5, eventLoop),
 	"web":      requests,
+}
+
+// times gives more turns to a scenario that has no connection to wait for.
+func times(n int, fn scenario) scenario {
+	return func(ctx context.Context, e *episode) {
+		for range n {
+			fn(ctx, e)
+		}
+	}
 }
 
 func TestMain(m *testing.M) { testutil.Main(m) }

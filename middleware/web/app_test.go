@@ -67,6 +67,13 @@ func TestStatusAfterNextIsWhatIsSent(t *testing.T) {
 	}
 }
 
+func TestStatusDuringAPanicIs500(t *testing.T) {
+	get(newApp(func(ctx context.Context, c *web.Context, next next) error {
+		defer func() { c.Body = fmt.Sprint(recover(), " gave ", c.Status) }()
+		return next(ctx)
+	}, last(func(context.Context, *web.Context) error { panic("boom") }))).is(t, 500, "boom gave 500")
+}
+
 func TestOnlyAnImplied404YieldsToALaterBody(t *testing.T) {
 	fallback := after(func(c *web.Context, _ error) error {
 		c.Body = "fallback"

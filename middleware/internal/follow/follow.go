@@ -11,7 +11,7 @@ type Follower[C any] interface {
 	Enter(ctx context.Context, c C)
 
 	// Leave precedes the return to a layer that runs under ctx, with the error
-	// that it will get from next. After a panic, err is nil.
+	// that it will get from next. A panic counts as an error.
 	Leave(ctx context.Context, c C, err error)
 }
 
