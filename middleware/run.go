@@ -102,7 +102,7 @@ func (s *step[C]) call(ctx context.Context) (err error) {
 			r.steps[s.index+1].close()
 		}
 		defer s.done.Set()
-		s.leave(ctx, err)
+		s.leave(s.parent, err)
 	}()
 	if r.follower != nil {
 		r.follower.Enter(s, r.c)

@@ -95,9 +95,10 @@ func (r *rig) call(ctx context.Context, client, path, body string) string {
 
 func (r *rig) get(ctx context.Context, path string) string { return r.call(ctx, "", path, "") }
 
-func (r *rig) getLater(ctx context.Context, path string) <-chan string {
+// getLater asks for the document a.
+func (r *rig) getLater(ctx context.Context) <-chan string {
 	got := make(chan string, 1)
-	go func() { got <- r.get(ctx, path) }()
+	go func() { got <- r.get(ctx, "/docs/a") }()
 	return got
 }
 
@@ -168,7 +169,7 @@ func TestBackendFailures(t *testing.T) {
 
 func TestSlowBackendIsHedgedAndCanceled(t *testing.T) {
 	slow, fast := newGate(), newGate()
-	got := start(t, testConfig(), slow, fast).getLater(t.Context(), "/docs/a")
+	got := start(t, testConfig(), slow, fast).getLater(t.Context())
 	receive(t, slow.entered)
 	close(fast.open)
 	assert.Equal(t, "200 opened", receive(t, got))
@@ -180,7 +181,7 @@ func TestDisconnectCancelsTheHandlersInTheBackends(t *testing.T) {
 	cfg := testConfig()
 	cfg.timeout = time.Hour
 	client := cancel.NewToken(t.Context())
-	got := start(t, cfg, first, second).getLater(client, "/docs/a")
+	got := start(t, cfg, first, second).getLater(client)
 	receive(t, first.entered)
 	receive(t, second.entered)
 
@@ -226,7 +227,7 @@ func TestSlowRequestGetsA503(t *testing.T) {
 func TestShutdownLetsARequestFinish(t *testing.T) {
 	backend := newGate()
 	r := start(t, testConfig(), backend)
-	got := r.getLater(t.Context(), "/docs/a")
+	got := r.getLater(t.Context())
 	receive(t, backend.entered)
 
 	r.signal.Cancel(nil)
@@ -241,7 +242,7 @@ func TestShutdownCancelsWhatOutlastsTheGrace(t *testing.T) {
 	cfg := testConfig()
 	cfg.grace = 10 * time.Millisecond
 	r := start(t, cfg, backend)
-	got := r.getLater(t.Context(), "/docs/a")
+	got := r.getLater(t.Context())
 	receive(t, backend.entered)
 
 	require.ErrorIs(t, r.stop(), context.Canceled)

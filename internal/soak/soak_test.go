@@ -47,19 +47,19 @@ type scenario = func(context.Context, *episode)
 var scenarios = map[string]scenario{
 	"frames":   frames,
 	"relay":    relay,
-	"queues":   times(5, queues),
-	"pipeline": times(5, pipeline),
-	"tasks":    times(5, tasks),
-	"fanout":   times(5, fanout),
-	"shared":   times(5, shared),
-	"loop":     times(5, eventLoop),
+	"queues":   often(queues),
+	"pipeline": often(pipeline),
+	"tasks":    often(tasks),
+	"fanout":   often(fanout),
+	"shared":   often(shared),
+	"loop":     often(eventLoop),
 	"web":      requests,
 }
 
-// times gives more turns to a scenario that has no connection to wait for.
-func times(n int, fn scenario) scenario {
+// often gives more turns to a scenario that has no connection to wait for.
+func often(fn scenario) scenario {
 	return func(ctx context.Context, e *episode) {
-		for range n {
+		for range 5 {
 			fn(ctx, e)
 		}
 	}

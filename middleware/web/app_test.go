@@ -52,7 +52,7 @@ func TestStatusAfterNextIsWhatIsSent(t *testing.T) {
 		201: answer(201, nil),
 		500: failWith(errSecret),
 		418: failWith(fmt.Errorf("wrapped: %w", &web.Error{Status: 418})),
-		410: web.Handler(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(410) })),
+		410: web.Handler(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusGone) })),
 		202: middleware.Compose(web.Wrap(compress), answer(202, "body")),
 	} {
 		var seen []int

@@ -154,6 +154,6 @@ func (c *Context) release() {
 		defer form.RemoveAll() //nolint:errcheck // As in net/http.
 	}
 	for _, body := range c.closers {
-		defer body.Close() //nolint:errcheck // It was only read.
+		defer body.Close()
 	}
 }

@@ -184,6 +184,13 @@ func TestWrapBuildsOnceAndPassesTheRequestIn(t *testing.T) {
 	assert.Equal(t, 1, built)
 }
 
+func TestResponseThatWrappedMiddlewareDropsIsNotSentAgain(t *testing.T) {
+	drop := func(h http.Handler) http.Handler {
+		return http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { h.ServeHTTP(httptest.NewRecorder(), r) })
+	}
+	get(newApp(web.Wrap(drop), answer(201, "dropped"))).is(t, 200, "")
+}
+
 func TestWrapAddsNothingToAResponseBegunFurtherOut(t *testing.T) {
 	get(newApp(func(ctx context.Context, c *web.Context, next next) error {
 		_, _ = io.WriteString(c.Writer(), "by hand")

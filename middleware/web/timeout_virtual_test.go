@@ -1,6 +1,7 @@
 package web_test
 
 import (
+	"bufio"
 	"context"
 	"fmt"
 	"io"
@@ -86,7 +87,7 @@ func TestScopeShutdownLetsAHandlerFinishAndCloseCancelsIt(t *testing.T) {
 
 		s2 := future.NewScope(ctx)
 		assert.Equal(t, "503 "+unavailable, timed(ctx, s2, func(_ http.ResponseWriter, r *http.Request) {
-			go s2.Close() //nolint:errcheck // No task fails.
+			go s2.Close()
 			assert.ErrorIs(t, cancel.Sleep(r.Context(), time.Millisecond), future.ErrClosed)
 		}))
 		assert.NoError(t, s2.Close())
@@ -153,6 +154,35 @@ func TestTimeoutWaitsForAWriteThatItCannotInterrupt(t *testing.T) {
 			})
 			assert.True(t, slow.done)
 		}
+	})
+}
+
+// A slowHijacker takes a minute to hand over its connection.
+type slowHijacker struct {
+	http.ResponseWriter
+	conn net.Conn
+}
+
+func (w slowHijacker) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	time.Sleep(time.Minute)
+	return w.conn, nil, nil
+}
+
+func TestHijackThatEndsTooLateClosesItsConnection(t *testing.T) {
+	testutil.Run(t, func(t testing.TB, ctx context.Context) {
+		s := future.NewScope(ctx)
+		defer s.Close()
+		conn, peer := net.Pipe()
+		h := web.Timeout(s, time.Second)(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			got, _, err := w.(http.Hijacker).Hijack()
+			assert.Nil(t, got)
+			assert.Same(t, web.ErrSent, err)
+		}))
+		assert.PanicsWithValue(t, http.ErrAbortHandler, func() {
+			h.ServeHTTP(slowHijacker{httptest.NewRecorder(), conn}, httptest.NewRequest(http.MethodGet, "/", nil))
+		})
+		_, err := peer.Read(make([]byte, 1))
+		assert.Equal(t, io.EOF, err)
 	})
 }
 
