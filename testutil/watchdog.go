@@ -50,7 +50,7 @@ func (tr *trial) watch(ended <-chan struct{}) {
 // takes any goroutine that starts or ends for progress, though it tires of those
 // that last for only one look.
 type watchdog struct {
-	seen  map[int]bool // the goroutines of earlier looks
+	seen  map[int]bool // the goroutines that an earlier look found blocked
 	clock int64        // the trial's, when regulars last changed
 
 	cast     streak // which goroutines there are
@@ -65,7 +65,7 @@ type streak struct {
 }
 
 func (s *streak) note(what string) {
-	if s.looks++; what != s.what || what == "" {
+	if s.looks++; what != s.what {
 		*s = streak{what: what}
 	}
 }
@@ -81,7 +81,7 @@ func (w *watchdog) look(tr *trial) (kind, why string, guilty []goroutine) {
 		if w.seen[g.id] {
 			fmt.Fprintln(&regulars, g.id)
 		}
-		w.seen[g.id] = true
+		w.seen[g.id] = w.seen[g.id] || g.durable()
 		fmt.Fprintln(&scene, g.id, g.state, g.trace)
 		if g.obstacle() != "" {
 			stuck = append(stuck, g)
@@ -89,11 +89,10 @@ func (w *watchdog) look(tr *trial) (kind, why string, guilty []goroutine) {
 			busy = append(busy, g)
 		}
 	}
-	if len(busy) > 0 {
-		scene.Reset()
-	}
 	w.cast.note(cast.String())
-	w.scene.note(scene.String())
+	if w.scene.note(scene.String()); len(busy) > 0 {
+		w.scene = streak{}
+	}
 	if w.regulars.note(regulars.String()); w.regulars.looks == 0 {
 		w.clock = tr.clock.Load()
 	}
@@ -116,7 +115,7 @@ func (w *watchdog) look(tr *trial) (kind, why string, guilty []goroutine) {
 		limit *= 20
 	}
 	switch {
-	case w.cast.looks < limit && w.regulars.looks < 4*limit:
+	case len(all) == 0, w.cast.looks < limit && w.regulars.looks < 4*limit:
 		return "", "", nil
 	case tr.returned.Load():
 		return kindLeak, "still busy after the scenario returned", all

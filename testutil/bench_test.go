@@ -1,0 +1,47 @@
+package testutil_test
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/cancel"
+	"github.com/belay/belay/testutil"
+)
+
+// Explore needs a *testing.T, which a benchmark has not got. So this test lends
+// its own to the benchmarks, when they are asked for:
+//
+//	go test -run BenchmarkExplore -bench Explore ./testutil
+func TestBenchmarkExplore(t *testing.T) {
+	if flag.Lookup("test.bench").Value.String() == "" {
+		t.Skip("needs -bench")
+	}
+	fivePoints := func(_ testing.TB, ctx context.Context) {
+		for range 5 {
+			if cancel.Sleep(ctx, time.Millisecond) != nil {
+				return
+			}
+		}
+	}
+	for _, bystanders := range []int{0, 1000} {
+		release := make(chan struct{})
+		for range bystanders {
+			go func() { <-release }()
+		}
+		result := testing.Benchmark(func(b *testing.B) {
+			runs := 0
+			for b.Loop() {
+				runs += testutil.Explore(t, fivePoints).Runs
+			}
+			require.Equal(b, 11*b.N, runs)
+			b.ReportMetric(float64(runs)/b.Elapsed().Seconds(), "runs/s")
+		})
+		close(release)
+		fmt.Printf("BenchmarkExplore/bystanders=%d\t%s\t%s\n", bystanders, result, result.MemString())
+	}
+}
