@@ -21,6 +21,10 @@ var (
 		fuzzminimizetime fuzztime list memprofile memprofilerate mutexprofile mutexprofilefraction o
 		outputdir overlay parallel run shuffle skip timeout trace vet`)
 	otherBoolFlags = strings.Fields(`a artifacts benchmem c cover failfast fullpath json n short v work x`)
+
+	// These turn on statement coverage. The cover tool reads the files on disk,
+	// not an overlay, and so it would undo the rewrite.
+	coverFlags = strings.Fields(`cover covermode coverpkg coverprofile`)
 )
 
 // An invocation is a command line, taken apart as go test does it.
@@ -30,7 +34,7 @@ type invocation struct {
 	start    int               // where the arguments after -C begin
 	packages []string          // the patterns
 	build    []string          // the flags for go list
-	test     []string          // the arguments for go test, less -C, -overlay and -coverprofile
+	test     []string          // the arguments for go test, less -C, -overlay and coverFlags
 	values   map[string]string // of the flags that go test knows
 }
 
@@ -76,7 +80,7 @@ func parseArgs(args []string) *invocation {
 		switch {
 		case name == "C" && first == 0: // anywhere else, go test refuses it
 			inv.dir, inv.start = inv.values[name], i+1
-		case name == "overlay", name == "coverprofile":
+		case name == "overlay", slices.Contains(coverFlags, name):
 		case slices.Contains(buildValueFlags, name), slices.Contains(buildBoolFlags, name):
 			inv.build = append(inv.build, args[first:i+1]...)
 			fallthrough
@@ -121,6 +125,10 @@ func (inv *invocation) inherit(goflags string) {
 func (inv *invocation) isSet(name string) bool {
 	set, _ := strconv.ParseBool(inv.values[name])
 	return set
+}
+
+func (inv *invocation) wantsStatements() bool {
+	return inv.isSet("cover") || inv.values["covermode"] != "" || inv.values["coverpkg"] != ""
 }
 
 func (inv *invocation) runsTests() bool {

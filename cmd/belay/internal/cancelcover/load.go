@@ -77,17 +77,21 @@ type file struct {
 func (f *file) isTest() bool { return strings.HasSuffix(f.path, "_test.go") }
 
 func load(ctx context.Context, inv *invocation) (*program, error) {
-	goflags, err := inv.output(ctx, "env", "GOFLAGS")
+	out, err := inv.output(ctx, "env", "-json", "GOFLAGS")
 	if err != nil {
 		return nil, err
 	}
-	inv.inherit(string(goflags))
+	var env struct{ GOFLAGS string }
+	if err := json.Unmarshal(out, &env); err != nil {
+		return nil, fmt.Errorf("reading the output of go env: %w", err)
+	}
+	inv.inherit(env.GOFLAGS)
 
-	args := slices.Concat([]string{"-e", "-export", "-deps", "-test", "-json=" + listedFields}, inv.build)
+	args := slices.Concat([]string{"-e", "-export", "-deps", "-test", "-cover=false", "-json=" + listedFields}, inv.build)
 	if name := inv.values["overlay"]; name != "" {
 		args = append(args, "-overlay="+name)
 	}
-	out, err := inv.output(ctx, "list", slices.Concat(args, []string{"--"}, inv.packages)...)
+	out, err = inv.output(ctx, "list", slices.Concat(args, []string{"--"}, inv.packages)...)
 	if err != nil {
 		return nil, err
 	}

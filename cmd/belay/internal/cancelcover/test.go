@@ -30,10 +30,12 @@ It then prints the cancellation coverage: for each package, how many await point
 were canceled under Explore, Survey or Resumes, and where the others are. With
 -json that goes to standard error.
 
-One flag has a meaning of its own:
+These flags differ from those of go test:
 
   -coverprofile file
         write the cancellation coverage to file, for "go tool cover -html=file"
+  -cover, -covermode, -coverpkg
+        ignored: Go cannot measure statement coverage of rewritten files
 `
 
 // exitTrouble is the status when the command itself could not do its work.
@@ -92,7 +94,10 @@ func test(ctx context.Context, args []string, stdout, stderr io.Writer) (status 
 		return 0, err
 	}
 
-	status, err = goTest(slices.Concat([]string{"-overlay=" + overlay}, inv.test), coverageVariable+"="+records)
+	if inv.wantsStatements() {
+		fmt.Fprintln(stderr, "belay test: ignoring -cover, -covermode and -coverpkg; for statement coverage, run go test")
+	}
+	status, err = goTest(slices.Concat([]string{"-overlay=" + overlay, "-cover=false"}, inv.test), coverageVariable+"="+records)
 	if err != nil || ctx.Err() != nil || !inv.runsTests() || status == exitTrouble {
 		return status, err
 	}
