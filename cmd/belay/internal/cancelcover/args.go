@@ -35,6 +35,7 @@ type invocation struct {
 	packages []string          // the patterns
 	build    []string          // the flags for go list
 	test     []string          // the arguments for go test, less -C, -overlay and coverFlags
+	env      []string          // for every run of the go command
 	values   map[string]string // of the flags that go test knows
 }
 
@@ -109,8 +110,9 @@ func splitFlag(arg string) (name, value string, hasValue bool) {
 var goflagsWord = regexp.MustCompile(`'([^']*)'|"([^"]*)"|(\S+)`)
 
 // inherit takes from GOFLAGS the flags that the command line does not set. The
-// go command reads them too, so they need no passing on.
+// go command reads them too, so they need no passing on, but it must not see coverFlags.
 func (inv *invocation) inherit(goflags string) {
+	kept := " " // an empty GOFLAGS would let the one from "go env -w" through
 	for _, m := range slices.Backward(goflagsWord.FindAllStringSubmatch(goflags, -1)) {
 		name, value, hasValue := splitFlag(m[1] + m[2] + m[3])
 		if !hasValue {
@@ -119,6 +121,12 @@ func (inv *invocation) inherit(goflags string) {
 		if _, set := inv.values[name]; !set {
 			inv.values[name] = value
 		}
+		if !slices.Contains(coverFlags, name) {
+			kept = " " + m[0] + kept
+		}
+	}
+	if slices.ContainsFunc(coverFlags, func(name string) bool { return strings.Contains(goflags, "-"+name) }) {
+		inv.env = []string{"GOFLAGS=" + kept}
 	}
 }
 

@@ -87,7 +87,7 @@ func load(ctx context.Context, inv *invocation) (*program, error) {
 	}
 	inv.inherit(env.GOFLAGS)
 
-	args := slices.Concat([]string{"-e", "-export", "-deps", "-test", "-cover=false", "-json=" + listedFields}, inv.build)
+	args := slices.Concat([]string{"-e", "-export", "-deps", "-test", "-json=" + listedFields}, inv.build)
 	if name := inv.values["overlay"]; name != "" {
 		args = append(args, "-overlay="+name)
 	}

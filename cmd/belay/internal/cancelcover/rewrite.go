@@ -1,6 +1,6 @@
 package cancelcover
 
-// A rewrite only inserts text, and no line break but at the end of the file:
+// A rewrite only inserts text:
 //
 //	x.Done()    becomes  (_belayMarkedN{x, _belayKeyN{"site"}}).Done()
 //	f(x, y)     becomes  f(_belayMarkN(x, _belayKeyN{"site"}), y)
@@ -9,6 +9,8 @@ package cancelcover
 // and method values keep their meaning. Each file declares its own helpers, told
 // apart by N, so it compiles whichever of its neighbors a build leaves out. They
 // hold no variable, which would change the order of initialization.
+//
+// Line directives give everything its old file, line and column, for vet's sake.
 
 import (
 	"bytes"
@@ -102,11 +104,15 @@ func (prog *program) rewrite(f *file) []byte {
 	// Sites were found from the outside in, which is how two that start together nest.
 	slices.SortStableFunc(insertions, func(a, b insertion) int { return cmp.Compare(a.at, b.at) })
 	var out bytes.Buffer
-	copied := 0
+	fmt.Fprintf(&out, "//line %s:1:1\n", f.path)
+	copied := len(f.source) - len(bytes.TrimPrefix(f.source, []byte("\uFEFF"))) // a byte order mark must come first or not at all
 	for _, in := range insertions {
 		offset := prog.fset.File(in.at).Offset(in.at)
 		out.Write(f.source[copied:offset])
 		out.WriteString(in.text)
+		if at := prog.fset.Position(in.at); at.Column > 0 {
+			fmt.Fprintf(&out, "/*line :%d:%d*/", at.Line, at.Column)
+		}
 		copied = offset
 	}
 	out.Write(f.source[copied:])

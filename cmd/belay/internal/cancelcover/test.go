@@ -61,7 +61,7 @@ func test(ctx context.Context, args []string, stdout, stderr io.Writer) (status 
 	}
 	goTest := func(args []string, env ...string) (int, error) {
 		cmd := inv.command(ctx, "test", args...)
-		cmd.Stdout, cmd.Stderr, cmd.Env = stdout, stderr, append(cmd.Environ(), env...)
+		cmd.Stdout, cmd.Stderr, cmd.Env = stdout, stderr, append(cmd.Env, env...)
 		err := cmd.Run()
 		if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 			return max(exit.ExitCode(), 1), nil
@@ -97,7 +97,7 @@ func test(ctx context.Context, args []string, stdout, stderr io.Writer) (status 
 	if inv.wantsStatements() {
 		fmt.Fprintln(stderr, "belay test: ignoring -cover, -covermode and -coverpkg; for statement coverage, run go test")
 	}
-	status, err = goTest(slices.Concat([]string{"-overlay=" + overlay, "-cover=false"}, inv.test), coverageVariable+"="+records)
+	status, err = goTest(slices.Concat([]string{"-overlay=" + overlay}, inv.test), coverageVariable+"="+records)
 	if err != nil || ctx.Err() != nil || !inv.runsTests() || status == exitTrouble {
 		return status, err
 	}
@@ -120,6 +120,7 @@ func (inv *invocation) command(ctx context.Context, verb string, args ...string)
 		args = slices.Concat([]string{"-C", inv.dir}, args)
 	}
 	cmd := exec.CommandContext(ctx, "go", slices.Concat([]string{verb}, args)...)
+	cmd.Env = append(cmd.Environ(), inv.env...)
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
 	cmd.WaitDelay = 5 * time.Second
 	return cmd

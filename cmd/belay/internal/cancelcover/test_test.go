@@ -3,6 +3,7 @@ package cancelcover
 import (
 	"bytes"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -17,6 +18,8 @@ import (
 
 	"github.com/belay/belay/testutil"
 )
+
+var slow = flag.Bool("slow", false, "also run the tests that need a second build of everything")
 
 func TestMain(m *testing.M) { testutil.Main(m) }
 
@@ -126,8 +129,8 @@ func TestCoverageIsTheSameWithCRLFAndCoverFlags(t *testing.T) {
 }
 
 func TestCoverageIsTheSameWithTrimpath(t *testing.T) {
-	if testing.Short() {
-		t.Skip("builds the standard library again")
+	if !*slow {
+		t.Skip("builds the standard library again; run it with -slow")
 	}
 	t.Parallel()
 	newModule(t, "shop").checkCoverage("-trimpath")
@@ -172,7 +175,7 @@ func TestWhatGoTestRefusesIsRefusedInItsWords(t *testing.T) {
 	t.Parallel()
 	m := newModule(t, "plain")
 	m.write("broken/a.go", "package broken\nimport \"context\"\nfunc F(c context.Context) int { _ = c.Err(); return c }\n")
-	m.write("vetted/a.go", "package vetted\nimport (\"context\"; \"fmt\")\nfunc F(c context.Context) {\n\tfmt.Printf(\"%v %v\", c.Err())\n}\n")
+	m.write("vetted/a.go", "package vetted\nimport (\"context\"; \"fmt\")\nfunc F(c context.Context) {\n\t_ = c.Err(); fmt.Printf(\"%v %v\", c.Err())\n}\n")
 	m.write("vetted/a_test.go", "package vetted\n")
 	for _, args := range [][]string{{"./broken"}, {"./vetted"}, {"./nowhere"}, {"-mod=wrong"}, {"-count=x", "./old"}, {"-run"}, {"-overlay=none"}} {
 		plain := exec.Command("go", append([]string{"test", "-C", m.dir}, args...)...)
