@@ -19,6 +19,7 @@ import (
 
 	"github.com/belay/belay/cancel"
 	"github.com/belay/belay/future"
+	"github.com/belay/belay/internal/await"
 	"github.com/belay/belay/testutil"
 )
 
@@ -48,8 +49,9 @@ func TestExploreCancelsAWaitThatTakesNoVirtualTime(t *testing.T) {
 	report := testutil.Survey(t, func(t testing.TB, ctx context.Context) {
 		p := future.NewPromise[int]()
 		go func() { synctest.Wait(); p.Resolve(1) }()
-		_, err := p.Await(ctx)
-		require.NoError(t, err)
+		require.NoError(t, await.Check(ctx))
+		await.Parking(ctx)
+		require.NoError(t, await.Wait(ctx, p.Done()))
 	})
 	assert.Equal(t, []string{site + "#1,before", site + "#1,parking"}, points(report))
 }
