@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 	"time"
 
@@ -153,6 +154,35 @@ func TestTimeoutWaitsForAWriteThatItCannotInterrupt(t *testing.T) {
 				h.ServeHTTP(slow, httptest.NewRequest(http.MethodGet, "/", nil))
 			})
 			assert.True(t, slow.done)
+		}
+	})
+}
+
+type deadlineSpy struct {
+	http.ResponseWriter
+	set bool
+}
+
+func (w *deadlineSpy) SetReadDeadline(time.Time) error {
+	w.set = true
+	return nil
+}
+
+// On HTTP/1 a read deadline can cancel the connection's later requests. That is
+// a race, which a real server seldom shows.
+func TestOnlyAnUnreadBodyCostsTheConnection(t *testing.T) {
+	testutil.Run(t, func(t testing.TB, ctx context.Context) {
+		s := future.NewScope(ctx)
+		defer s.Close()
+		h := web.Timeout(s, time.Second)(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			_, _ = io.CopyN(io.Discard, r.Body, 5)
+			<-r.Context().Done()
+		}))
+		for body, unread := range map[string]bool{"": false, "all": false, "more than is read": true} {
+			w := &deadlineSpy{ResponseWriter: httptest.NewRecorder()}
+			h.ServeHTTP(w, httptest.NewRequest(http.MethodPost, "/", strings.NewReader(body)))
+			assert.Equal(t, unread, w.set, body)
+			assert.Equal(t, unread, w.Header().Get("Connection") == "close", body)
 		}
 	})
 }
