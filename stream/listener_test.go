@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/belay/belay/internal/waittest"
 	sel "github.com/belay/belay/select"
 	"github.com/belay/belay/stream"
 	"github.com/belay/belay/testutil"
@@ -66,10 +67,10 @@ func TestAcceptFailsUnderADoneContextAndKeepsTheConnection(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		l := listenerEvery(t, time.Minute)
 		_, err := l.Accept(readBriefly(t))
-		readRequireCanceled(t, err, context.DeadlineExceeded)
+		readRequireTimedOut(t, err)
 		time.Sleep(time.Hour)
-		_, err = l.Accept(readCanceled(ctx))
-		readRequireCanceled(t, err, context.Canceled)
+		_, err = l.Accept(waittest.Done(ctx))
+		waittest.Canceled(t, err)
 		require.False(t, l.Exhausted())
 		require.NoError(t, l.Close()) // the ledger sees it close the one that it held
 		require.NoError(t, l.Close())

@@ -16,31 +16,23 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/belay/belay/future"
+	"github.com/belay/belay/internal/waittest"
 	sel "github.com/belay/belay/select"
 	"github.com/belay/belay/stream"
 	"github.com/belay/belay/testutil"
 )
 
-var errReadCause = errors.New("the reason for the cancel")
-
-// readCanceled returns a context that has been canceled with errReadCause.
-func readCanceled(ctx context.Context) context.Context {
-	ctx, stop := context.WithCancelCause(ctx)
-	stop(errReadCause)
-	return ctx
-}
-
-// readBriefly returns a context that times out in a virtual second, with errReadCause.
+// readBriefly returns a context that times out in a virtual second, with waittest.ErrCause.
 func readBriefly(t testing.TB) context.Context {
-	ctx, stop := context.WithTimeoutCause(t.Context(), time.Second, errReadCause)
+	ctx, stop := context.WithTimeoutCause(t.Context(), time.Second, waittest.ErrCause)
 	t.Cleanup(stop)
 	return ctx
 }
 
-func readRequireCanceled(t testing.TB, err, kind error) {
+func readRequireTimedOut(t testing.TB, err error) {
 	t.Helper()
-	require.ErrorIs(t, err, kind)
-	require.ErrorIs(t, err, errReadCause)
+	require.ErrorIs(t, err, context.DeadlineExceeded)
+	require.ErrorIs(t, err, waittest.ErrCause)
 }
 
 // readMethods has every call that waits, with one message for it in two pieces.
@@ -85,8 +77,8 @@ func TestReaderCancelHasNoEffect(t *testing.T) {
 			r := readerOf(t, strings.NewReader(m.head+m.tail))
 			_, err := r.Peek(t.Context(), 1)
 			require.NoError(t, err)
-			_, err = m.read(readCanceled(t.Context()), r)
-			readRequireCanceled(t, err, context.Canceled)
+			_, err = m.read(waittest.Done(t.Context()), r)
+			waittest.Canceled(t, err)
 			readStep{m.read, m.want}.check(t, r)
 		})
 		t.Run(name+"/parked", func(t *testing.T) {
@@ -95,7 +87,7 @@ func TestReaderCancelHasNoEffect(t *testing.T) {
 				r := readerOf(t, src)
 				go func() { _, _ = io.WriteString(peer, m.head) }()
 				got, err := m.read(readBriefly(t), r)
-				readRequireCanceled(t, err, context.DeadlineExceeded)
+				readRequireTimedOut(t, err)
 				require.Empty(t, got)
 				require.Equal(t, m.head, string(r.Buffered()))
 				_, err = io.WriteString(peer, m.tail) // the pending read takes it
@@ -132,11 +124,11 @@ func TestReaderCancelHasNoEffect(t *testing.T) {
 	}
 }
 
-func TestReadAllAndDetachResume(t *testing.T) {
+func TestReadLineReadAllAndDetachResume(t *testing.T) {
 	detach := readAsString((*stream.Reader).Detach)
 	testutil.Explore(t, func(t testing.TB, ctx context.Context) {
-		r := readerOf(t, testutil.Chunks(ctx, "a", "b\nc", "d"))
-		for _, step := range []readStep{{readLine, "ab"}, {readAll, "cd"}, {detach, ""}} {
+		r := readerOf(t, testutil.Chunks(ctx, "a", "b\nbuffered\nc", "d"))
+		for _, step := range []readStep{{readLine, "ab"}, {readLine, "buffered"}, {readAll, "cd"}, {detach, ""}} {
 			if got, err := step.read(ctx, r); err != nil {
 				require.ErrorIs(t, err, context.Canceled)
 				step.check(t, r)
@@ -217,7 +209,7 @@ func TestDetachWaitsForAReadThatItCannotWithdraw(t *testing.T) {
 		r := stream.NewReader(src)
 		readLeavePending(t, r)
 		_, err := r.Detach(readBriefly(t))
-		readRequireCanceled(t, err, context.DeadlineExceeded)
+		readRequireTimedOut(t, err)
 
 		go func() { _, _ = io.WriteString(peer, "taken"); _, _ = io.WriteString(peer, "left"); peer.Close() }()
 		unread, err := r.Detach(ctx)
@@ -272,4 +264,10 @@ func TestLinesAndFramesEndOnlyOnALastingError(t *testing.T) {
 	require.Equal(t, [][]byte{[]byte("ab"), []byte("cd"), nil}, kept)
 	require.Equal(t, io.ErrUnexpectedEOF, err)
 	require.True(t, frames.Exhausted())
+}
+
+func TestAPollOfAnEndlessLineInMemoryComesBack(t *testing.T) {
+	src := strings.NewReader(strings.Repeat("x", 1000))
+	readLeavePending(t, readerOf(t, src, stream.BufferSize(1)))
+	require.Positive(t, src.Len())
 }

@@ -2,6 +2,7 @@ package stream
 
 import (
 	"io"
+	"net"
 	"strings"
 	"testing"
 
@@ -48,4 +49,20 @@ func TestIdleWriterHoldsNoBuffer(t *testing.T) {
 	require.NoError(t, w.Flush(t.Context()))
 	require.Zero(t, len(w.sending.mem)+len(w.queued.mem))
 	require.NoError(t, w.Close())
+}
+
+func TestIdleSocketReaderHoldsNoBuffer(t *testing.T) {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer l.Close()
+	conn, err := net.Dial("tcp", l.Addr().String())
+	require.NoError(t, err)
+	r := NewReader(conn)
+	defer r.Close()
+	if r.src.socket == nil {
+		t.Skip("sockets take the general path on this system")
+	}
+	_, wait, _ := r.poll(r.parseLine)
+	require.NotNil(t, wait)
+	require.Empty(t, r.buf.mem)
 }

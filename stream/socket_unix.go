@@ -134,13 +134,14 @@ func (s *socket) doStep(fd uintptr) (done bool) {
 	}
 	for {
 		n, err := s.syscall(int(fd))
-		switch err { //nolint:errorlint // a bare errno
-		case nil:
+		errno, _ := err.(syscall.Errno) //nolint:errorlint // never wrapped
+		switch {
+		case err == nil:
 			if s.n += n; s.op != socketWrite || s.n == len(s.p) {
 				return true
 			}
-		case syscall.EINTR:
-		case syscall.EAGAIN:
+		case errno == syscall.EINTR:
+		case errno == syscall.EAGAIN:
 			if s.op == socketTryRead {
 				s.err = errWouldBlock
 			}

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/belay/belay/internal/waittest"
 	"github.com/belay/belay/stream"
 	"github.com/belay/belay/testutil"
 )
@@ -60,14 +61,14 @@ func TestWriterCancelSendsNothing(t *testing.T) {
 			testutil.Run(t, func(t testing.TB, ctx context.Context) {
 				dst := &writeLog{pause: time.Minute}
 				w := stream.NewWriter(dst, stream.BufferSize(1))
-				readRequireCanceled(t, m.write(w, readCanceled(ctx), []byte("7")), context.Canceled)
+				waittest.Canceled(t, m.write(w, waittest.Done(ctx), []byte("7")))
 				require.NoError(t, m.write(w, ctx, []byte("1")))
-				readRequireCanceled(t, m.write(w, readBriefly(t), []byte("8")), context.DeadlineExceeded)
-				readRequireCanceled(t, w.Flush(readBriefly(t)), context.DeadlineExceeded)
+				readRequireTimedOut(t, m.write(w, readBriefly(t), []byte("8")))
+				readRequireTimedOut(t, w.Flush(readBriefly(t)))
 				require.NoError(t, m.write(w, ctx, []byte("1")))
 				require.NoError(t, w.Flush(ctx))
 				require.Equal(t, m.wire+m.wire, dst.String())
-				readRequireCanceled(t, w.Flush(readCanceled(ctx)), context.Canceled)
+				waittest.Canceled(t, w.Flush(waittest.Done(ctx)))
 				require.NoError(t, w.Close())
 			})
 		})
@@ -252,7 +253,7 @@ func TestShutdownAlwaysClosesAndAccountsForEveryByte(t *testing.T) {
 		}
 		require.Equal(t, "abc", string(<-received)+unsent)
 	})
-	readRequireCanceled(t, stream.NewWriter(io.Discard).Shutdown(readCanceled(t.Context())), context.Canceled)
+	waittest.Canceled(t, stream.NewWriter(io.Discard).Shutdown(waittest.Done(t.Context())))
 }
 
 func TestCopyResumes(t *testing.T) {
@@ -275,10 +276,10 @@ func TestCopyKeepsTheEndOfItsSourceUntilItHasFlushed(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		dst := &writeLog{pause: time.Minute}
 		r, w := readerOf(t, readScript("typed", io.EOF, "later")), writerOf(t, dst)
-		_, err := stream.Copy(readCanceled(ctx), w, r)
-		readRequireCanceled(t, err, context.Canceled)
+		_, err := stream.Copy(waittest.Done(ctx), w, r)
+		waittest.Canceled(t, err)
 		n, err := stream.Copy(readBriefly(t), w, r)
-		readRequireCanceled(t, err, context.DeadlineExceeded)
+		readRequireTimedOut(t, err)
 		require.EqualValues(t, 5, n)
 		_, err = stream.Copy(ctx, w, r)
 		require.NoError(t, err)

@@ -72,7 +72,7 @@ func readWithGoroutine(_ context.Context, conn net.Conn) (got received, _ error)
 		go func() {
 			mu.Lock()
 			defer mu.Unlock()
-			line, err := r.ReadString('\n')
+			line, err := r.ReadString('\n') //belay:ignore abandonedread this is the mistake on show
 			done <- result{line, err}
 		}()
 		select {
