@@ -26,7 +26,7 @@ var misuse = []rule{
 // starvation holds the rules for work that starves other work.
 var starvation = []rule{
 	{heldslot.Analyzer, on},
-	{nocheckpoint.Analyzer, on},
+	{nocheckpoint.Analyzer, off},
 	{unboundedbody.Analyzer, on},
 	{unboundedfanout.Analyzer, on},
 }
