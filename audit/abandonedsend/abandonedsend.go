@@ -66,10 +66,8 @@ func leaves(t *model.Thread, send, ch *model.Node, excess int) (left bool) {
 			return p.Cancel == nil && excess > 1 && !drained(n)
 		case p.Cancel == nil:
 			return true
-		case n.Joins(send), rescues(send, n, p):
+		case n.Joins(send), p.Collects(n, send), rescues(send, n, p):
 			return false
-		case n.Loop() != nil && n.Loop().Head == n && !n.Loop().Has(p.Cancel.Source):
-			return !slices.ContainsFunc(ch.Ops(model.Recv), n.Loop().Has)
 		}
 		left = left || n.Exits() && model.Meet(send, ch, p.Cancel.At) && (p.Cancel.Kind != model.Failed || excess == 1)
 		return !left

@@ -17,12 +17,11 @@ var Analyzer = model.Rule(doc, check)
 const message = "%s cannot be ended by the context, so a canceled call hangs here; %s"
 
 func check(pass *model.Pass, f *model.Flow) {
-	ctx := f.Root.Param(model.Context)
-	if ctx == nil && f.Root.Param(model.Request) == nil || ctx != nil && ctx.Name == "_" {
+	if !f.Root.HasContext() || f.Root.Param(model.Context|model.Request) == nil {
 		return
 	}
 	for _, n := range f.All(model.Call, model.Send, model.Recv, model.Select) {
-		if n.Thread().Kind != model.Main || delegated(n) || !blocks(n) {
+		if n.Thread().Kind != model.Main || delegated(n) || buried(n) || !blocks(n) {
 			continue
 		}
 		what, repair := "this wait", "wait in a select that also has a case for ctx.Done()"
@@ -65,6 +64,9 @@ func blocks(n *model.Node) bool {
 // waits reports whether the channel operation n can outlast a cancel.
 func waits(n *model.Node) bool {
 	ch := n.Args[0]
+	if ch.Op == model.Load && ch.Args[0].Op == model.FreeVar && n.Frame.Site == nil && n.Op == model.Send {
+		return false // a callback's answer to the function around it
+	}
 	if n.Op == model.Recv && (n.Watches() != nil || n.Expires() && stopped(n)) || returnsToken(n) {
 		return false
 	}
@@ -116,8 +118,9 @@ func returnsToken(n *model.Node) bool {
 // stuck reports whether what n waits for can carry on regardless of a cancel.
 func stuck(n *model.Node) bool {
 	f := n.Flow()
-	if n.Guard(func(g *model.Node) bool { return g.Thread() == n.Thread() && interrupts(g) }) != nil {
-		return false
+	told := n.Guard(func(g *model.Node) bool { return g.Thread() == n.Thread() && interrupts(g) }) != nil
+	if told && n.Guard(func(g *model.Node) bool { return g.Cancel() != nil }) != nil {
+		return false // the cancel itself has ended the work
 	}
 	joined := false
 	for _, t := range f.Threads[1:] {
@@ -125,7 +128,7 @@ func stuck(n *model.Node) bool {
 			continue
 		}
 		joined = true
-		if t.Kind == model.Goroutine && deaf(t, n) {
+		if t.Kind == model.Goroutine && !told && deaf(t, n) {
 			return true
 		}
 	}
@@ -176,4 +179,17 @@ func forsaken(send, wait *model.Node) bool {
 		return !recv.IsCase() || recv.Thread() != wait.Thread() ||
 			!slices.ContainsFunc(recv.Select().Args, func(c *model.Node) bool { return c.Cancel() != nil && c.Precedes(wait) })
 	})
+}
+
+// buried reports whether n is a channel operation so deep in other code that
+// it is most likely part of a protocol which keeps it short, or is reached only
+// with a context that cannot end.
+func buried(n *model.Node) bool {
+	depth := 0
+	for at := n; !at.Frame.Own(); at = at.Frame.Site {
+		depth++
+	}
+	return depth > 2 && !n.Calls("time.Sleep") || n.Guard(func(g *model.Node) bool {
+		return g.Op == model.Branch && g.Args[0].Op == model.Binary && g.Args[0].Args[0].From("context.Context.Done") && (g.Args[0].Name == "==") == (g.Index == 1)
+	}) != nil
 }

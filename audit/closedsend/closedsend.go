@@ -48,7 +48,7 @@ func races(closing, send *model.Node) (found bool) {
 		if n.Joins(send) && (once || !n.Receives(closing.Args[0]) || p.Cancel != nil && n.Loop() != nil) {
 			return false
 		}
-		if p.Cancel != nil && n.Loop() != nil && n.Loop().Head == n && !n.Loop().Has(p.Cancel.Source) && n.Loop().Joins(send) {
+		if p.Collects(n, send) {
 			return false
 		}
 		found = found || n == closing && p.Cancel != nil && model.Meet(closing, send, p.Cancel.At)

@@ -21,10 +21,10 @@ func check(pass *model.Pass, f *model.Flow) {
 	var ended map[*model.Node]*model.Cancel
 	for _, n := range f.All(model.Call, model.Go) {
 		ctx := n.Work()
-		if ctx == nil || ctx.Endless() || closesAnyway(n) {
+		if ctx == nil || ctx.Endless() || closesAnyway(n) || !n.Type.Is(model.Fails) && !n.Cleans() || n.Says("handle", "on") {
 			continue
 		}
-		if ended == nil {
+		if ended == nil && cleans(n, nil) {
 			ended = afterCancel(f)
 		}
 		if why, site := dead(n, ctx, ended[n]); site != nil && model.Meet(n, site) {
@@ -67,7 +67,7 @@ func dead(n, ctx *model.Node, c *model.Cancel) (why string, site *model.Node) {
 	if g := n.Guard(func(g *model.Node) bool {
 		seen := g.Cancel()
 		return seen != nil && seen.Kind <= model.Checked && ctx.Derives(seen.Ctx) && seen.Source.Work() == nil || ctx.Derives(g.Cancels())
-	}); g != nil && (g.Op != model.Call || cleans(n, nil)) {
+	}); g != nil && (cleans(n, g) || g.Op != model.Call && (n.Method || n.Callee != 0)) {
 		return certain, g
 	}
 	if c != nil && cleans(n, c.At) {
@@ -76,7 +76,7 @@ func dead(n, ctx *model.Node, c *model.Cancel) (why string, site *model.Node) {
 		}
 		return certain, c.At
 	}
-	if d := n.InDefer(); d != nil && (cleans(n, d) || n.Type.Is(model.Fails)) && usedBefore(ctx, d) {
+	if d := n.InDefer(); d != nil && (cleans(n, d) || n.Top() == n && (n.Method || n.Callee != 0)) && usedBefore(ctx, d) {
 		return "may have ended by the time the deferred call runs", d
 	}
 	return "", nil
@@ -88,7 +88,7 @@ func cleans(n, from *model.Node) bool {
 		if from != nil && from != at && from.Under(at) {
 			break
 		}
-		if at.Op == model.Call && at.Cleans() || from != nil && from.Watches() != nil && at.Says("save", "commit", "persist", "checkpoint", "sync") {
+		if at.Op == model.Call && at.Cleans() || (from == nil || from.Watches() != nil) && at.Says("save", "commit", "persist", "checkpoint", "sync") {
 			return true
 		}
 	}

@@ -23,13 +23,30 @@ func check(pass *model.Pass, f *model.Flow) {
 		if n.Thread().Kind > model.Goroutine {
 			continue
 		}
-		if item := taken(n); item != nil {
+		if item := taken(n); item != nil && n.Reaches((*model.Node).MayCancel) && surfaces(n, item) {
 			uses := func(m *model.Node) bool { return delivers(m, item) }
-			trace(pass, n, uses, dropped)
+			trace(pass, n, uses, batched(item), dropped)
 		} else if n.Calls("bufio.NewWriter", "bufio.NewWriterSize", "csv.NewWriter") && !n.Escapes() || n.Calls("bufio.NewWriter", "csv.NewWriter") && gathers(n) {
-			trace(pass, n, func(m *model.Node) bool { return m.Named("Flush") && m.Takes(n) }, unflushed)
+			trace(pass, n, func(m *model.Node) bool { return m.Named("Flush") && m.Takes(n) }, true, unflushed)
 		}
 	}
+}
+
+// surfaces reports whether the item comes into the hands of the flow's own code.
+func surfaces(take, item *model.Node) bool {
+	call := take.Top()
+	return call == take || call.Thread() != take.Thread() || slices.ContainsFunc(call.Results(), func(v *model.Node) bool { return v.Is(item) || v.Type.Is(model.Slice) && v.Holds(item) }) ||
+		batched(item)
+}
+
+// batched reports whether the item is added to a collection of the flow's own.
+func batched(item *model.Node) bool {
+	return item.Flow().Any(func(n *model.Node) bool {
+		if n.Op == model.Store {
+			return n.Name == "map" && !n.Args[0].Given() && carries(n.Args[1], item)
+		}
+		return n.Calls("builtin.append") && carries(n.Args[1], item)
+	}, model.Call, model.Store)
 }
 
 // gathers reports whether the writer w is fed from a channel that outlives the call.
@@ -82,16 +99,20 @@ func detached(n *model.Node) *model.Node {
 	})
 }
 
+// carries reports whether v holds the item, a part of it, or something made from it.
+func carries(v, item *model.Node) bool {
+	return v.Holds(item) || slices.ContainsFunc(v.Contents(), func(o *model.Node) bool {
+		if o.Op == model.Content || o.Op == model.Field {
+			return slices.ContainsFunc(item.Origins(), o.PartOf)
+		}
+		made := o.Op == model.Binary || o.Maker().Op == model.Call && !o.Calls("builtin.len")
+		return made && !o.Type.Is(model.Bool|model.Error) && o.Maker().Takes(item)
+	})
+}
+
 // delivers reports whether n hands the item, or a batch with it, to someone.
 func delivers(n, item *model.Node) bool {
-	carries := func(v *model.Node) bool {
-		return v.Holds(item) || slices.ContainsFunc(v.Contents(), func(o *model.Node) bool {
-			if o.Op == model.Content || o.Op == model.Field {
-				return slices.ContainsFunc(item.Origins(), o.PartOf)
-			}
-			return (o.Op == model.Binary && !o.Type.Is(model.Bool) || o.Maker().Op == model.Call && !o.Calls("builtin.len") && !o.Type.Is(model.Bool|model.Error)) && o.Maker().Takes(item)
-		})
-	}
+	carries := func(v *model.Node) bool { return carries(v, item) }
 	switch n.Op {
 	case model.Send:
 		return slices.ContainsFunc(n.Args, carries)
@@ -114,7 +135,7 @@ func converts(n *model.Node) bool {
 }
 
 // trace reports each return that a cancel leads to while a delivery is owed.
-func trace(pass *model.Pass, from *model.Node, delivers func(*model.Node) bool, message string) {
+func trace(pass *model.Pass, from *model.Node, delivers func(*model.Node) bool, lasts bool, message string) {
 	if !from.Reaches(delivers) {
 		return // it is never owed to anyone
 	}
@@ -127,12 +148,14 @@ func trace(pass *model.Pass, from *model.Node, delivers func(*model.Node) bool, 
 		case n == from, delivers(n), n.Empty(from):
 			return false
 		case p.Cancel == nil:
+			// An item that is not kept for later was passed over on purpose.
+			return lasts || n.Loop() == nil || n != n.Loop().Head || !n.Loop().Has(from)
 		case n == p.Cancel.At:
 			// A delivery that is conditional, as on the batch's length, still counts.
-			return !p.Cancel.Source.Under(from) && !n.Reaches(func(m *model.Node) bool {
-				return delivers(m) || m.Logs() && n.Dominates(m) && m.Takes(from.Results()[0])
-			}) && model.Meet(from, n)
-		case n.Exits():
+			return !p.Cancel.Source.Under(from) && !n.Reaches(delivers) && model.Meet(from, n)
+		case n.Logs() && slices.ContainsFunc(n.Args, func(v *model.Node) bool { return carries(v, from.Results()[0]) }):
+			return false // reported
+		case n.Exits() && p.Forced(n):
 			pass.Flag(n, message)
 		}
 		return true

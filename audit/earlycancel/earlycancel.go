@@ -2,7 +2,6 @@ package earlycancel
 
 import (
 	_ "embed"
-	"slices"
 
 	"github.com/belay/belay/audit/internal/model"
 )
@@ -62,9 +61,10 @@ func early(open, stream, cancel *model.Node) (found bool) {
 		if t := n.Started(); t != nil && t.Does(func(m *model.Node) bool { return reads(m, stream) }, model.Call) {
 			found = true
 		}
-		found = found || reads(n, stream) || n.Op == model.Send && n.Publishes(stream) ||
+		// A call's stream is canceled and then read on purpose, to learn how it ended.
+		found = found || reads(n, stream) && !(n.Says("recv") && n.Frame == cancel.Frame) || n.Op == model.Send && n.Publishes(stream) ||
 			n.Exits() && !failed(n, p) && (kept && !open.Reaches(func(m *model.Node) bool { return finishes(m, stream) }) ||
-				n.Frame.Site == nil && slices.ContainsFunc(n.Args, func(r *model.Node) bool { return !p.IsZero(r) && r.Holds(stream) }))
+				n.Frame.Site == nil && p.Returns(n, stream))
 		return !found && n != open && !finishes(n, stream)
 	}, open.Result(model.Error))
 	return found

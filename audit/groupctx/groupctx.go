@@ -23,15 +23,34 @@ func check(pass *model.Pass, f *model.Flow) {
 		}
 		for _, group := range wait.Args[0].Origins() {
 			if made := group.Maker(); made.Calls("errgroup.WithContext") && made.Result(model.Context) != nil {
-				after(pass, wait, made)
+				after(pass, wait, made, made.Result(model.Context))
+			} else if ctx := sibling(group); ctx != nil {
+				after(pass, wait, wait, ctx)
 			}
 		}
 	}
 }
 
-// after reports the first use of the context from made on each way from wait.
-func after(pass *model.Pass, wait, made *model.Node) {
-	ctx := made.Result(model.Context)
+// sibling returns the context that is kept in the same struct as the group, if
+// the package only ever assigns the two from errgroup.WithContext.
+func sibling(group *model.Node) *model.Node {
+	paired := func(o *model.Node) bool {
+		makers := slices.Compact(slices.Clone(o.Usage().Makers))
+		return len(makers) == 1 && makers[0] == "golang.org/x/sync/errgroup.WithContext"
+	}
+	if !paired(group) {
+		return nil
+	}
+	for _, load := range group.Flow().All(model.Load) {
+		if ctx := load.Origin(); load.Type.Is(model.Context) && ctx != nil && ctx.Base() == group.Base() && paired(ctx) {
+			return ctx
+		}
+	}
+	return nil
+}
+
+// after reports the first use of ctx on each way from wait until made runs again.
+func after(pass *model.Pass, wait, made, ctx *model.Node) {
 	var use *model.Node
 	uses := func(n *model.Node) bool {
 		given := n.Heeds()

@@ -27,14 +27,14 @@ func check(pass *model.Pass, f *model.Flow) {
 			continue
 		}
 		if responds(n) {
-			n.Abandoned(func(at *model.Node, _ *model.Path) bool {
+			n.Unjoined(func(at *model.Node, _ *model.Path) bool {
 				if at.Exits() && at.Thread().Kind == model.Main {
 					pass.Flag(n.Top(), lateResponse)
 				}
 				return true
 			})
 		} else if place := written(n); place != nil && !synchronized(n) {
-			n.Abandoned(func(at *model.Node, _ *model.Path) bool {
+			n.Unjoined(func(at *model.Node, _ *model.Path) bool {
 				if at == place.Base() { // a new variable for the next round
 					return false
 				}

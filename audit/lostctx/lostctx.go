@@ -31,7 +31,7 @@ func check(pass *model.Pass, f *model.Flow) {
 		if len(roots) == 0 || slices.ContainsFunc(roots, func(o *model.Node) bool { return !o.Calls("context.Background", "context.TODO") }) {
 			continue
 		}
-		if root := roots[0]; inSight(root) && waitedFor(n) && !mustFinish(n) && !linked(ctx) && !kept(ctx) {
+		if root := roots[0]; !closes(ctx) && inSight(root) && waitedFor(n) && !mustFinish(n) && !linked(ctx) && !kept(ctx) {
 			pass.Flag(root.Top(), message)
 		}
 	}
@@ -101,4 +101,11 @@ func kept(ctx *model.Node) bool {
 		stream := n.Stream()
 		return stream != nil && n.Work().Is(ctx) && f.Any(func(m *model.Node) bool { return m.Publishes(stream) }, model.Store)
 	}, model.Store, model.Return, model.Call)
+}
+
+// closes reports whether ctx was made to bound a cleanup.
+func closes(ctx *model.Node) bool {
+	return ctx.Flow().Any(func(n *model.Node) bool {
+		return n.Says("close", "shutdown") && n.Context() != nil && n.Context().Is(ctx)
+	}, model.Call)
 }

@@ -46,10 +46,10 @@ func returned(n *model.Node) bool {
 func shared(site, n *model.Node) string {
 	switch {
 	case site == n:
-	case site.Calls("singleflight.Group.Do", "singleflight.Group.DoChan") && site.Args[0].Given():
+	case site.Calls("singleflight.Group.Do", "singleflight.Group.DoChan") && outlives(site.Args[0]):
 		return flight
 	case n.Thread() != site.Thread() && site.Op != model.Closure, lifecycle(n):
-	case site.Calls("sync.Once.Do") && site.Args[0].Given():
+	case site.Calls("sync.Once.Do") && outlives(site.Args[0]):
 		return once
 	case site.Op == model.Closure && site.Flow().Any(func(m *model.Node) bool {
 		return m.Calls("sync.OnceFunc", "sync.OnceValue", "sync.OnceValues") && m.Args[0].Is(site) &&
@@ -59,6 +59,9 @@ func shared(site, n *model.Node) string {
 	}
 	return ""
 }
+
+// outlives reports whether other calls can have the same Once or group.
+func outlives(v *model.Node) bool { return slices.ContainsFunc(v.Origins(), (*model.Node).Outside) }
 
 // lifecycle reports whether the Once only makes a start or stop idempotent.
 func lifecycle(n *model.Node) bool {

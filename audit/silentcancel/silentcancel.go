@@ -19,12 +19,15 @@ const (
 )
 
 func check(pass *model.Pass, f *model.Flow) {
+	if !f.Any((*model.Node).MayCancel, model.Call, model.Recv) {
+		return
+	}
 	for _, t := range f.Threads {
 		if t.Kind > model.Goroutine || !t.Frame.Own() || !t.Does(func(n *model.Node) bool { return n.Frame == t.Frame && errorOf(n) != nil }, model.Return) {
 			continue
 		}
 		t.Frame.Entry().Walk(func(n *model.Node, p *model.Path) bool {
-			if c := p.Cancel; c != nil && n.Exits() && silent(n, p) && !tells(n, p) && cuts(c, n) && !reportedAbove(t) {
+			if c := p.Cancel; c != nil && n.Exits() && (p.Forced(n) || breaks(c, n)) && silent(n, p) && !tells(n, p) && cuts(c, n) && !reportedAbove(t) {
 				pass.Flag(n, cutShort)
 			}
 			return true
@@ -89,7 +92,7 @@ func cuts(c *model.Cancel, ret *model.Node) bool {
 			return false // one round of a service
 		}
 		if finite(loop, ret) {
-			return c.Kind != model.Timer || loop.Finite() && !bounded(loop)
+			return c.Kind != model.Timer || loop.Finite() && !bounded(loop) && (c.Kind != model.Timer || !loop.Has(c.At))
 		}
 	}
 	return false
@@ -111,7 +114,8 @@ func finite(loop *model.Loop, ret *model.Node) bool {
 		if cond := exit.Args[0]; cond.Op == model.OK { // a channel's end, in a function that gathers
 			return len(ret.Args) > 1
 		}
-		return exit.Reaches(func(n *model.Node) bool { return n.Exits() && errorOf(n) != nil && errorOf(n).Origin() == nil })
+		return exit.Frame == ret.Frame && exit.Reaches(func(n *model.Node) bool { return n.Exits() && errorOf(n) != nil && errorOf(n).Origins() == nil }) &&
+			(len(ret.Args) > 1 || exhausted(exit))
 	})
 }
 
@@ -176,4 +180,17 @@ func checkFeeder(pass *model.Pass, t *model.Thread) {
 			})
 		}
 	}
+}
+
+// exhausted reports whether the branch has found the end of some input.
+func exhausted(exit *model.Node) bool {
+	return slices.ContainsFunc(exit.Args[0].Args, func(v *model.Node) bool {
+		return v.IsZero() && v.Type.Is(model.Basic) || v.Op == model.Load && v.Args[0].Says("eof", "done")
+	})
+}
+
+// breaks reports whether the cancel leaves a loop of the function that returns.
+func breaks(c *model.Cancel, ret *model.Node) bool {
+	loop := c.Source.Loop()
+	return loop != nil && !loop.Has(c.At) && c.At.Frame == ret.Frame && c.Kind <= model.Checked
 }

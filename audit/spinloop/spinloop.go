@@ -24,27 +24,39 @@ const (
 
 func check(pass *model.Pass, f *model.Flow) {
 	for _, n := range f.All(model.Recv, model.Branch) {
-		c := n.Cancel()
-		if c == nil || c.Ctx == nil || c.Source.Loop() == nil {
-			continue
+		if c := n.Cancel(); c != nil && c.Ctx != nil {
+			judge(pass, c)
 		}
-		loop := c.Source.Loop()
+	}
+	// The test of an error leaves no branch if both ways just go round again.
+	for _, test := range f.All(model.Binary) {
+		if call := test.Args[0].Maker(); test.Args[0].Type.Is(model.Error) && call.Work() != nil && !call.Work().Endless() &&
+			!f.Any(func(n *model.Node) bool { return n.Cancel() != nil && n.Cancel().Source == call }, model.Branch) {
+			judge(pass, &model.Cancel{Kind: model.Failed, At: test, Source: call, Ctx: call.Work()})
+		}
+	}
+}
+
+// judge reports c if one of the loops around it goes on regardless.
+func judge(pass *model.Pass, c *model.Cancel) {
+	n := c.At
+	for loop := c.Source.Loop(); loop != nil; loop = loop.Outer {
 		ctx := lasting(c, loop)
 		if ctx == nil || !model.Meet(n, loop.Head) {
 			continue
 		}
-		switch again, works, leaves := follow(c, ctx, loop); {
+		again, works, leaves := follow(c, ctx, loop)
+		b := futileBreak(n)
+		switch {
 		case !again:
+			continue
+		case leaves && (c.Kind == model.Failed || n.Frame != loop.Head.Frame || loop != c.Source.Loop()):
 		case c.Kind == model.Failed:
-			if !leaves {
-				pass.FlagAt(jump(n), retried)
-			}
-		case !leaves, loop.Finite() && (works || futileBreak(n) != nil) && !sparesOthers(n, loop), !loop.Finite() && futileBreak(n) != nil:
-			if b := futileBreak(n); b != nil {
-				pass.FlagAt(b.Pos(), ignored, leave(n, b)...)
-			} else {
-				pass.FlagAt(jump(n), ignored)
-			}
+			pass.FlagAt(jump(n), retried)
+		case b != nil:
+			pass.FlagAt(b.Pos(), ignored, leave(n, b)...)
+		case !leaves, loop.Finite() && works && !sparesOthers(n, loop):
+			pass.FlagAt(jump(n), ignored)
 		}
 	}
 }
@@ -77,7 +89,7 @@ func follow(c *model.Cancel, ctx *model.Node, loop *model.Loop) (again, works, l
 		case n == start:
 			again = true
 		case !loop.Has(n):
-			leaves = leaves || n.Fails() == nil || c.Kind == model.Failed
+			leaves = leaves || n.Fails() == nil || c.Kind == model.Failed || c.At.Frame != loop.Head.Frame
 			return false
 		case n.Opaque() && !n.Logs() && n.Heeds() == nil && n.Context() == nil && !n.Cleans():
 			works = works || !c.At.Dominates(n) && !n.Dominates(c.Source) || c.Source.Name == "default" && !c.At.Dominates(n)

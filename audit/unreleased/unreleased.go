@@ -21,10 +21,33 @@ func check(pass *model.Pass, f *model.Flow) {
 		if n.Thread().Kind > model.Goroutine {
 			continue
 		}
-		if r := n.Acquires(); r != nil && !retaken(r) && !entrusted(r) {
+		if r := n.Acquires(); r != nil && n.Reaches((*model.Node).MayCancel) && taken(r) && !retaken(r) && !entrusted(r) {
 			trace(pass, r)
 		}
 	}
+}
+
+// taken reports whether the function itself comes to hold r: it acquires it, or
+// calls a helper that is there to do so.
+func taken(r *model.Resource) bool {
+	call := r.At.Top()
+	switch {
+	case call == r.At:
+		return true
+	case call.Thread() != r.At.Thread():
+		return false
+	case r.Kind == model.Handle:
+		return slices.ContainsFunc(call.Results(), func(v *model.Node) bool { return v.Holds(r.Value) }) &&
+			!r.At.Flow().Any(func(n *model.Node) bool { return n.Under(call) && n.Publishes(r.Value) }, model.Store, model.Send)
+	}
+	return !releasesIn(call, r)
+}
+
+// releasesIn reports whether the inlined call may release r before it returns.
+func releasesIn(call *model.Node, r *model.Resource) bool {
+	return call.Body != nil && call.Flow().Any(func(n *model.Node) bool {
+		return n.Thread() == call.Thread() && n.Under(call) && r.ReleasedBy(n)
+	}, model.Call, model.Send, model.Recv, model.Store)
 }
 
 // retaken reports whether the lock is the caller's, let go for a while.
@@ -49,11 +72,15 @@ func trace(pass *model.Pass, r *model.Resource) {
 		if n == r.At || r.ReleasedBy(n) || r.Missing(p) || n.Empty(r.At) || passesOn(n, r) {
 			return false
 		}
+		// A callee that releases on some condition is given the benefit of the doubt.
 		c := p.Cancel
-		if c == nil || !n.Exits() || !model.Meet(r.At, c.At) || r.Bound() && p.Ended(r.At.Work()) {
+		if (c != nil || n.Deferred) && releasesIn(n, r) || c == nil && n.Op == model.Return && !n.Exits() && !r.At.Under(n.Frame.Site) && releasesIn(n.Frame.Site, r) {
+			return false
+		}
+		if !n.Exits() || !p.Forced(n) || !model.Meet(r.At, c.At) || c.Source.Under(r.At.Top()) && r.At.Thread() == r.At.Top().Thread() || r.Bound() && p.Ended(r.At.Work()) {
 			return true
 		}
-		if c.Source != r.At && !succeeds(n, p) && (r.Kind != model.Handle || !n.Takes(r.Value)) {
+		if c.Source != r.At && !succeeds(n, p) && !returns(n, p, r) {
 			pass.Flag(n, fmt.Sprintf(message, r.Kind))
 		}
 		return true
@@ -91,4 +118,10 @@ func succeeds(ret *model.Node, p *model.Path) bool {
 	truth, known := p.Truth(last)
 	released := slices.ContainsFunc(ret.Flow().All(model.Call), func(n *model.Node) bool { return n.Named("Unlock", "RUnlock", "Release") })
 	return known && (last.Type.Is(model.Error) && !truth || last.Type.Is(model.Bool) && truth) && p.Cancel.Kind >= model.Timer && !released
+}
+
+// returns reports whether ret gives the caller the resource or a way to release it.
+func returns(ret *model.Node, p *model.Path, r *model.Resource) bool {
+	return r.Kind == model.Handle && p.Returns(ret, r.Value) || r.Entry != nil && p.Returns(ret, r.Entry) ||
+		slices.ContainsFunc(ret.Args, func(v *model.Node) bool { return v.Type.Is(model.Function) && !p.IsZero(v) })
 }

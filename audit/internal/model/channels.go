@@ -88,8 +88,9 @@ func (n *Node) excludes(m *Node) bool {
 
 // A Usage tells what the whole package does with a field or global variable.
 type Usage struct {
-	Capacities []int   // of the channels assigned to it; -1 if not constant
-	Readers    []*Func // the functions that read it
+	Capacities []int    // of the channels assigned to it; -1 if not constant
+	Makers     []string // the callees whose results are assigned to it; "" for other values
+	Readers    []*Func  // the functions that read it
 	Senders    []*Func
 	Receivers  []*Func
 	Closers    []*Func
@@ -159,6 +160,12 @@ func (p *Package) indexFields() {
 			case in.Op == Call && in.Name == "builtin.close":
 				u := usage(operand(in, 0))
 				u.Closers = append(u.Closers, fn)
+			case in.Op == Store && operand(in, 1).Op == Extract:
+				u := usage(operand(in, 0))
+				u.Makers, u.Capacities = append(u.Makers, operand(operand(in, 1), 0).Name), append(u.Capacities, -1)
+			case in.Op == Store && operand(in, 1).Type.Is(Context):
+				u := usage(operand(in, 0))
+				u.Makers = append(u.Makers, "")
 			case in.Op == Store && operand(in, 1).Type.Is(Chan) && operand(in, 1).Op != Const:
 				capacity := -1
 				if ch := operand(in, 1); ch.Op == MakeChan && operand(ch, 0).Op == Const {

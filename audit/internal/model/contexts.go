@@ -54,12 +54,22 @@ func (n *Node) Work() *Node {
 		return nil
 	}
 	ctx := n.Context()
-	if ctx == nil || n.Logs() || strings.HasPrefix(n.Name, "context.") || n.Result(Context|Request) != nil ||
-		!n.Type.Is(Fails) && n.Says("from", "value", "id", "with", "add", "inc", "count", "metric", "info", "error", "context", "ctx", "is", "has", "name", "user") && !n.Says("row", "command") ||
-		n.Says("from") && n.Says("context", "ctx") {
+	if ctx == nil || strings.HasPrefix(n.Name, "context.") || n.Logs() || n.Result(Context|Request) != nil || n.inspects() {
 		return nil
 	}
 	return ctx
+}
+
+// inspects guesses from its name that the call only looks at its context.
+func (n *Node) inspects() bool {
+	if n.Says("from") && n.Says("context", "ctx") || n.Named("Err", "Cause") {
+		return true
+	}
+	if n.Type.Is(Fails) { // such a function can still be one that explains an error
+		return !n.Method && n.Callee == 0 && slices.ContainsFunc(n.Args, func(arg *Node) bool { return arg.Type.Is(Error) })
+	}
+	return !n.Says("row", "command") &&
+		n.Says("from", "value", "id", "with", "add", "inc", "count", "metric", "info", "error", "context", "ctx", "is", "has", "name", "user")
 }
 
 // Polls returns the context that n asks for its error, or nil.

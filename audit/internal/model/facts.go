@@ -42,7 +42,7 @@ func (p *Path) set(key, val *Node) {
 
 // bind notes that key now has the value val, if that can decide a branch.
 func (p *Path) bind(key, val *Node) {
-	if val != key && (val.marker() || val.Op == Const || val.Type.Is(Bool|Error|Chan|Closer)) {
+	if val != key && (val.marker() || val.Op == Const || val.Type.Is(Bool|Error|Chan|Closer) || key.Maker().Op == Call && val.Type.Is(Nilable|Struct)) {
 		p.set(key, val)
 	} else if val != key {
 		p.drop(func(f fact) bool { return f.key == key })
@@ -115,6 +115,14 @@ func (p *Path) Value(n *Node) *Node {
 		n = next
 	}
 	return n
+}
+
+// Returns reports whether one of the results of ret holds v on this path.
+func (p *Path) Returns(ret, v *Node) bool {
+	return slices.ContainsFunc(ret.Args, func(r *Node) bool {
+		r = p.Value(r)
+		return !r.marker() && !p.IsZero(r) && !r.Type.Is(Error) && r.Holds(v)
+	})
 }
 
 // IsZero reports whether n is known to be nil or false on this path.

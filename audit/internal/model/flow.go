@@ -343,7 +343,7 @@ func (n *Node) Top() *Node {
 // Meet reports whether it takes this flow to bring the nodes together. If not,
 // they all lie within one callee, whose own flow is the place to judge them.
 func Meet(first *Node, others ...*Node) bool {
-	return first.Frame.Own() || slices.ContainsFunc(others, func(n *Node) bool { return n.Top() != first.Top() })
+	return first.Frame.Own() || slices.ContainsFunc(others, func(n *Node) bool { return n.Frame.Own() || n.Top() != first.Top() })
 }
 
 // Local reports whether n has a position in the package under analysis.
@@ -357,6 +357,9 @@ func (n *Node) Pos() token.Pos {
 	for at := range n.Stack() {
 		if at.Local() {
 			return at.pos
+		}
+		if c := at.Frame.closure; c != nil && at.Frame.Func.syntax == nil && c.Local() {
+			return c.pos // a method value
 		}
 		if at.Op == Return && at.Frame.Func.syntax != nil && at.Frame.Own() {
 			return at.Frame.Func.syntax.End() - 1

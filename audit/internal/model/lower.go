@@ -135,6 +135,9 @@ func (l *lowering) instr(in ssa.Instruction) {
 				l.edge([]int32{try.Operands[0], from}[i], in.Block(), i)
 				continue
 			}
+			if recovered(in.Cond, i == 0) {
+				continue // a panic is no cancel
+			}
 			branch := l.add(Instr{Op: Branch, Index: 1 - i, Operands: l.values(in.Cond), pos: in.Cond.Pos()})
 			l.link(from, branch)
 			l.edge(branch, in.Block(), i)
@@ -373,4 +376,15 @@ func reaches(from, to *ssa.BasicBlock) bool {
 		}
 	}
 	return seen[to]
+}
+
+// recovered reports whether the outcome of cond means that there was a panic.
+func recovered(cond ssa.Value, outcome bool) bool {
+	if cmp, ok := cond.(*ssa.BinOp); ok && (cmp.Op == token.NEQ) == outcome {
+		if call, ok := cmp.X.(*ssa.Call); ok {
+			builtin, ok := call.Call.Value.(*ssa.Builtin)
+			return ok && builtin.Name() == "recover"
+		}
+	}
+	return false
 }

@@ -101,7 +101,9 @@ func (n *Node) semaphore(opposite Op) bool {
 // enlists reports whether entry holds a new channel that the flow waits on.
 func (n *Node) enlists(entry *Node) bool {
 	return slices.ContainsFunc(entry.Contents(), func(ch *Node) bool {
-		return ch.Op == MakeChan && slices.ContainsFunc(ch.Ops(Recv), n.Precedes)
+		return ch.Op == MakeChan && slices.ContainsFunc(ch.Ops(Recv), func(recv *Node) bool {
+			return recv.Args[0].Origin() == ch && n.Precedes(recv) // not one that other waiters share
+		})
 	})
 }
 
@@ -113,7 +115,8 @@ func (r *Resource) ReleasedBy(n *Node) bool {
 		if call && n.Callee != 0 && n.Target().Is(r.Value) {
 			return true
 		}
-		return call && (n.Says("put", "return", "commit", "done", "recycle", "add", "push", "store", "checkin") || Cleanup(n.Verb())) && n.Takes(r.Value)
+		return call && (n.Says("put", "return", "commit", "done", "recycle", "add", "push", "store", "checkin") || Cleanup(n.Verb())) &&
+			(n.Takes(r.Value) || n.Method && slices.ContainsFunc(n.Args[0].Origins(), func(o *Node) bool { return o.Base() == r.Value }))
 	case Place:
 		if n.Op == Store {
 			return n != r.At && (n.Args[0].Is(r.Value) || n.Args[0].Op == Field && n.Args[1].Op == Const && r.Entry.Holds(n.Args[0].Args[0]))
@@ -132,8 +135,8 @@ func (r *Resource) ReleasedBy(n *Node) bool {
 	if strings.HasPrefix(n.Name, "sync.") {
 		return n.Named("Unlock", "RUnlock") && r.same(n.Args[0])
 	}
-	// A callee that is in the package, but not inlined, may do anything.
-	return (n.Says("unlock", "release", "locked", "put") || n.Flow().pkg.funcs[n.Name] != nil) && r.owner(n)
+	return (n.Says("unlock", "release", "locked", "put") || n.Unseen()) && r.owner(n) ||
+		r.Kind == Lock && slices.ContainsFunc(n.Args[1:], r.Value.Is) && r.Value.Origin() != nil && r.Value.Origin().Op == Field
 }
 
 // same reports whether v is the resource's lock or table, or the like field of

@@ -67,38 +67,59 @@ func (n *Node) Awaited() bool {
 	return n.Flow().Any(func(wait *Node) bool { return wait.Joins(n) }, Recv, Call)
 }
 
-// Abandoned calls visit for each step that the starter of n's goroutine takes
-// on a cancel path, having given up on a wait for n. If visit returns false,
-// that path is not followed further.
+// Abandoned calls visit for each step that a thread which waits for n takes on
+// a cancel path, having given up the wait. If visit returns false, that path is
+// not followed further.
 func (n *Node) Abandoned(visit func(*Node, *Path) bool) {
-	if n.Thread().Kind != Goroutine {
+	if site := n.waiter(); site != nil {
+		n.outrun(site, visit)
+	}
+}
+
+// Unjoined is like [Node.Abandoned], but if nothing waits for n it follows the
+// thread that started it.
+func (n *Node) Unjoined(visit func(*Node, *Path) bool) {
+	if site := n.waiter(); site != nil {
+		n.outrun(site, visit)
 		return
 	}
-	// The waiter may be any of the threads above.
+	n.outrun(n.Thread().Frame.Site, func(at *Node, p *Path) bool {
+		// Any wait may be a join by means that the flow does not show.
+		return !at.Waits() && (at.Op != Recv || at.Watches() != nil || at.Expires()) && visit(at, p)
+	})
+}
+
+// waiter returns the step that leads to n in the nearest thread above that waits for it.
+func (n *Node) waiter() *Node {
 	for site := n.Thread().Frame.Site; site != nil; site = site.Thread().Frame.Site {
-		if !n.Flow().Any(func(wait *Node) bool { return wait.Thread() == site.Thread() && wait.Joins(n) }, Recv, Call) {
-			continue
+		if n.Flow().Any(func(wait *Node) bool { return wait.Thread() == site.Thread() && wait.Joins(n) }, Recv, Call) {
+			return site
 		}
-		// One value does not show that every round or every worker is done.
-		repeated := n.Times(site.Frame.Entry()) > 1
-		site.Walk(func(at *Node, p *Path) bool {
-			if at.Joins(n) && (p.Cancel != nil || !repeated || !at.IsCase()) {
-				return false
-			}
-			if p.Cancel == nil {
-				return true
-			}
-			// A loop that collects the workers is taken to run.
-			if loop := at.Loop(); loop != nil && at == loop.Head && !loop.Has(p.Cancel.At) && !loop.Has(p.Cancel.Source) && loop.Joins(n) {
-				return false
-			}
-			if p.Cancel.Kind == Failed || !Meet(n, site, p.Cancel.At) {
-				return true
-			}
-			return visit(at, p)
-		})
-		return
 	}
+	return nil
+}
+
+// outrun walks from site as far as the joins of n, visiting the cancel paths.
+func (n *Node) outrun(site *Node, visit func(*Node, *Path) bool) {
+	// One value does not show that every round or every worker is done.
+	repeated := n.Times(site.Frame.Entry()) > 1
+	site.Walk(func(at *Node, p *Path) bool {
+		switch {
+		case at.Joins(n) && (p.Cancel != nil || !repeated || !at.IsCase()), p.Collects(at, n):
+			return false
+		case p.Cancel == nil, p.Cancel.Kind == Failed, !Meet(n, site, p.Cancel.At):
+			return true
+		}
+		return visit(at, p)
+	})
+}
+
+// Collects reports whether at, on a cancel path, begins a loop that waits for
+// op. Such a loop is taken to run as often as it must.
+func (p *Path) Collects(at, op *Node) bool {
+	loop := at.Loop()
+	return p.Cancel != nil && loop != nil && at == loop.Head && !loop.Has(p.Cancel.Source) &&
+		slices.ContainsFunc(loop.body, func(n *Node) bool { return !n.IsCase() && n.Joins(op) })
 }
 
 // Locked reports whether n runs under a lock that its thread took.
@@ -113,9 +134,4 @@ func (n *Node) Locked() bool {
 // starts, with any of the operations.
 func (t *Thread) Does(match func(*Node) bool, ops ...Op) bool {
 	return t.Frame.flow.Any(func(n *Node) bool { return n.In(t) != nil && match(n) }, ops...)
-}
-
-// Joins reports whether the loop waits for op, with no other choice.
-func (l *Loop) Joins(op *Node) bool {
-	return slices.ContainsFunc(l.body, func(n *Node) bool { return !n.IsCase() && n.Joins(op) })
 }

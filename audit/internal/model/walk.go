@@ -24,6 +24,7 @@ const (
 // A Path is what is known on one way through a thread.
 type Path struct {
 	Cancel *Cancel // nil until a cancellation is seen
+	guess  *Node   // the branch, taken since then, that might have gone the other way
 	facts  []fact  // shared between paths, so never changed in place
 }
 
@@ -74,6 +75,7 @@ func (n *Node) walk(start Path, zero []*Node, visit func(*Node, *Path) bool) {
 	type key struct {
 		at     *Node
 		cancel *Cancel
+		sure   bool
 	}
 	var todo []state
 	seen := map[key][][]fact{}
@@ -89,11 +91,17 @@ func (n *Node) walk(start Path, zero []*Node, visit func(*Node, *Path) bool) {
 		s := todo[len(todo)-1]
 		todo = todo[:len(todo)-1]
 		if len(s.at.Prev) > 1 {
-			k := key{s.at, s.Cancel}
+			if s.guess != nil && !s.guess.Dominates(s.at) {
+				s.guess = nil // the two ways have met again
+			}
+			k := key{s.at, s.Cancel, s.guess == nil}
 			if len(seen[k]) >= maxVisits || slices.ContainsFunc(seen[k], func(f []fact) bool { return slices.Equal(f, s.facts) }) {
 				continue
 			}
 			seen[k] = append(seen[k], s.facts)
+		}
+		if s.Cancel != nil && s.guess == nil && s.undecided(s.at) {
+			s.guess = s.at
 		}
 		if s.at.Op == Branch {
 			if !s.assume(s.at.Args[0], s.at.Index == 1) {
@@ -119,9 +127,23 @@ func (n *Node) walk(start Path, zero []*Node, visit func(*Node, *Path) bool) {
 // Ended reports whether the context has ended on this path.
 func (p *Path) Ended(ctx *Node) bool { return p.Cancel != nil && ctx.Derives(p.Cancel.Ctx) }
 
+// Forced reports whether the path has come to n because of its cancel, and not
+// by some later choice.
+func (p *Path) Forced(n *Node) bool {
+	return p.Cancel != nil && (p.guess == nil || p.Cancel.At.Dominates(n) && p.Cancel.At.Frame == n.Frame)
+}
+
+func (p *Path) undecided(n *Node) bool {
+	if n.Op == Branch {
+		_, known := p.Truth(n.Args[0])
+		return !known
+	}
+	return n.IsCase() && !p.Ended(n.Watches())
+}
+
 func (p *Path) cancel(c *Cancel, err *Node) {
 	if p.Cancel == nil || p.Cancel.Kind > Checked && c.Kind < p.Cancel.Kind {
-		p.Cancel = c
+		p.Cancel, p.guess = c, nil
 	}
 	if err != nil {
 		p.set(err, isCanceled)
@@ -199,7 +221,7 @@ func isContextError(n *Node) bool {
 // run accounts for the step n.
 func (p *Path) run(n *Node) {
 	if c := p.Cancel; c != nil && (c.Kind >= Timer && n == c.Source || n.Type.Is(Context) && c.Ctx != nil && n == c.Ctx.Origin()) {
-		p.Cancel = nil // a new attempt
+		p.Cancel, p.guess = nil, nil // a new attempt
 	}
 	switch n.Op {
 	case Phi:
@@ -247,4 +269,12 @@ func (p *Path) run(n *Node) {
 	default:
 		p.forget(n)
 	}
+}
+
+// MayCancel reports whether n is a step whose outcome can be a cancellation.
+func (n *Node) MayCancel() bool {
+	if n.Op == Recv {
+		return n.Cancel() != nil
+	}
+	return n.Op == Call && (n.Heeds() != nil || n.Calls("errors.Is") && n.Args[1].Op == Load && isContextError(n.Args[1].Args[0]))
 }

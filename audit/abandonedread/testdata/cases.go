@@ -1,0 +1,163 @@
+package cases
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"io"
+	"net"
+	"os"
+	"sync"
+	"time"
+)
+
+func run(ctx context.Context, f func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- f() }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func callersBuffer(ctx context.Context, c net.Conn, p []byte) error {
+	defer c.Close()
+	return run(ctx, func() error {
+		_, err := io.ReadFull(c, p[:4]) // want "no longer its own"
+		return err
+	})
+}
+
+type client struct {
+	conn    net.Conn
+	lines   *bufio.Reader
+	dec     *json.Decoder
+	pending chan string
+}
+
+func (c *client) decode(ctx context.Context, v any) error {
+	return run(ctx, func() error { return c.dec.Decode(v) }) // want "no longer its own"
+}
+
+func (c *client) readInto(out chan<- string) {
+	s, _ := c.lines.ReadString('\n') // want "next reader"
+	out <- s
+}
+
+func (c *client) line(d time.Duration) string {
+	out := make(chan string, 1)
+	go c.readInto(out)
+	select {
+	case s := <-out:
+		return s
+	case <-time.After(d):
+		return ""
+	}
+}
+
+func (c *client) closedForGood(ctx context.Context) []byte {
+	out := make(chan []byte, 1)
+	go func() {
+		p := make([]byte, 64)
+		n, _ := c.conn.Read(p)
+		out <- p[:n]
+	}()
+	select {
+	case p := <-out:
+		return p
+	case <-ctx.Done():
+		c.conn.Close()
+		return nil
+	}
+}
+
+func (c *client) kept(ctx context.Context) string {
+	if c.pending == nil {
+		c.pending = make(chan string, 1)
+		go func(out chan string) { s, _ := c.lines.ReadString('\n'); out <- s }(c.pending)
+	}
+	select {
+	case s := <-c.pending:
+		c.pending = nil
+		return s
+	case <-ctx.Done():
+		return ""
+	}
+}
+
+func (c *client) interruptedAndJoined(ctx context.Context, p []byte) {
+	var wg sync.WaitGroup
+	done := make(chan struct{})
+	wg.Go(func() { c.conn.Read(p); close(done) })
+	defer wg.Wait()
+	select {
+	case <-done:
+	case <-ctx.Done():
+		c.conn.SetReadDeadline(time.Now())
+	}
+}
+
+func owner(ctx context.Context, r io.Reader, use func(string)) {
+	lines := make(chan string)
+	go func() {
+		for s := bufio.NewScanner(r); s.Scan(); {
+			select {
+			case lines <- s.Text():
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	for {
+		select {
+		case s := <-lines:
+			use(s)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func prompt(ctx context.Context) error {
+	return run(ctx, func() error {
+		_, err := bufio.NewReader(os.Stdin).ReadString('\n') // want "next reader"
+		return err
+	})
+}
+
+func again(name string, use func(byte)) {
+	f, _ := os.Open(name)
+	r := bufio.NewReader(f)
+	for {
+		out := make(chan byte, 1)
+		go func() { b, _ := r.ReadByte(); out <- b }() // want "next reader"
+		select {
+		case b := <-out:
+			use(b)
+		case <-time.After(time.Second):
+		}
+	}
+}
+
+func ownStream(ctx context.Context, name string) error {
+	return run(ctx, func() error {
+		f, err := os.Open(name)
+		if err != nil {
+			return err
+		}
+		defer f.Close()
+		_, err = f.Read(make([]byte, 8))
+		return err
+	})
+}
+
+var buffers sync.Pool
+
+func pooled(ctx context.Context, c net.Conn) error {
+	defer c.Close()
+	p := buffers.Get().([]byte)
+	defer buffers.Put(p)
+	return run(ctx, func() error { _, err := c.Read(p); return err }) // want "no longer its own"
+}

@@ -1,0 +1,228 @@
+package cases
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"time"
+
+	"github.com/belay/belay/audit/abandonedsend/testdata/lib"
+)
+
+func otherPackage(ctx context.Context, f func() int) int {
+	select {
+	case n := <-lib.Async(f): // want "never ends"
+		return n
+	case <-ctx.Done():
+		return 0
+	}
+}
+
+func notOurBug(ctx context.Context, f func() int) int { return lib.Leaky(ctx, f) }
+
+func await[T any](ctx context.Context, ch <-chan T) (v T, err error) {
+	select {
+	case v = <-ch:
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	return v, err
+}
+
+type job struct {
+	f   func() int
+	out chan int
+}
+
+func (j *job) run() { j.out <- j.f() } // want "never ends"
+
+func field(ctx context.Context, f func() int) (int, error) {
+	j := &job{f: f, out: make(chan int)}
+	go j.run()
+	return await(ctx, j.out)
+}
+
+func tooSmall(ctx context.Context, fs []func() int) (int, error) {
+	out := make(chan int, 1)
+	for _, f := range fs {
+		go func() { out <- f() }() // want "never ends"
+	}
+	return await(ctx, out)
+}
+
+func twoSends(f func() int, d time.Duration) (sum int) {
+	out := make(chan int, 1)
+	go func() {
+		out <- f() // want "never ends"
+		out <- f() // want "never ends"
+	}()
+	timer := time.NewTimer(d)
+	for range 2 {
+		select {
+		case n := <-out:
+			sum += n
+		case <-timer.C:
+			return sum
+		}
+	}
+	return sum
+}
+
+func producer(ctx context.Context, xs []int, use func(int)) error {
+	out := make(chan int)
+	go func() {
+		defer close(out)
+		for _, x := range xs {
+			out <- x // want "never ends"
+		}
+	}()
+	for x := range out {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		use(x)
+	}
+	return nil
+}
+
+func wrongSignal(ctx context.Context, f func() int) int {
+	out := make(chan int)
+	go func() {
+		select {
+		case out <- f(): // want "never ends"
+		case <-ctx.Done():
+		}
+	}()
+	select {
+	case n := <-out:
+		return n
+	case <-time.After(time.Second):
+		return 0
+	}
+}
+
+func rightSignal(ctx context.Context, f func() int) int {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	out := make(chan int)
+	go func() {
+		select {
+		case out <- f():
+		case <-ctx.Done():
+		}
+	}()
+	select {
+	case n := <-out:
+		return n
+	case <-time.After(time.Second):
+		return 0
+	}
+}
+
+func roomForAll(ctx context.Context, fs []func() int) (int, error) {
+	out := make(chan int, len(fs))
+	for _, f := range fs {
+		go func() { out <- f() }()
+	}
+	return await(ctx, out)
+}
+
+func roomForThree(ctx context.Context, f func() int) (int, error) {
+	out := make(chan int, 3)
+	for range 3 {
+		go func() { out <- f() }()
+	}
+	return await(ctx, out)
+}
+
+func eitherSend(ctx context.Context, f func() error) (error, error) {
+	out := make(chan error, 1)
+	go func() {
+		if err := f(); err != nil {
+			out <- err
+			return
+		}
+		out <- nil
+	}()
+	return await(ctx, out)
+}
+
+func panicOrResult(ctx context.Context, f func() error) (error, error) {
+	out := make(chan error, 1)
+	go func() {
+		defer func() {
+			if r := recover(); r != nil {
+				out <- fmt.Errorf("panic: %v", r)
+			}
+		}()
+		out <- f()
+	}()
+	return await(ctx, out)
+}
+
+func receiverLeftBehind(ctx context.Context, f func() int) int {
+	out := make(chan int)
+	go func() { out <- f() }()
+	select {
+	case n := <-out:
+		return n
+	case <-ctx.Done():
+		go func() { <-out }()
+		return 0
+	}
+}
+
+func drainedByDefer(ctx context.Context, xs []int, use func(int)) {
+	out := make(chan int)
+	go func() {
+		defer close(out)
+		for _, x := range xs {
+			out <- x
+		}
+	}()
+	defer func() {
+		for range out {
+		}
+	}()
+	for {
+		select {
+		case x, ok := <-out:
+			if !ok {
+				return
+			}
+			use(x)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func timerOnlyWarns(f func() int) int {
+	out := make(chan int)
+	go func() { out <- f() }()
+	for {
+		select {
+		case n := <-out:
+			return n
+		case <-time.After(time.Second):
+			log.Print("still waiting")
+		}
+	}
+}
+
+func handedBack(ctx context.Context, f func() int) <-chan int {
+	out := make(chan int)
+	go func() { out <- f() }()
+	select {
+	case <-out:
+		return nil
+	case <-ctx.Done():
+		return out
+	}
+}
+
+func byClose(ctx context.Context, f func()) {
+	done := make(chan struct{})
+	go func() { f(); close(done) }()
+	await(ctx, done)
+}

@@ -1,0 +1,142 @@
+package cases
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/belay/belay/audit/blockingop/testdata/lib"
+)
+
+func otherPackage(ctx context.Context) {
+	if ctx.Err() == nil {
+		lib.Backoff(1) // want "this sleep, in Backoff"
+	}
+}
+
+func noContext() { lib.Backoff(1) }
+
+func ignoresContext(context.Context) { lib.Backoff(1) }
+
+func reportedOnce(ctx context.Context) { otherPackage(ctx) }
+
+type queue[T any] struct {
+	items chan T
+	quit  chan struct{}
+	wg    sync.WaitGroup
+	cond  *sync.Cond
+	ready bool
+}
+
+func (q *queue[T]) pop() T { return <-q.items }
+
+func (q *queue[T]) next(ctx context.Context) T { return q.pop() } // want "this wait, in pop"
+
+func (q *queue[T]) push(ctx context.Context, v T) {
+	select { // want "this wait"
+	case q.items <- v:
+	case <-q.quit:
+	}
+}
+
+func (q *queue[T]) offer(ctx context.Context, v T) {
+	select {
+	case q.items <- v:
+	default:
+	}
+}
+
+func (q *queue[T]) shutdown(ctx context.Context) {
+	close(q.quit)
+	q.wg.Wait() // want "this wait"
+}
+
+func (q *queue[T]) await(ctx context.Context) {
+	for !q.ready && ctx.Err() == nil {
+		q.cond.Wait() // want "this wait"
+	}
+}
+
+func (q *queue[T]) woken(ctx context.Context) {
+	defer context.AfterFunc(ctx, q.cond.Broadcast)()
+	for !q.ready && ctx.Err() == nil {
+		q.cond.Wait()
+	}
+}
+
+func joinsSleeper(ctx context.Context) error {
+	var g errgroup.Group
+	g.Go(func() error { time.Sleep(time.Hour); return nil })
+	return g.Wait() // want "this wait"
+}
+
+func joinsCancelable(ctx context.Context, f func(context.Context) error) error {
+	g, ctx := errgroup.WithContext(ctx)
+	g.Go(func() error { return f(ctx) })
+	return g.Wait()
+}
+
+func joinsDeaf(ctx context.Context, f func() int) int {
+	out := make(chan int, 1)
+	go func() { out <- f() }()
+	return <-out // want "this wait"
+}
+
+func joinsAfterInterrupt(ctx context.Context, f func() int, halt func()) int {
+	out := make(chan int, 1)
+	go func() { out <- f() }()
+	select {
+	case n := <-out:
+		return n
+	case <-ctx.Done():
+		halt()
+		return <-out
+	}
+}
+
+func spareRoom(ctx context.Context, xs []int) chan int {
+	out := make(chan int, len(xs))
+	for _, x := range xs {
+		out <- x
+	}
+	return out
+}
+
+func ownToken(ctx context.Context, slots chan struct{}, f func(context.Context)) {
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	select {
+	case slots <- struct{}{}:
+	case <-ctx.Done():
+		return
+	}
+	wg.Go(func() { f(ctx); <-slots })
+}
+
+func endsWithContext(ctx context.Context, watch func(context.Context) <-chan int) (sum int) {
+	for n := range watch(ctx) {
+		sum += n
+	}
+	return sum
+}
+
+func neverCanceled(ctx context.Context, ready chan int) {
+	if ctx.Done() == nil {
+		<-ready
+	}
+}
+
+func answers(schedule func(func(context.Context))) error {
+	out := make(chan error)
+	schedule(func(ctx context.Context) { out <- ctx.Err() })
+	return <-out
+}
+
+func locks(ctx context.Context, mu *sync.Mutex, once *sync.Once) {
+	mu.Lock()
+	once.Do(func() {})
+	mu.Unlock()
+	<-ctx.Done()
+}

@@ -1,0 +1,141 @@
+package cases
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+type fetch struct{ out chan int }
+
+func (f *fetch) start(work func() int) { go func() { f.out <- work() }() }
+func (f *fetch) abandon()              { close(f.out) } // want "panics"
+
+func methods(work func() int, d time.Duration) int {
+	f := &fetch{make(chan int, 1)}
+	f.start(work)
+	select {
+	case n := <-f.out:
+		return n
+	case <-time.After(d):
+		f.abandon()
+		return 0
+	}
+}
+
+func selectIsNoCure(ctx context.Context, fs []func() int) (sum int) {
+	out := make(chan int)
+	defer close(out) // want "panics"
+	for _, f := range fs {
+		go func() {
+			select {
+			case out <- f():
+			case <-ctx.Done():
+			}
+		}()
+	}
+	for range fs {
+		select {
+		case n := <-out:
+			sum += n
+		case <-ctx.Done():
+			return 0
+		}
+	}
+	return sum
+}
+
+func joinedFirst(ctx context.Context, fs []func() int) int {
+	out := make(chan int, len(fs))
+	defer close(out)
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	for _, f := range fs {
+		wg.Go(func() { out <- f() })
+	}
+	select {
+	case n := <-out:
+		return n
+	case <-ctx.Done():
+		return 0
+	}
+}
+
+func closerWaits(ctx context.Context, fs []func() int) int {
+	out := make(chan int, len(fs))
+	var wg sync.WaitGroup
+	for _, f := range fs {
+		wg.Add(1)
+		go func() { defer wg.Done(); out <- f() }()
+	}
+	go func() { wg.Wait(); close(out) }()
+	select {
+	case n := <-out:
+		return n
+	case <-ctx.Done():
+		return 0
+	}
+}
+
+func afterLastSend(ctx context.Context, f func() int) int {
+	out := make(chan int, 1)
+	go func() { out <- f() }()
+	select {
+	case n := <-out:
+		close(out)
+		return n
+	case <-ctx.Done():
+		return 0
+	}
+}
+
+func watcher(ctx context.Context, f func() int) <-chan int {
+	out := make(chan int)
+	go func() { <-ctx.Done(); close(out) }() // want "panics"
+	go func() {
+		for {
+			out <- f()
+		}
+	}()
+	return out
+}
+
+func onCancel(ctx context.Context, f func() int) int {
+	out := make(chan int, 1)
+	context.AfterFunc(ctx, func() { close(out) }) // want "panics"
+	go func() { out <- f() }()
+	return <-out
+}
+
+func feeder(ctx context.Context, xs []int, use func(int)) {
+	in := make(chan int)
+	defer close(in)
+	go func() {
+		for x := range in {
+			use(x)
+		}
+	}()
+	for _, x := range xs {
+		select {
+		case in <- x:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+type inbox struct{ mail chan string }
+
+func (b *inbox) post(s string) { b.mail <- s }
+
+func (b *inbox) serve(ctx context.Context, use func(string)) {
+	for {
+		select {
+		case s := <-b.mail:
+			use(s)
+		case <-ctx.Done():
+			close(b.mail) // want "panics"
+			return
+		}
+	}
+}

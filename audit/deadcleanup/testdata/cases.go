@@ -1,0 +1,132 @@
+package cases
+
+import (
+	"context"
+	"database/sql"
+	"log/slog"
+	"time"
+)
+
+type store interface {
+	Put(context.Context, string) error
+	Get(context.Context, string) error
+	Delete(context.Context, string) error
+	Flush(context.Context) error
+	HandleCancel(context.Context)
+	Notify(context.Context)
+}
+
+func undo(ctx context.Context, s store) { s.Delete(ctx, "k") }
+
+func undoDetached(ctx context.Context, s store) { s.Delete(context.WithoutCancel(ctx), "k") }
+
+func errorPath(ctx context.Context, s store) error {
+	if err := s.Put(ctx, "k"); err != nil {
+		undo(ctx, s) // want "the very reason"
+		undoDetached(ctx, s)
+		return err
+	}
+	return s.Delete(ctx, "old")
+}
+
+func fallback(ctx context.Context, s store) error {
+	if err := s.Get(ctx, "k"); err != nil {
+		return s.Put(ctx, "k")
+	}
+	return nil
+}
+
+func child(ctx context.Context, s store) error {
+	<-ctx.Done()
+	grace, stop := context.WithTimeout(ctx, time.Second)
+	defer stop()
+	return s.Flush(grace) // want "already ended"
+}
+
+func afterLoop(ctx context.Context, s store, in chan string) {
+loop:
+	for {
+		select {
+		case k, ok := <-in:
+			if !ok {
+				break loop
+			}
+			s.Put(ctx, k)
+		case <-ctx.Done():
+			break loop
+		}
+	}
+	s.Flush(ctx) // want "already ended"
+}
+
+func periodic(ctx context.Context, s store, tick chan time.Time) {
+	for {
+		select {
+		case <-tick:
+			s.Flush(ctx)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func parentLives(ctx context.Context, s store) error {
+	attempt, stop := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer stop()
+	<-attempt.Done()
+	return s.Flush(ctx)
+}
+
+func statement(ctx context.Context, db *sql.DB) error {
+	defer db.ExecContext(ctx, "DELETE FROM locks") // want "deferred call"
+	_, err := db.ExecContext(ctx, "UPDATE t SET n = 1")
+	return err
+}
+
+func acquire(ctx context.Context, s store) (release func()) {
+	s.Put(ctx, "lock")
+	return func() { s.Delete(ctx, "lock") }
+}
+
+func returnedCleanup(ctx context.Context, s store) error {
+	defer acquire(ctx, s)() // want "deferred call"
+	return s.Put(ctx, "k")
+}
+
+type lease struct {
+	ctx context.Context
+	s   store
+}
+
+func (l *lease) end() error { return l.s.Delete(l.ctx, "lock") }
+
+func inField(ctx context.Context, s store) error {
+	l := &lease{ctx, s}
+	defer l.end() // want "deferred call"
+	return s.Put(ctx, "k")
+}
+
+func onCancel(ctx context.Context, s store) {
+	context.AfterFunc(ctx, func() { s.Flush(ctx) }) // want "already ended"
+	context.AfterFunc(ctx, func() { s.HandleCancel(ctx) })
+}
+
+func canceledFirst(s store) {
+	ctx, stop := context.WithCancel(context.Background())
+	defer s.Flush(ctx) // want "already ended"
+	defer stop()
+}
+
+func root(s store) {
+	ctx := context.Background()
+	defer s.Flush(ctx)
+	s.Put(ctx, "k")
+}
+
+func (l *lease) close() { l.s.Notify(l.ctx) }
+
+func (l *lease) onlyTells() {
+	defer l.close()
+	<-l.ctx.Done()
+	slog.InfoContext(l.ctx, "over")
+}

@@ -1,0 +1,143 @@
+package cases
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"sync"
+	"time"
+)
+
+func run(ctx context.Context, f func()) error {
+	done := make(chan struct{})
+	go func() { defer close(done); f() }()
+	select {
+	case <-done:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func throughHelper(ctx context.Context, f func() int) (int, error) {
+	var n int
+	err := run(ctx, func() { n = f() }) // want "data race"
+	return n, err
+}
+
+func onlyAfterSuccess(ctx context.Context, f func() int) (int, error) {
+	var n int
+	if err := run(ctx, func() { n = f() }); err != nil {
+		return 0, err
+	}
+	return n, nil
+}
+
+func namedResult(ctx context.Context, f func() int) (n int, err error) {
+	if err := run(ctx, func() { n = f() }); err != nil { // want "data race"
+		return 0, err
+	}
+	return n, nil
+}
+
+type report struct {
+	mu          sync.Mutex
+	total, seen int
+}
+
+func (r *report) fill(f func() int) { r.total = f() } // want "data race"
+
+func (r *report) field(ctx context.Context, f func() int) {
+	if run(ctx, func() { r.fill(f) }) != nil {
+		r.total = -1
+	}
+}
+
+func (r *report) otherField(ctx context.Context, f func() int) {
+	if run(ctx, func() { r.total = f() }) != nil {
+		r.seen = -1
+	}
+}
+
+func (r *report) locked(ctx context.Context, f func() int) int {
+	run(ctx, func() { r.mu.Lock(); r.total = f(); r.mu.Unlock() })
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.total
+}
+
+func partial(fs []func() int, d time.Duration) []int {
+	out := make([]int, len(fs))
+	var wg sync.WaitGroup
+	for i, f := range fs {
+		wg.Go(func() { out[i] = f() }) // want "data race"
+	}
+	done := make(chan struct{})
+	go func() { wg.Wait(); close(done) }()
+	select {
+	case <-done:
+	case <-time.After(d):
+	}
+	return out
+}
+
+func joined(ctx context.Context, f func() int, halt func()) (n int) {
+	done := make(chan struct{})
+	go func() { n = f(); close(done) }()
+	select {
+	case <-done:
+	case <-ctx.Done():
+		halt()
+		<-done
+	}
+	return n
+}
+
+func render(w io.Writer) { fmt.Fprintln(w, "hello") }
+
+func handler(w http.ResponseWriter, r *http.Request) {
+	run(r.Context(), func() { render(w) }) // want "ResponseWriter"
+}
+
+func toldToStop(w http.ResponseWriter, r *http.Request) {
+	quit := make(chan struct{})
+	defer close(quit)
+	go func() {
+		for {
+			select {
+			case <-time.After(time.Second):
+				w.Write(nil) // want "ResponseWriter"
+			case <-quit:
+				return
+			}
+		}
+	}()
+	<-r.Context().Done()
+}
+
+func stoppedAndJoined(w http.ResponseWriter, r *http.Request) {
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	wg.Go(func() { w.Write(nil) })
+	<-r.Context().Done()
+}
+
+type recorder struct {
+	http.ResponseWriter
+	status int
+}
+
+func wrapped(next http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		run(r.Context(), func() { next.ServeHTTP(&recorder{ResponseWriter: w}, r) }) // want "ResponseWriter"
+	}
+}
+
+func buffered(w http.ResponseWriter, r *http.Request) {
+	var page bytes.Buffer
+	if run(r.Context(), func() { render(&page) }) == nil {
+		w.Write(page.Bytes())
+	}
+}

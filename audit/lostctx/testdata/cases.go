@@ -1,0 +1,90 @@
+package cases
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/singleflight"
+
+	"github.com/belay/belay/audit/lostctx/testdata/lib"
+)
+
+type call func(context.Context) error
+
+func otherPackage(ctx context.Context, c *lib.Client) error {
+	return c.Ping() // want "root context"
+}
+
+func noContext(c *lib.Client) error { return c.Ping() }
+
+func brief() (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.TODO(), time.Second)
+}
+
+func handler(f call) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		ctx, stop := brief() // want "root context"
+		defer stop()
+		f(ctx)
+	}
+}
+
+func group(ctx context.Context, f call) error {
+	g, gctx := errgroup.WithContext(context.Background()) // want "root context"
+	g.Go(func() error { return f(gctx) })
+	return g.Wait()
+}
+
+func callback(ctx context.Context, retry func(func() error) error, f call) error {
+	return retry(func() error { return f(context.Background()) }) // want "root context"
+}
+
+func background(ctx context.Context, f call) { go func() { f(context.Background()) }() }
+
+func cleanup(ctx context.Context, f, finish call) error {
+	defer finish(context.Background())
+	if err := f(ctx); err != nil {
+		finish(context.Background())
+		return err
+	}
+	return nil
+}
+
+func shared(ctx context.Context, g *singleflight.Group, f call) {
+	g.Do("k", func() (any, error) { return nil, f(context.Background()) })
+}
+
+func linkedBack(ctx context.Context, f call) error {
+	own, stop := context.WithCancel(context.Background())
+	defer context.AfterFunc(ctx, stop)()
+	return f(own)
+}
+
+func linkedByGoroutine(ctx context.Context, f call) error {
+	own, stop := context.WithCancel(context.Background())
+	defer stop()
+	go func() { <-ctx.Done(); stop() }()
+	return f(own)
+}
+
+type service struct{ life context.Context }
+
+func (s *service) start(ctx context.Context, f call) error {
+	s.life = context.Background()
+	return f(s.life)
+}
+
+func destructor(ctx context.Context, closeConn call, gone chan int) {
+	grace, stop := context.WithTimeout(context.Background(), time.Second)
+	defer stop()
+	closeConn(grace)
+	select {
+	case <-gone:
+	case <-grace.Done():
+	}
+}
+
+func values(ctx context.Context) { slog.InfoContext(context.Background(), "hello") }

@@ -1,0 +1,198 @@
+package cases
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"io"
+	"iter"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+func stopped(ctx context.Context) bool {
+	select {
+	case <-ctx.Done():
+		return true
+	default:
+		return false
+	}
+}
+
+func helper[T any](ctx context.Context, xs []T, use func(T)) (n int, err error) {
+	for _, x := range xs {
+		if stopped(ctx) {
+			break
+		}
+		use(x)
+		n++
+	}
+	return n, nil // want "looks complete"
+}
+
+func condition(ctx context.Context, n int, use func(int)) error {
+	for i := 0; i < n && ctx.Err() == nil; i++ {
+		use(i)
+	}
+	return nil // want "looks complete"
+}
+
+func askedAfterwards(ctx context.Context, n int, use func(int)) error {
+	for i := 0; i < n && !stopped(ctx); i++ {
+		use(i)
+	}
+	return ctx.Err()
+}
+
+func gathers(ctx context.Context, in <-chan int) (all []int, err error) {
+	for {
+		select {
+		case n, ok := <-in:
+			if !ok {
+				return all, nil
+			}
+			all = append(all, n)
+		case <-ctx.Done():
+			return all, nil // want "looks complete"
+		}
+	}
+}
+
+func serves(ctx context.Context, in <-chan int, use func(int)) error {
+	for {
+		select {
+		case n, ok := <-in:
+			if !ok {
+				return nil
+			}
+			use(n)
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+func timer(in <-chan int, n int) (sum int, err error) {
+	limit := time.After(time.Second)
+	for range n {
+		select {
+		case v := <-in:
+			sum += v
+		case <-limit:
+			return sum, nil // want "looks complete"
+		}
+	}
+	return sum, nil
+}
+
+func swallowed(ctx context.Context, next func(context.Context) error) error {
+	for {
+		err := next(ctx)
+		if err == io.EOF {
+			return nil
+		}
+		if errors.Is(err, context.Canceled) {
+			return nil // want "looks complete"
+		}
+	}
+}
+
+func saysSo(ctx context.Context, xs []int) (sum int, whole bool, err error) {
+	for _, x := range xs {
+		if stopped(ctx) {
+			return sum, false, nil
+		}
+		sum += x
+	}
+	return sum, true, nil
+}
+
+func ranges(ctx context.Context, seq iter.Seq[int], use func(int)) error {
+	for n := range seq {
+		if ctx.Err() != nil {
+			break
+		}
+		use(n)
+	}
+	return nil // want "looks complete"
+}
+
+func count(rows *sql.Rows) (n int) {
+	for rows.Next() {
+		n++
+	}
+	return n
+}
+
+func cursor(ctx context.Context, db *sql.DB) (int, error) {
+	rows, err := db.QueryContext(ctx, "")
+	if err != nil {
+		return 0, err
+	}
+	return count(rows), nil // want "Err"
+}
+
+func first(ctx context.Context, db *sql.DB) (bool, error) {
+	rows, err := db.QueryContext(ctx, "")
+	if err != nil {
+		return false, err
+	}
+	for rows.Next() {
+		return true, nil
+	}
+	return false, rows.Err()
+}
+
+func fed(ctx context.Context, xs []int) (sum int, err error) {
+	out := make(chan int)
+	go func() {
+		defer close(out)
+		for _, x := range xs {
+			select {
+			case out <- x:
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	for x := range out {
+		sum += x
+	}
+	return sum, nil // want "looks complete"
+}
+
+func worker(ctx context.Context, xs []int, use func(int)) error {
+	g, ctx := errgroup.WithContext(ctx)
+	g.Go(func() error {
+		for _, x := range xs {
+			if ctx.Err() != nil {
+				return nil // want "looks complete"
+			}
+			use(x)
+		}
+		return nil
+	})
+	return g.Wait()
+}
+
+func retried(ctx context.Context, try func(context.Context) error) (err error) {
+	for range 3 {
+		if err = try(ctx); err == nil {
+			return nil
+		}
+	}
+	return err
+}
+
+func idles(in <-chan int, busy func() int) error {
+	for {
+		select {
+		case <-in:
+		case <-time.After(time.Minute):
+			if busy() == 0 {
+				return nil
+			}
+		}
+	}
+}

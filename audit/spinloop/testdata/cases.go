@@ -1,0 +1,195 @@
+package cases
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log"
+	"time"
+)
+
+type worker struct {
+	ctx  context.Context
+	done <-chan struct{}
+	jobs chan int
+	poll func(context.Context) error
+}
+
+func (w *worker) fieldContext(use func(int)) {
+	for {
+		select {
+		case j := <-w.jobs:
+			use(j)
+		case <-w.ctx.Done(): // want "goes on"
+			log.Print("stopping")
+		}
+	}
+}
+
+func (w *worker) step(ctx context.Context, use func(int)) {
+	select {
+	case j := <-w.jobs:
+		use(j)
+	case <-ctx.Done(): // want "goes on"
+		return
+	}
+}
+
+func (w *worker) returnsOnlyFromHelper(ctx context.Context, use func(int)) {
+	for {
+		w.step(ctx, use)
+	}
+}
+
+func pause(ctx context.Context) bool {
+	select {
+	case <-time.After(time.Second):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func (w *worker) helperSaysStop(ctx context.Context) {
+	for pause(ctx) {
+		if err := w.poll(ctx); err != nil {
+			log.Print(err)
+		}
+	}
+}
+
+func (w *worker) retriesForever(ctx context.Context) {
+	for {
+		attempt, stop := context.WithTimeout(ctx, time.Second)
+		err := w.poll(attempt)
+		stop()
+		if err == nil { // want "tries again forever"
+			return
+		}
+		time.Sleep(time.Second)
+	}
+}
+
+func (w *worker) retriesThrice(ctx context.Context) {
+	for range 3 {
+		if err := w.poll(ctx); err == nil {
+			return
+		}
+	}
+}
+
+func (w *worker) onlyEOF(ctx context.Context) {
+	for {
+		if err := w.poll(ctx); errors.Is(err, io.EOF) {
+			return
+		} else if err != nil {
+			continue // want "tries again forever"
+		}
+	}
+}
+
+func (w *worker) checksError(ctx context.Context) {
+	for {
+		if err := w.poll(ctx); errors.Is(err, context.Canceled) {
+			return
+		} else if err != nil {
+			continue
+		}
+	}
+}
+
+func (w *worker) ownTimeouts() {
+	for {
+		ctx, stop := context.WithTimeout(context.Background(), time.Second)
+		if err := w.poll(ctx); err != nil {
+			log.Print(err)
+		}
+		stop()
+	}
+}
+
+func (w *worker) flag(ctx context.Context, use func(int)) {
+	for running := true; running; {
+		select {
+		case j := <-w.jobs:
+			use(j)
+		case <-ctx.Done():
+			running = false
+		}
+	}
+}
+
+func (w *worker) disabled(ctx context.Context, halt func()) {
+	done := ctx.Done()
+	for {
+		select {
+		case <-w.jobs:
+			return
+		case <-done:
+			halt()
+			done = nil
+		}
+	}
+}
+
+func (w *worker) notDisabled(ctx context.Context, halt func()) {
+	for {
+		select {
+		case <-w.jobs:
+			return
+		case <-ctx.Done(): // want "goes on"
+			halt()
+		}
+	}
+}
+
+func keepsWorking(ctx context.Context, xs []int, use func(int)) error {
+	for _, x := range xs {
+		select {
+		case <-ctx.Done():
+			break // want "goes on"
+		default:
+		}
+		use(x)
+	}
+	return ctx.Err()
+}
+
+func skipsTheRest(ctx context.Context, outs []chan int) {
+	for _, out := range outs {
+		select {
+		case out <- 1:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func innerLoopOnly(ctx context.Context, xs []int, use func(int)) {
+	for {
+		for _, x := range xs {
+			if ctx.Err() != nil {
+				break // want "goes on"
+			}
+			use(x)
+		}
+	}
+}
+
+type reply struct{ err error }
+
+func ask(ctx context.Context) *reply {
+	select {
+	case <-ctx.Done():
+		return &reply{ctx.Err()}
+	default:
+		return &reply{}
+	}
+}
+
+func errorInResult(ctx context.Context, read func(*reply) error) error {
+	for {
+		if err := read(ask(ctx)); err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,255 @@
+package cases
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+)
+
+type pool struct {
+	mu      sync.Mutex
+	sem     *semaphore.Weighted
+	slots   chan struct{}
+	idle    chan net.Conn
+	waiters []chan int
+	pending map[int]chan int
+	work    func(context.Context) error
+}
+
+func (p *pool) errorPath(ctx context.Context) error {
+	p.mu.Lock()
+	if err := p.work(ctx); err != nil {
+		return err // want "keeps the lock"
+	}
+	p.mu.Unlock()
+	return nil
+}
+
+func (p *pool) lentLock(ctx context.Context) error {
+	p.mu.Unlock()
+	err := p.work(ctx)
+	p.mu.Lock()
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return err
+}
+
+func (p *pool) weighted(ctx context.Context) error {
+	if err := p.sem.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	if err := p.work(ctx); err != nil {
+		return err // want "keeps the token"
+	}
+	p.sem.Release(1)
+	return nil
+}
+
+func (p *pool) enter(ctx context.Context) error {
+	select {
+	case p.slots <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (p *pool) exit() { <-p.slots }
+
+func (p *pool) helpers(ctx context.Context, ready chan int) error {
+	if err := p.enter(ctx); err != nil {
+		return err
+	}
+	select {
+	case <-ready:
+	case <-time.After(time.Second):
+		return os.ErrDeadlineExceeded // want "keeps the token"
+	}
+	p.exit()
+	return nil
+}
+
+func (p *pool) deferred(ctx context.Context) error {
+	if err := p.enter(ctx); err != nil {
+		return err
+	}
+	defer p.exit()
+	if err := p.work(ctx); err != nil {
+		return err
+	}
+	return nil
+}
+
+func (p *pool) toGoroutine(ctx context.Context) error {
+	for {
+		if err := p.enter(ctx); err != nil {
+			return err
+		}
+		go func() { defer p.exit(); p.work(ctx) }()
+	}
+}
+
+func (p *pool) borrowed(ctx context.Context) (net.Conn, error) {
+	c := <-p.idle
+	if err := p.work(ctx); err != nil {
+		return nil, err // want "keeps the token"
+	}
+	return c, nil
+}
+
+func (p *pool) returned(ctx context.Context) (net.Conn, error) {
+	c := <-p.idle
+	if err := p.work(ctx); err != nil {
+		p.idle <- c
+		return nil, err
+	}
+	return c, nil
+}
+
+func (p *pool) inLine(ctx context.Context) error {
+	turn := make(chan int, 1)
+	p.waiters = append(p.waiters, turn)
+	select {
+	case <-turn:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err() // want "keeps the table entry"
+	}
+}
+
+func (p *pool) strike(turn chan int) {
+	for i, w := range p.waiters {
+		if w == turn {
+			p.waiters = append(p.waiters[:i], p.waiters[i+1:]...)
+		}
+	}
+}
+
+func (p *pool) leavesLine(ctx context.Context) error {
+	turn := make(chan int, 1)
+	p.waiters = append(p.waiters, turn)
+	select {
+	case <-turn:
+		return nil
+	case <-ctx.Done():
+		p.strike(turn)
+		return ctx.Err()
+	}
+}
+
+func (p *pool) register(id int) chan int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	reply := make(chan int, 1)
+	p.pending[id] = reply
+	return reply
+}
+
+func (p *pool) call(ctx context.Context, id int) int {
+	select {
+	case n := <-p.register(id):
+		return n
+	case <-ctx.Done():
+		return 0 // want "keeps the table entry"
+	}
+}
+
+func (p *pool) deletedIfOpen(ctx context.Context, id int) int {
+	defer func() {
+		if p.pending != nil {
+			delete(p.pending, id)
+		}
+	}()
+	select {
+	case n := <-p.register(id):
+		return n
+	case <-ctx.Done():
+		return 0
+	}
+}
+
+func (p *pool) sharedEntry(ctx context.Context, id int) {
+	ready, ok := p.pending[id]
+	if !ok {
+		ready = make(chan int)
+		p.pending[id] = ready
+	}
+	select {
+	case <-ready:
+	case <-ctx.Done():
+	}
+}
+
+func (p *pool) connect(ctx context.Context, addr string) (net.Conn, error) {
+	c, err := net.Dial("tcp", addr)
+	if err != nil {
+		return nil, err
+	}
+	if err := p.work(ctx); err != nil {
+		return nil, fmt.Errorf("handshake: %w", err) // want "keeps the resource"
+	}
+	return c, nil
+}
+
+func (p *pool) closedOnError(ctx context.Context, addr string) (_ net.Conn, err error) {
+	c, err := net.Dial("tcp", addr)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			c.Close()
+		}
+	}()
+	if err := p.work(ctx); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+type link struct{ raw net.Conn }
+
+func (*link) Close() error { return nil }
+
+func (p *pool) partClosed(ctx context.Context, open func() (*link, error)) (*link, error) {
+	l, err := open()
+	if err != nil {
+		return nil, err
+	}
+	if err := p.work(ctx); err != nil {
+		l.raw.Close()
+		return nil, err
+	}
+	return l, nil
+}
+
+func (p *pool) sometimesLocks(shared bool) {
+	if shared {
+		p.mu.Lock()
+	}
+	if len(p.waiters) > 0 {
+		p.mu.Unlock()
+	}
+}
+
+func (p *pool) calleesBusiness(ctx context.Context, shared bool) error {
+	p.sometimesLocks(shared)
+	if err := p.work(ctx); err != nil {
+		return err
+	}
+	return nil
+}
+
+func (p *pool) lockPassedOn(ctx context.Context, park func(context.Context, *sync.Mutex) error) error {
+	p.mu.Lock()
+	if err := park(ctx, &p.mu); err != nil {
+		return err
+	}
+	return nil
+}
