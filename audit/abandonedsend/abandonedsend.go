@@ -53,7 +53,7 @@ func private(ch *model.Node) bool {
 
 // leaves reports whether t can end on cancel while the send is still to come.
 func leaves(t *model.Thread, send, ch *model.Node, excess int) (left bool) {
-	if t == send.Thread() || t.Kind != model.Main && t.Kind != model.Goroutine {
+	if t == send.Thread() || !t.Does((*model.Node).MayCancel, model.Recv, model.Call) || t.Kind != model.Main && t.Kind != model.Goroutine {
 		return false
 	}
 	start := send.In(t)
@@ -69,7 +69,7 @@ func leaves(t *model.Thread, send, ch *model.Node, excess int) (left bool) {
 		case n.Joins(send), p.Collects(n, send), rescues(send, n, p):
 			return false
 		}
-		left = left || n.Exits() && model.Meet(send, ch, p.Cancel.At) && (p.Cancel.Kind != model.Failed || excess == 1)
+		left = left || n.Exits() && p.Forestalls(send) && model.Meet(send, ch, p.Cancel.At) && (p.Cancel.Kind != model.Failed || excess == 1)
 		return !left
 	})
 	return left

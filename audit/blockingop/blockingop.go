@@ -106,7 +106,8 @@ func returnsToken(n *model.Node) bool {
 		opposite = model.Recv
 	}
 	for at := range n.Stack() {
-		if at.Deferred && !n.Flow().Any(func(m *model.Node) bool { return m.Started() != nil }, model.Go) || model.Says(at.Frame.Verb(), "release", "unlock", "put") {
+		if at.Deferred && !n.Flow().Any(func(m *model.Node) bool { return m.Started() != nil }, model.Go) || model.Says(at.Frame.Verb(), "release", "unlock") ||
+			model.Says(at.Frame.Verb(), "put") && n.Op == model.Send && n.Args[1].Type.Is(model.Closer|model.Signal) {
 			return true
 		}
 	}

@@ -51,7 +51,7 @@ func races(closing, send *model.Node) (found bool) {
 		if p.Collects(n, send) {
 			return false
 		}
-		found = found || n == closing && p.Cancel != nil && model.Meet(closing, send, p.Cancel.At)
+		found = found || n == closing && p.Cancel != nil && (p.Forestalls(send) || !send.Awaited() || p.Forced(n) && start.Op == model.Entry) && model.Meet(closing, send, p.Cancel.At)
 		return !found
 	})
 	return found

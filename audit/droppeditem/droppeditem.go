@@ -143,21 +143,27 @@ func trace(pass *model.Pass, from *model.Node, delivers func(*model.Node) bool, 
 	if from.Op == model.Call {
 		failure = from.Result(model.Error)
 	}
+	// A delivery that is conditional, as on the batch's length, still counts.
+	covered, exits := map[*model.Cancel]bool{}, map[*model.Node][]*model.Cancel{}
 	from.Walk(func(n *model.Node, p *model.Path) bool {
+		c := p.Cancel
 		switch {
-		case n == from, delivers(n), n.Empty(from):
+		case n == from, n.Empty(from):
 			return false
-		case p.Cancel == nil:
+		case delivers(n), c != nil && n.Logs() && slices.ContainsFunc(n.Args, func(v *model.Node) bool { return carries(v, from.Results()[0]) }):
+			covered[c] = true
+			return false
+		case c == nil:
 			// An item that is not kept for later was passed over on purpose.
 			return lasts || n.Loop() == nil || n != n.Loop().Head || !n.Loop().Has(from)
-		case n == p.Cancel.At:
-			// A delivery that is conditional, as on the batch's length, still counts.
-			return !p.Cancel.Source.Under(from) && !n.Reaches(delivers) && model.Meet(from, n)
-		case n.Logs() && slices.ContainsFunc(n.Args, func(v *model.Node) bool { return carries(v, from.Results()[0]) }):
-			return false // reported
-		case n.Exits() && p.Forced(n):
-			pass.Flag(n, message)
+		case n.Exits() && p.Forced(n) && !c.Source.Under(from) && c.Source.Top() != from.Top():
+			exits[n] = append(exits[n], c)
 		}
 		return true
 	}, failure)
+	for _, ret := range from.Flow().All(model.Return) {
+		if slices.ContainsFunc(exits[ret], func(c *model.Cancel) bool { return !covered[c] }) {
+			pass.FlagFrom(ret, message, from, "taken here")
+		}
+	}
 }

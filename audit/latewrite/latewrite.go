@@ -34,17 +34,27 @@ func check(pass *model.Pass, f *model.Flow) {
 				return true
 			})
 		} else if place := written(n); place != nil && !synchronized(n) {
-			n.Unjoined(func(at *model.Node, _ *model.Path) bool {
+			follow := n.Abandoned
+			if place.Op == model.Alloc && place.Frame.Own() {
+				follow = n.Unjoined
+			}
+			follow(func(at *model.Node, p *model.Path) bool {
 				if at == place.Base() { // a new variable for the next round
 					return false
 				}
-				if touches(at, place) {
-					pass.Flag(n, race)
+				// A field that others share may have a protocol of its own.
+				if touches(at, place) && (!place.Outside() || p.Forced(at) && at.Frame.Own() && competes(p.Cancel, n)) {
+					pass.FlagFrom(n, race, at, "used here after the cancel")
 				}
 				return true
 			})
 		}
 	}
+}
+
+// competes reports whether c is the alternative to a wait for n.
+func competes(c *model.Cancel, n *model.Node) bool {
+	return c.Source.Op == model.Select && slices.ContainsFunc(c.Source.Args, func(other *model.Node) bool { return other.Joins(n) })
 }
 
 // responds reports whether n uses the handler's ResponseWriter with no guard.

@@ -28,9 +28,10 @@ func check(pass *model.Pass, f *model.Flow) {
 		}
 		t.Frame.Entry().Walk(func(n *model.Node, p *model.Path) bool {
 			if c := p.Cancel; c != nil && n.Exits() && (p.Forced(n) || breaks(c, n)) && silent(n, p) && !tells(n, p) && cuts(c, n) && !reportedAbove(t) {
-				pass.Flag(n, cutShort)
+				pass.FlagFrom(n, cutShort, c.At, "canceled here")
 			}
-			return true
+			// A callee that answers a cancel with nil is judged by itself.
+			return p.Cancel == nil || n.Op != model.Return || n.Frame.Own() || !p.Cancel.At.Under(n.Frame.Site) || !silent(n, p)
 		})
 	}
 	for _, next := range f.All(model.Call) {
@@ -45,6 +46,7 @@ func check(pass *model.Pass, f *model.Flow) {
 	}
 	for _, t := range f.Threads[1:] {
 		checkFeeder(pass, t)
+		checkVisitor(pass, t)
 	}
 }
 
@@ -78,7 +80,7 @@ func tells(ret *model.Node, p *model.Path) bool {
 // cuts reports whether the cancel leaves finite work undone.
 func cuts(c *model.Cancel, ret *model.Node) bool {
 	loop := c.Source.Loop()
-	if !model.Meet(c.At, ret) && errorOf(ret) != nil && c.At.Frame != ret.Frame && c.Kind == model.Failed {
+	if c.Kind == model.Failed && c.At.Frame != ret.Frame {
 		return false
 	}
 	if loop == nil {
@@ -192,5 +194,38 @@ func exhausted(exit *model.Node) bool {
 // breaks reports whether the cancel leaves a loop of the function that returns.
 func breaks(c *model.Cancel, ret *model.Node) bool {
 	loop := c.Source.Loop()
-	return loop != nil && !loop.Has(c.At) && c.At.Frame == ret.Frame && c.Kind <= model.Checked
+	return loop != nil && !loop.Has(c.At) && c.At.Frame == ret.Frame && c.Kind <= model.Timer
+}
+
+// checkVisitor reports a function whose callback answers a cancel by ending a
+// traversal, or skipping the rest of it, in a way that is no error.
+func checkVisitor(pass *model.Pass, t *model.Thread) {
+	visitor := t.Frame.Site
+	f := visitor.Flow()
+	i := slices.IndexFunc(f.All(model.Call), func(n *model.Node) bool {
+		return n.Opaque() && n.Says("walk", "range", "each", "visit", "iterate", "ascend", "descend", "inspect") && slices.ContainsFunc(n.Args, visitor.Is)
+	})
+	if t.Kind != model.Callback || i < 0 {
+		return
+	}
+	traversal, quiet := f.All(model.Call)[i], false
+	t.Frame.Entry().Walk(func(n *model.Node, p *model.Path) bool {
+		if p.Cancel == nil || p.Cancel.Kind > model.Checked {
+			return true
+		}
+		if n.Exits() && len(n.Args) == 1 {
+			v := p.Value(n.Args[0])
+			quiet = quiet || p.IsZero(v) || v.Op == model.Load && v.Args[0].Says("skip")
+		}
+		return n.Op != model.Store || n.Args[0].Op != model.FreeVar // noted for the caller
+	})
+	if !quiet {
+		return
+	}
+	traversal.Walk(func(n *model.Node, p *model.Path) bool {
+		if n.Exits() && silent(n, p) {
+			pass.Flag(n, cutShort)
+		}
+		return n.Heeds() == nil
+	}, traversal)
 }

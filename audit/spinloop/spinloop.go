@@ -24,7 +24,7 @@ const (
 
 func check(pass *model.Pass, f *model.Flow) {
 	for _, n := range f.All(model.Recv, model.Branch) {
-		if c := n.Cancel(); c != nil && c.Ctx != nil {
+		if c := n.Cancel(); c != nil && c.Ctx != nil && !disabled(n) {
 			judge(pass, c)
 		}
 	}
@@ -35,6 +35,14 @@ func check(pass *model.Pass, f *model.Flow) {
 			judge(pass, &model.Cancel{Kind: model.Failed, At: test, Source: call, Ctx: call.Work()})
 		}
 	}
+}
+
+// disabled reports whether n receives from a variable that is set to nil somewhere.
+func disabled(n *model.Node) bool {
+	ch := n.Args[0]
+	return n.Op == model.Recv && ch.Op == model.Load && slices.ContainsFunc(ch.Args[0].Origins(), func(place *model.Node) bool {
+		return slices.ContainsFunc(place.Stores(), func(store *model.Node) bool { return store.Args[1].IsZero() })
+	})
 }
 
 // judge reports c if one of the loops around it goes on regardless.

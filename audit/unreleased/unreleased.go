@@ -17,6 +17,9 @@ var Analyzer = model.Rule(doc, check)
 const message = "this return on cancel keeps the %s taken earlier, so it is never given back; release it here, or defer the release"
 
 func check(pass *model.Pass, f *model.Flow) {
+	if f.Root.Verb() == "main" {
+		return // the process ends
+	}
 	for _, n := range f.All(model.Call, model.Send, model.Recv, model.Store) {
 		if n.Thread().Kind > model.Goroutine {
 			continue
@@ -80,8 +83,8 @@ func trace(pass *model.Pass, r *model.Resource) {
 		if !n.Exits() || !p.Forced(n) || !model.Meet(r.At, c.At) || c.Source.Under(r.At.Top()) && r.At.Thread() == r.At.Top().Thread() || r.Bound() && p.Ended(r.At.Work()) {
 			return true
 		}
-		if c.Source != r.At && !succeeds(n, p) && !returns(n, p, r) {
-			pass.Flag(n, fmt.Sprintf(message, r.Kind))
+		if c.Source != r.At && !signalsEnd(c, r) && !succeeds(n, p) && !returns(n, p, r) {
+			pass.FlagFrom(n, fmt.Sprintf(message, r.Kind), r.At, "taken here")
 		}
 		return true
 	}, r.Failure())
@@ -124,4 +127,14 @@ func succeeds(ret *model.Node, p *model.Path) bool {
 func returns(ret *model.Node, p *model.Path, r *model.Resource) bool {
 	return r.Kind == model.Handle && p.Returns(ret, r.Value) || r.Entry != nil && p.Returns(ret, r.Entry) ||
 		slices.ContainsFunc(ret.Args, func(v *model.Node) bool { return v.Type.Is(model.Function) && !p.IsZero(v) })
+}
+
+// signalsEnd reports whether the context is one that the resource itself
+// cancels, to tell that it has closed.
+func signalsEnd(c *model.Cancel, r *model.Resource) bool {
+	if c.Ctx == nil || c.Ctx.Origin() == nil || c.Ctx.Origin().Op != model.Extract {
+		return false
+	}
+	stop := c.Ctx.Origin().Maker().Result(model.Function)
+	return stop != nil && r.At.Top().Takes(stop)
 }

@@ -69,8 +69,11 @@ func (p *Path) leave(frame *Frame) {
 // tracked reports whether the place n is a flag or error variable that only its
 // own thread assigns.
 func (n *Node) tracked() bool {
+	if n.Index == 1 {
+		return true
+	}
 	stores := n.Stores()
-	return n.Op == Alloc && len(stores) > 0 && !slices.ContainsFunc(stores, func(s *Node) bool {
+	return len(stores) > 0 && !slices.ContainsFunc(stores, func(s *Node) bool {
 		return s.Thread() != n.Thread() || !s.Args[1].Type.Is(Bool|Error)
 	})
 }

@@ -18,8 +18,8 @@ type Flow struct {
 	size   int
 	values
 	graph
-	cancels map[[2]*Node]*Cancel
-	joined  map[[2]*Node]bool
+	cancels                       map[[2]*Node]*Cancel
+	joined, rejoined, forestalled map[[2]*Node]bool
 }
 
 // A Frame is one inlined call of a function.
@@ -75,7 +75,8 @@ const (
 )
 
 func newFlow(p *Package, fn *Func) *Flow {
-	f := &Flow{pkg: p, cancels: map[[2]*Node]*Cancel{}, joined: map[[2]*Node]bool{}}
+	f := &Flow{pkg: p, cancels: map[[2]*Node]*Cancel{}}
+	f.joined, f.rejoined, f.forestalled = map[[2]*Node]bool{}, map[[2]*Node]bool{}, map[[2]*Node]bool{}
 	f.Root = f.newFrame(fn, nil, nil, nil)
 	f.startThread(f.Root, Main)
 	// Each round of inlining can reveal the targets of more dynamic calls.

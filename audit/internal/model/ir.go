@@ -45,7 +45,7 @@ const (
 	FreeVar            // captured variable Index
 	Const              // Name is the literal, or empty for the zero value
 	Global             // the address of the variable Name
-	Alloc              // a new variable, slice or map
+	Alloc              // a new variable, slice or map; Index is 1 for a result or flag that nothing points to
 	MakeChan           // capacity
 	Closure            // the function Name, with the variables that it captures
 	Field              // base: the address of its field Name, or of an element if Name is "[]"

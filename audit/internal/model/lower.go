@@ -183,6 +183,9 @@ func (l *lowering) expr(v ssa.Value) Instr {
 	}
 	switch v := v.(type) {
 	case *ssa.Alloc:
+		if elem := v.Type().Underlying().(*types.Pointer).Elem(); !v.Heap && l.types.of(elem).Is(Bool|Error) {
+			return Instr{Op: Alloc, Name: v.Comment, Index: 1}
+		}
 		return Instr{Op: Alloc, Name: v.Comment}
 	case *ssa.MakeSlice, *ssa.MakeMap:
 		return Instr{Op: Alloc}

@@ -144,6 +144,14 @@ func (p *Pass) Flag(n *Node, message string, fixes ...analysis.SuggestedFix) {
 	p.FlagAt(n.Pos(), message, fixes...)
 }
 
+// FlagFrom is like [Pass.Flag], and also points to the other end of the bad path.
+func (p *Pass) FlagFrom(n *Node, message string, from *Node, note string) {
+	if pos := n.Pos(); pos.IsValid() && !p.reported[pos] {
+		p.reported[pos] = true
+		p.Report(analysis.Diagnostic{Pos: pos, Message: message, Related: []analysis.RelatedInformation{{Pos: from.Pos(), Message: note}}})
+	}
+}
+
 // FlagAt is like [Pass.Flag] for a position.
 func (p *Pass) FlagAt(pos token.Pos, message string, fixes ...analysis.SuggestedFix) {
 	if pos.IsValid() && !p.reported[pos] {

@@ -112,7 +112,7 @@ func (r *Resource) ReleasedBy(n *Node) bool {
 	call := n.Op == Call || n.Op == Go
 	switch r.Kind {
 	case Handle:
-		if call && n.Callee != 0 && n.Target().Is(r.Value) {
+		if call && n.Callee != 0 && (n.Target().Is(r.Value) || Cleanup(n.Verb()) && n.Target().Holds(r.Value)) {
 			return true
 		}
 		return call && (n.Says("put", "return", "commit", "done", "recycle", "add", "push", "store", "checkin") || Cleanup(n.Verb())) &&

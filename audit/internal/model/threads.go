@@ -102,16 +102,27 @@ func (n *Node) waiter() *Node {
 // outrun walks from site as far as the joins of n, visiting the cancel paths.
 func (n *Node) outrun(site *Node, visit func(*Node, *Path) bool) {
 	// One value does not show that every round or every worker is done.
-	repeated := n.Times(site.Frame.Entry()) > 1
+	repeated, awaited := n.Times(site.Frame.Entry()) > 1, n.waiter() != nil
 	site.Walk(func(at *Node, p *Path) bool {
 		switch {
 		case at.Joins(n) && (p.Cancel != nil || !repeated || !at.IsCase()), p.Collects(at, n):
 			return false
-		case p.Cancel == nil, p.Cancel.Kind == Failed, !Meet(n, site, p.Cancel.At):
+		case p.Cancel == nil, p.Cancel.Kind == Failed, !Meet(n, site, p.Cancel.At), awaited && !p.Forestalls(n):
 			return true
 		}
 		return visit(at, p)
 	})
+}
+
+// Forestalls reports whether the path's cancel came with a wait for op still ahead.
+func (p *Path) Forestalls(op *Node) bool {
+	f, key := op.Flow(), [2]*Node{p.Cancel.Source, op}
+	ahead, ok := f.forestalled[key]
+	if !ok {
+		ahead = p.Cancel.Source.Reaches(func(n *Node) bool { return n.Joins(op) })
+		f.forestalled[key] = ahead
+	}
+	return ahead
 }
 
 // Collects reports whether at, on a cancel path, begins a loop that waits for

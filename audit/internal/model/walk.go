@@ -91,8 +91,8 @@ func (n *Node) walk(start Path, zero []*Node, visit func(*Node, *Path) bool) {
 		s := todo[len(todo)-1]
 		todo = todo[:len(todo)-1]
 		if len(s.at.Prev) > 1 {
-			if s.guess != nil && !s.guess.Dominates(s.at) {
-				s.guess = nil // the two ways have met again
+			if s.guess != nil && s.guess.rejoins(s.at) {
+				s.guess = nil
 			}
 			k := key{s.at, s.Cancel, s.guess == nil}
 			if len(seen[k]) >= maxVisits || slices.ContainsFunc(seen[k], func(f []fact) bool { return slices.Equal(f, s.facts) }) {
@@ -131,6 +131,33 @@ func (p *Path) Ended(ctx *Node) bool { return p.Cancel != nil && ctx.Derives(p.C
 // by some later choice.
 func (p *Path) Forced(n *Node) bool {
 	return p.Cancel != nil && (p.guess == nil || p.Cancel.At.Dominates(n) && p.Cancel.At.Frame == n.Frame)
+}
+
+// rejoins reports whether the alternatives to the branch or case n soon lead to at too.
+func (n *Node) rejoins(at *Node) bool {
+	const far = 200
+	fork := n.Prev[0]
+	if n.IsCase() {
+		fork = n.Select()
+	}
+	if n.Dominates(at) || at.order < n.order {
+		return false
+	}
+	f, key := n.Flow(), [2]*Node{fork, at}
+	rejoined, ok := f.rejoined[key]
+	if !ok {
+		between := []*Node{fork}
+		for i := 0; i < len(between) && len(between) < far; i++ {
+			for _, next := range between[i].Next {
+				if next != at && !slices.Contains(between, next) {
+					between = append(between, next)
+				}
+			}
+		}
+		rejoined = len(between) < far && !slices.ContainsFunc(between, (*Node).Exits)
+		f.rejoined[key] = rejoined
+	}
+	return rejoined
 }
 
 func (p *Path) undecided(n *Node) bool {
@@ -261,6 +288,11 @@ func (p *Path) run(n *Node) {
 		call := n.Maker()
 		if n != call && call.Body != nil {
 			break // bound by the return
+		}
+		if n.Opaque() { // it may assign through a pointer
+			p.drop(func(f fact) bool {
+				return f.key.Op == Content && slices.ContainsFunc(n.Args, func(arg *Node) bool { return f.key.Args[0].Op == Alloc && arg.Holds(f.key.Args[0]) })
+			})
 		}
 		p.forget(n)
 		if p.Cancel != nil && n.Type.Is(Error) && (p.Ended(call.Heeds()) || call.Calls("fmt.Errorf")) {
