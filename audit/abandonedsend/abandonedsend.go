@@ -64,6 +64,8 @@ func leaves(t *model.Thread, send, ch *model.Node, excess int) (left bool) {
 		switch {
 		case n.Receives(ch):
 			return p.Cancel == nil && excess > 1 && !drained(n)
+		case n == ch, n.Calls("builtin.close") && watches(send, n.Args[0]):
+			return false
 		case p.Cancel == nil:
 			return true
 		case n.Joins(send), p.Collects(n, send), rescues(send, n, p):
@@ -77,6 +79,11 @@ func leaves(t *model.Thread, send, ch *model.Node, excess int) (left bool) {
 
 // drained reports whether n is a receive that nothing competes with.
 func drained(n *model.Node) bool { return !n.IsCase() && n.Loop() == nil }
+
+// watches reports whether the send is in a select that also receives from quit.
+func watches(send, quit *model.Node) bool {
+	return send.IsCase() && slices.ContainsFunc(send.Select().Args, func(c *model.Node) bool { return c.Receives(quit) })
+}
 
 // rescues reports whether another case of the send's select is, or may be,
 // ready once the receiver has taken the step n.

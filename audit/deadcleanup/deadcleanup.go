@@ -3,6 +3,7 @@ package deadcleanup
 import (
 	_ "embed"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/belay/belay/audit/internal/model"
@@ -67,7 +68,7 @@ func dead(n, ctx *model.Node, c *model.Cancel) (why string, site *model.Node) {
 	if g := n.Guard(func(g *model.Node) bool {
 		seen := g.Cancel()
 		return seen != nil && seen.Kind <= model.Checked && ctx.Derives(seen.Ctx) && seen.Source.Work() == nil || ctx.Derives(g.Cancels())
-	}); g != nil && (cleans(n, g) || g.Op != model.Call && (n.Method || n.Callee != 0)) {
+	}); g != nil && !slices.ContainsFunc(ctx.Roots(), g.Dominates) && (cleans(n, g) || g.Op != model.Call && (n.Method || n.Callee != 0)) {
 		return certain, g
 	}
 	if c != nil && cleans(n, c.At) {

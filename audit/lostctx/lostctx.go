@@ -62,7 +62,7 @@ func waitedFor(n *model.Node) bool {
 // mustFinish reports whether n is cleanup or shared work.
 func mustFinish(n *model.Node) bool {
 	for at := range n.Stack() {
-		if at.Deferred || at.Calls("sync.Once.Do", "singleflight.Group.Do", "singleflight.Group.DoChan") {
+		if at.Deferred || at.Says("finish") || at.Calls("sync.Once.Do", "singleflight.Group.Do", "singleflight.Group.DoChan") {
 			return true
 		}
 		if at.Cleans() && (!at.Says("delete", "remove", "del") && model.Cleanup(at.Verb()) || n.Guard(func(g *model.Node) bool { return g.Work() != nil }) != nil) {

@@ -210,6 +210,9 @@ func checkVisitor(pass *model.Pass, t *model.Thread) {
 	}
 	traversal, quiet := f.All(model.Call)[i], false
 	t.Frame.Entry().Walk(func(n *model.Node, p *model.Path) bool {
+		if n.Exits() && len(n.Args) == 1 && n.Args[0].Op == model.Binary && n.Args[0].Args[0].Polls() != nil {
+			quiet = true // as in "return ctx.Err() == nil"
+		}
 		if p.Cancel == nil || p.Cancel.Kind > model.Checked {
 			return true
 		}

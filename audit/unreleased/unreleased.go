@@ -40,7 +40,7 @@ func taken(r *model.Resource) bool {
 	case call.Thread() != r.At.Thread():
 		return false
 	case r.Kind == model.Handle:
-		return slices.ContainsFunc(call.Results(), func(v *model.Node) bool { return v.Holds(r.Value) }) &&
+		return slices.ContainsFunc(call.Results(), func(v *model.Node) bool { return v.Type.Is(model.Closer) && v.Holds(r.Value) }) &&
 			!r.At.Flow().Any(func(n *model.Node) bool { return n.Under(call) && n.Publishes(r.Value) }, model.Store, model.Send)
 	}
 	return !releasesIn(call, r)
@@ -49,7 +49,7 @@ func taken(r *model.Resource) bool {
 // releasesIn reports whether the inlined call may release r before it returns.
 func releasesIn(call *model.Node, r *model.Resource) bool {
 	return call.Body != nil && call.Flow().Any(func(n *model.Node) bool {
-		return n.Thread() == call.Thread() && n.Under(call) && r.ReleasedBy(n)
+		return n.Thread() == call.Thread() && n.Under(call) && r.ReleasedBy(n) && (n.Op != model.Recv || r.Kind != model.Place)
 	}, model.Call, model.Send, model.Recv, model.Store)
 }
 
@@ -79,6 +79,9 @@ func trace(pass *model.Pass, r *model.Resource) {
 		c := p.Cancel
 		if (c != nil || n.Deferred) && releasesIn(n, r) || c == nil && n.Op == model.Return && !n.Exits() && !r.At.Under(n.Frame.Site) && releasesIn(n.Frame.Site, r) {
 			return false
+		}
+		if loop := n.Loop(); c == nil && loop != nil && n == loop.Head && loop.Has(r.At) && !loop.Finite() {
+			return false // kept without any cancel, so by design
 		}
 		if !n.Exits() || !p.Forced(n) || !model.Meet(r.At, c.At) || c.Source.Under(r.At.Top()) && r.At.Thread() == r.At.Top().Thread() || r.Bound() && p.Ended(r.At.Work()) {
 			return true

@@ -226,3 +226,19 @@ func byClose(ctx context.Context, f func()) {
 	go func() { f(); close(done) }()
 	await(ctx, done)
 }
+
+func quitClosedFirst(ctx context.Context, f func() int) {
+	for ctx.Err() == nil {
+		out, quit := make(chan int), make(chan struct{})
+		for range 2 {
+			go func() {
+				select {
+				case out <- f():
+				case <-quit:
+				}
+			}()
+		}
+		<-out
+		close(quit)
+	}
+}

@@ -140,3 +140,7 @@ func locks(ctx context.Context, mu *sync.Mutex, once *sync.Once) {
 	mu.Unlock()
 	<-ctx.Done()
 }
+
+func (q *queue[T]) put(v T) { q.items <- v }
+
+func (q *queue[T]) post(ctx context.Context, v T) { q.put(v) } // want "this wait, in put"

@@ -3,6 +3,7 @@ package cases
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"log/slog"
 	"time"
 )
@@ -129,4 +130,18 @@ func (l *lease) onlyTells() {
 	defer l.close()
 	<-l.ctx.Done()
 	slog.InfoContext(l.ctx, "over")
+}
+
+func replaced(ctx context.Context, s store, fresh func() context.Context) {
+	for range 2 {
+		if ctx.Err() != nil {
+			ctx = fresh()
+			s.Get(ctx, "k")
+		}
+	}
+}
+
+func explains(ctx context.Context) error {
+	<-ctx.Done()
+	return errors.Join(ctx.Err(), context.Cause(ctx))
 }

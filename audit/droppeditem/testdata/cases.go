@@ -196,3 +196,15 @@ func reported(ctx context.Context, in <-chan int, out chan<- int) error {
 	}
 	return nil
 }
+
+func (q *queue[T]) inLoop(ctx context.Context, out chan<- T) error {
+	for {
+		v, ok := q.next()
+		if !ok {
+			return nil
+		}
+		if err := send(ctx, out, v); err != nil {
+			return err // want "drops an item"
+		}
+	}
+}

@@ -35,7 +35,7 @@ const (
 )
 
 func (p *Package) build() {
-	b := &builder{pass: p.pass, pkg: p, types: typeCache{}, calls: map[token.Pos]*ast.CallExpr{}}
+	b := &builder{pass: p.pass, pkg: p, types: newTypeCache(), calls: map[token.Pos]*ast.CallExpr{}}
 	chosen := b.choose()
 	info := *p.pass.TypesInfo
 	info.InitOrder = slices.DeleteFunc(slices.Clone(info.InitOrder), func(init *types.Initializer) bool {

@@ -3,7 +3,6 @@ package model
 import (
 	"slices"
 	"strings"
-	"unicode"
 )
 
 // Calls reports whether n calls one of the functions, each given as "path.Func"
@@ -28,14 +27,17 @@ func (n *Node) Says(words ...string) bool { return Says(n.Verb(), words...) }
 
 // Says reports whether one of the lower-case words is in the identifier.
 func Says(identifier string, words ...string) bool {
-	start := 0
-	for i, r := range identifier + "_" {
-		if !unicode.IsLetter(r) || unicode.IsUpper(r) && i > 0 && unicode.IsLower(rune(identifier[i-1])) {
-			word := strings.TrimFunc(identifier[start:i], func(r rune) bool { return !unicode.IsLetter(r) })
-			if slices.ContainsFunc(words, func(w string) bool { return strings.EqualFold(w, word) }) {
+	lower := func(i int) bool { return i < len(identifier) && 'a' <= identifier[i] && identifier[i] <= 'z' }
+	upper := func(i int) bool { return i < len(identifier) && 'A' <= identifier[i] && identifier[i] <= 'Z' }
+	for start, end := 0, 0; start < len(identifier); start = end {
+		// A word is a letter and those in lower case after it, or a run of capitals.
+		for end++; (lower(start) || upper(start)) && (lower(end) || upper(end) && upper(end-1) && !lower(end+1)); {
+			end++
+		}
+		for _, word := range words {
+			if len(word) == end-start && strings.EqualFold(word, identifier[start:end]) {
 				return true
 			}
-			start = i
 		}
 	}
 	return false
@@ -80,7 +82,7 @@ func (n *Node) Cleans() bool {
 func Cleanup(name string) bool {
 	return Says(name, "unlock", "rollback", "roll", "delete", "del", "remove", "flush", "shutdown", "close", "release", "cleanup", "clean",
 		"abort", "stop", "revoke", "deregister", "unregister", "unsubscribe", "disconnect", "terminate", "destroy", "teardown", "tear",
-		"undo", "revert", "restore", "refund", "compensate", "cancel", "drop", "drain", "resign", "leave", "unmount", "detach", "discard",
+		"undo", "revert", "restore", "refund", "compensate", "cancel", "drop", "drain", "resign", "unmount", "detach", "discard",
 		"nack", "requeue", "free", "kill", "purge", "logout", "unreserve", "failed", "finalize", "dispose", "deprovision", "unpin")
 }
 

@@ -53,11 +53,14 @@ func (n *Node) Work() *Node {
 	if !n.Opaque() {
 		return nil
 	}
-	ctx := n.Context()
-	if ctx == nil || strings.HasPrefix(n.Name, "context.") || n.Logs() || n.Result(Context|Request) != nil || n.inspects() {
-		return nil
+	c := n.cached()
+	if !c.hasWork {
+		c.hasWork = true
+		if ctx := n.Context(); ctx != nil && !strings.HasPrefix(n.Name, "context.") && !n.Logs() && n.Result(Context|Request) == nil && !n.inspects() {
+			c.work = ctx
+		}
 	}
-	return ctx
+	return c.work
 }
 
 // inspects guesses from its name that the call only looks at its context.

@@ -344,7 +344,18 @@ func (n *Node) Top() *Node {
 // Meet reports whether it takes this flow to bring the nodes together. If not,
 // they all lie within one callee, whose own flow is the place to judge them.
 func Meet(first *Node, others ...*Node) bool {
-	return first.Frame.Own() || slices.ContainsFunc(others, func(n *Node) bool { return n.Frame.Own() || n.Top() != first.Top() })
+	return first.supplied() || slices.ContainsFunc(others, func(n *Node) bool { return n.supplied() || n.Top() != first.Top() })
+}
+
+// supplied reports whether n is the flow's own code, or in a function that its
+// own code passed as a value.
+func (n *Node) supplied() bool {
+	for at := n; !at.Frame.Own(); at = at.Frame.Site {
+		if c := at.Frame.closure; c != nil && c.Frame.Own() {
+			return true
+		}
+	}
+	return n.Frame.Own()
 }
 
 // Local reports whether n has a position in the package under analysis.

@@ -115,9 +115,15 @@ func (r *Resource) ReleasedBy(n *Node) bool {
 		if call && n.Callee != 0 && (n.Target().Is(r.Value) || Cleanup(n.Verb()) && n.Target().Holds(r.Value)) {
 			return true
 		}
+		if call && n.Callee != 0 && slices.ContainsFunc(n.Target().Origins(), func(o *Node) bool { return o.Maker() == r.At }) {
+			return true // a function that came with it
+		}
 		return call && (n.Says("put", "return", "commit", "done", "recycle", "add", "push", "store", "checkin") || Cleanup(n.Verb())) &&
 			(n.Takes(r.Value) || n.Method && slices.ContainsFunc(n.Args[0].Origins(), func(o *Node) bool { return o.Base() == r.Value }))
 	case Place:
+		if n.Op == Recv {
+			return r.Entry.Holds(n.Args[0]) // served
+		}
 		if n.Op == Store {
 			return n != r.At && (n.Args[0].Is(r.Value) || n.Args[0].Op == Field && n.Args[1].Op == Const && r.Entry.Holds(n.Args[0].Args[0]))
 		}
@@ -148,7 +154,9 @@ func (r *Resource) same(v *Node) bool {
 
 // owner reports whether the call n is given the resource or what it is part of.
 func (r *Resource) owner(n *Node) bool {
-	return slices.ContainsFunc(r.Value.Origins(), func(o *Node) bool { return n.Takes(o) || n.Takes(o.Base()) })
+	return slices.ContainsFunc(r.Value.Origins(), func(o *Node) bool {
+		return n.Takes(o) || n.Takes(o.Base()) || slices.ContainsFunc(n.Args, func(arg *Node) bool { return slices.ContainsFunc(arg.Origins(), o.PartOf) })
+	})
 }
 
 // Failure returns the error that is nil if the acquisition succeeded, or nil.

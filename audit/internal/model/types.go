@@ -39,13 +39,30 @@ const (
 func (t Type) Is(traits Trait) bool { return t.Traits&traits != 0 }
 
 // typeCache describes each type once.
-type typeCache map[types.Type]Type
+type typeCache struct {
+	described map[types.Type]Type
+	pointers  map[types.Type]*types.Pointer
+}
+
+func newTypeCache() typeCache {
+	return typeCache{map[types.Type]Type{}, map[types.Type]*types.Pointer{}}
+}
+
+func (c typeCache) pointerTo(p *types.Pointer) *types.Pointer {
+	if c.pointers[p.Elem()] == nil {
+		c.pointers[p.Elem()] = p
+	}
+	return c.pointers[p.Elem()]
+}
 
 func (c typeCache) of(t types.Type) Type {
-	d, ok := c[t]
+	if p, ok := t.(*types.Pointer); ok { // SSA makes a new one for each address
+		t = c.pointerTo(p)
+	}
+	d, ok := c.described[t]
 	if !ok && t != nil {
 		d = describe(types.Unalias(t))
-		c[t] = d
+		c.described[t] = d
 	}
 	return d
 }
@@ -105,10 +122,7 @@ func describe(t types.Type) Type {
 }
 
 func methodTraits(t types.Type) (traits Trait) {
-	var names []string
-	for m := range types.NewMethodSet(t).Methods() {
-		names = append(names, m.Obj().Name())
-	}
+	names := methodNames(t)
 	has := func(any ...string) bool {
 		return slices.ContainsFunc(any, func(name string) bool { return slices.Contains(names, name) })
 	}
@@ -118,13 +132,42 @@ func methodTraits(t types.Type) (traits Trait) {
 	if has("Read", "ReadString", "ReadLine", "ReadMessage", "ReadFrame", "ReadFrom", "Recv", "RecvMsg", "Decode", "Scan") {
 		traits |= Reader
 	}
-	if has("Close", "Release", "Rollback", "Unlock") {
+	if has("Close", "Release", "Rollback") || has("Unlock") && !has("Lock") {
 		traits |= Closer
 	}
 	if has("Next", "Scan") && has("Err") {
 		traits |= Cursor
 	}
 	return traits
+}
+
+// methodNames lists the methods of t and of what it embeds. It is far cheaper
+// than a method set, and need not be as exact.
+func methodNames(t types.Type) (names []string) {
+	for todo, i := []types.Type{t}, 0; i < len(todo) && i < 16; i++ {
+		t := types.Unalias(todo[i])
+		if p, ok := t.(*types.Pointer); ok {
+			t = types.Unalias(p.Elem())
+		}
+		if named, ok := t.(*types.Named); ok {
+			for m := range named.Origin().Methods() {
+				names = append(names, m.Name())
+			}
+		}
+		switch u := t.Underlying().(type) {
+		case *types.Interface:
+			for m := range u.Methods() {
+				names = append(names, m.Name())
+			}
+		case *types.Struct:
+			for field := range u.Fields() {
+				if field.Embedded() {
+					todo = append(todo, field.Type())
+				}
+			}
+		}
+	}
+	return names
 }
 
 func typeName(t types.Type) string {

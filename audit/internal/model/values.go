@@ -25,6 +25,8 @@ type placeKey struct {
 type valueCache struct {
 	origins, sources, contents, lineage, stores []*Node
 	hasOrigins, hasSources, hasStores           bool
+	escapes, hasEscapes, hasWork                bool
+	work                                        *Node
 }
 
 const maxOrigins = 16
@@ -357,11 +359,19 @@ func (n *Node) Publishes(m *Node) bool {
 
 // Escapes reports whether code outside the flow may get hold of the value n.
 func (n *Node) Escapes() bool {
+	c := n.cached()
+	if !c.hasEscapes {
+		c.escapes, c.hasEscapes = n.escapes(), true
+	}
+	return c.escapes
+}
+
+func (n *Node) escapes() bool {
 	return n.Flow().Any(func(at *Node) bool {
 		if at.Op == Store && at.Args[0].Op == Field && n.Flow().Confines(at.Args[0].Name) {
 			return false
 		}
-		return at.Publishes(n) || at.Opaque() && !at.Logs() && at.Takes(n)
+		return at.Publishes(n) || at.Opaque() && at.Takes(n) && !at.Logs()
 	}, Return, Store, Send, Call, Go)
 }
 

@@ -283,6 +283,8 @@ func (p *Path) run(n *Node) {
 		p.forget(n)
 		if c := n.Cancel(); c != nil {
 			p.cancel(c, nil)
+		} else if c := p.Cancel; c != nil && c.Kind == Timer && !n.IsCase() && slices.ContainsFunc(c.Source.Args, func(other *Node) bool { return other.Receives(n.Args[0]) }) {
+			p.Cancel, p.guess = nil, nil // the timer only warned, and the wait goes on
 		}
 	case Call, Extract:
 		call := n.Maker()

@@ -141,3 +141,13 @@ func buffered(w http.ResponseWriter, r *http.Request) {
 		w.Write(page.Bytes())
 	}
 }
+
+// The field belongs to the goroutine, which others wait for by their own means.
+func (r *report) start(ctx context.Context, f func() int) {
+	go func() { r.total = f() }()
+	if ctx.Err() != nil {
+		r.reset()
+	}
+}
+
+func (r *report) reset() { r.seen, r.total = 0, 0 }

@@ -196,3 +196,34 @@ func idles(in <-chan int, busy func() int) error {
 		}
 	}
 }
+
+func walks(ctx context.Context, walk func(func(string) bool)) (n int, err error) {
+	walk(func(string) bool {
+		n++
+		return ctx.Err() == nil
+	})
+	return n, nil // want "looks complete"
+}
+
+func walksAndAsks(ctx context.Context, walk func(func(string) bool)) (n int, err error) {
+	walk(func(string) bool {
+		n++
+		return !stopped(ctx)
+	})
+	return n, ctx.Err()
+}
+
+func bareReturn(in <-chan int, n int, limit *time.Timer) (sum int, err error) {
+gather:
+	for range n {
+		select {
+		case v := <-in:
+			sum += v
+		case <-limit.C:
+			break gather
+		}
+	}
+	return // want "looks complete"
+}
+
+func calleesBusiness(ctx context.Context, use func(int)) error { return condition(ctx, 3, use) }

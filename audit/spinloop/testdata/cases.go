@@ -193,3 +193,20 @@ func errorInResult(ctx context.Context, read func(*reply) error) error {
 		}
 	}
 }
+
+func disabledByHelper(ctx context.Context, jobs chan int) {
+	done, stopping := ctx.Done(), false
+	stop := func() {
+		if len(jobs) == 0 && !stopping {
+			stopping, done = true, nil
+		}
+	}
+	for {
+		select {
+		case <-jobs:
+			return
+		case <-done:
+			stop()
+		}
+	}
+}

@@ -3,7 +3,9 @@ package cases
 import (
 	"context"
 	"fmt"
+	"log"
 	"net"
+	"net/http"
 	"os"
 	"sync"
 	"time"
@@ -252,4 +254,91 @@ func (p *pool) lockPassedOn(ctx context.Context, park func(context.Context, *syn
 		return err
 	}
 	return nil
+}
+
+type readLocker interface {
+	RLock()
+	RUnlock()
+}
+
+func peek(l readLocker) { l.RLock(); defer l.RUnlock() }
+
+func (p *pool) balancedCallee(ctx context.Context, l readLocker) error {
+	peek(l)
+	if err := p.work(ctx); err != nil {
+		return err
+	}
+	return nil
+}
+
+func lockSlowly(mu *sync.Mutex, ready chan int) {
+	mu.Lock()
+	select {
+	case <-ready:
+	case <-time.After(time.Second):
+		log.Print("still waiting")
+		<-ready
+	}
+}
+
+func (p *pool) wakeUps(ctx context.Context) {
+	for {
+		select {
+		case <-p.slots:
+			if len(p.waiters) > 0 {
+				p.slots <- struct{}{}
+			}
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (p *pool) served(ctx context.Context, id int) error {
+	<-p.register(id)
+	if err := p.work(ctx); err != nil {
+		return err
+	}
+	return nil
+}
+
+func (p *pool) ownRelease(ctx context.Context, grab func() (*link, func(), error)) error {
+	l, done, err := grab()
+	if err != nil {
+		return err
+	}
+	l.raw.Write(nil)
+	err = p.work(ctx)
+	done()
+	if err != nil {
+		return err
+	}
+	return nil
+}
+
+func rewind(req *http.Request) (*http.Request, error) {
+	body, err := req.GetBody()
+	return &http.Request{Body: body}, err
+}
+
+func (p *pool) notAHandle(ctx context.Context, req *http.Request) error {
+	rewind(req)
+	if err := p.work(ctx); err != nil {
+		return err
+	}
+	return nil
+}
+
+func closedByItself(open func(onClose func()) (*link, error)) *link {
+	life, stop := context.WithCancel(context.Background())
+	l, err := open(stop)
+	if err != nil || life.Err() != nil {
+		return nil
+	}
+	return l
+}
+
+func (p *pool) main(ctx context.Context) {
+	p.mu.Lock()
+	<-ctx.Done()
 }
