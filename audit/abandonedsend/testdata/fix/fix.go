@@ -1,4 +1,4 @@
-package cases
+package fix
 
 import (
 	"context"
