@@ -14,7 +14,8 @@ import (
 //
 // It ends with the error and the cause of the first parent seen to have ended,
 // ties going by argument order. Its own Err never lags behind a parent's.
-// Contexts derived from it get the same error, and cost no goroutine.
+// Contexts derived from it get the same error, possibly a moment after that
+// parent's cancel function has returned, and cost no goroutine while they wait.
 //
 // Call the returned function when the work is over. It ends the merged context
 // and detaches it from its parents.

@@ -3,9 +3,11 @@ package cancel_test
 import (
 	"context"
 	"errors"
+	"runtime"
 	"sync"
 	"testing"
 	"time"
+	"weak"
 
 	"github.com/stretchr/testify/assert"
 
@@ -107,4 +109,33 @@ func TestNilContextsAreRefused(t *testing.T) {
 	var none context.Context
 	assert.PanicsWithValue(t, "cancel.Merge: a context is nil", func() { _, _ = cancel.Merge(t.Context(), none) })
 	assert.PanicsWithValue(t, "cancel.NewToken: parent is nil", func() { cancel.NewToken(none) })
+}
+
+func TestNothingHoldsOnToAStoppedMergeOrShield(t *testing.T) {
+	live := cancel.NewToken(t.Context())
+	defer live.Cancel(nil)
+	for name, derive := range map[string]func(context.Context) (context.Context, context.CancelFunc){
+		"Merge": func(ctx context.Context) (context.Context, context.CancelFunc) { return cancel.Merge(ctx, live) },
+		"Shield's watch": func(ctx context.Context) (context.Context, context.CancelFunc) {
+			return cancel.Shield(valuesOf{live, ctx}, time.Hour)
+		},
+		"Shield's timer": func(ctx context.Context) (context.Context, context.CancelFunc) {
+			return cancel.Shield(waittest.Done(ctx), time.Hour)
+		},
+	} {
+		value := new([100]byte)
+		held := weak.Make(value)
+		_, stop := derive(context.WithValue(context.Background(), key("k"), value))
+		stop()
+		assert.Eventually(t, func() bool {
+			runtime.GC()
+			return held.Value() == nil
+		}, 30*time.Second, time.Millisecond, name)
+	}
+}
+
+// valuesOf ends with its Context, and keeps other alive.
+type valuesOf struct {
+	context.Context
+	other context.Context
 }

@@ -54,3 +54,18 @@ func TestAStrayUnlockPanicsAndDoesNoHarm(t *testing.T) {
 	assert.True(t, m.TryLock())
 	assert.False(t, m.TryLock())
 }
+
+// A lateToken is canceled by a wait that asks for its Done channel, too late for
+// that wait to hear of it.
+type lateToken struct{ *cancel.Token }
+
+func (c lateToken) Done() <-chan struct{} {
+	c.Cancel(nil)
+	return nil
+}
+
+func TestALockThatWasWonIsReportedThoughTheContextEnded(t *testing.T) {
+	var m cancel.Mutex
+	assert.NoError(t, m.Lock(lateToken{cancel.NewToken(t.Context())}))
+	assert.False(t, m.TryLock())
+}

@@ -10,11 +10,12 @@ import (
 )
 
 // A Fanout configures the combinators, as a net.Dialer does Dial. The zero value
-// starts everything at once. It may be copied and reused.
+// starts each function without a pause. It may be copied and reused.
 //
-// Each combinator starts the functions in order, cancels those that it no longer
-// needs, and waits for them. If one panics, so does the combinator, with a
-// [*PanicError], after waiting for the rest and discarding every success.
+// Each combinator starts the functions in order, until it has its answer. It
+// cancels those that it no longer needs, and waits for them. If one panics, so
+// does the combinator, with a [*PanicError], after waiting for the rest and
+// discarding every success.
 type Fanout[T any] struct {
 	// Limit is how many functions run at once. 0 means all.
 	Limit int

@@ -44,8 +44,9 @@ type sharedRun[T any] struct {
 // # Cancel safety
 //
 // A canceled caller leaves at once, and the run goes on for the others. The last
-// to leave cancels the run and waits for it, and gets its result if it succeeded
-// anyway. A caller who arrives during that wait waits too, and starts afresh.
+// to leave cancels the run and waits for it, and gets its result unless that
+// only reports the cancel. A caller who arrives during that wait waits too, and
+// starts afresh.
 func (f *Flight[K, T]) Do(ctx context.Context, key K, fn Func[T]) (T, error) {
 	arg.NotNil("future.Flight.Do", "fn", fn == nil)
 	var zero T
@@ -66,14 +67,16 @@ func (f *Flight[K, T]) Do(ctx context.Context, key K, fn Func[T]) (T, error) {
 		if !f.leave(run) {
 			return zero, canceled
 		}
-		run.ctx.Abort(context.Cause(ctx))
+		run.ctx.Abort(canceled)
 		<-run.done.Chan()
 	}
 	switch {
 	case run.panicked != nil:
 		panic(run.panicked)
-	case canceled != nil && run.err != nil:
-		return zero, await.Also(canceled, run.err)
+	case canceled != nil && (await.Reports(&run.ctx, run.err) || await.Reports(ctx, run.err)):
+		return zero, canceled
+	case canceled != nil:
+		return run.value, await.Complete(&run.ctx, run.err)
 	}
 	return run.value, run.err
 }

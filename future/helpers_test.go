@@ -45,6 +45,16 @@ func forever(ctx context.Context) (int, error) {
 	return 0, ctx.Err()
 }
 
+func failsToFlush(ctx context.Context) (int, error) {
+	return 0, errors.Join(errorOf(forever(ctx)), errSecond)
+}
+
+var panicsOnCancel = future.Recover(func(ctx context.Context) (int, error) { panic(errorOf(forever(ctx))) })
+
+type errorList []string
+
+func (e errorList) Error() string { return e[0] }
+
 func explode(context.Context) (int, error) {
 	time.Sleep(time.Second)
 	panic(errFirst)

@@ -13,7 +13,8 @@ import (
 // again.
 //
 // A Lazy comes from [NewLazy]; the zero value is not usable. Goroutines may
-// share it, and it may be a package-level variable.
+// share it, and it may be a package-level variable, though two synctest bubbles
+// must not wait for the same run.
 type Lazy[T any] struct {
 	fn     Func[T]
 	value  atomic.Pointer[T]

@@ -6,7 +6,6 @@ import (
 	"sync/atomic"
 
 	"github.com/belay/belay/internal/arg"
-	"github.com/belay/belay/internal/await"
 )
 
 // Map calls fn on each element of in, on at most limit goroutines, and returns
@@ -26,21 +25,21 @@ func Map[S, T any](ctx context.Context, in []S, limit int, fn func(context.Conte
 	arg.NotNil("future.Map", "fn", fn == nil)
 	out := make([]T, len(in))
 	var taken atomic.Int64
-	work := func(ctx context.Context) (err error) {
-		for {
-			i := taken.Add(1) - 1
-			if i >= int64(len(in)) {
-				return nil
-			}
-			if err = await.Err(ctx); err != nil {
-				return err
-			}
-			if out[i], err = fn(ctx, in[i]); err != nil {
-				return err
+	err := Run(ctx, func(_ context.Context, s *Scope) error {
+		work := func(ctx context.Context) (err error) {
+			for {
+				i := taken.Add(1) - 1
+				if i >= int64(len(in)) {
+					return nil
+				}
+				if err = s.err(); err != nil {
+					return err
+				}
+				if out[i], err = fn(ctx, in[i]); err != nil {
+					return err
+				}
 			}
 		}
-	}
-	err := Run(ctx, func(_ context.Context, s *Scope) error {
 		for range min(limit, len(in)) {
 			if taken.Load() >= int64(len(in)) || !s.Go(work) {
 				break
@@ -58,8 +57,9 @@ func Map[S, T any](ctx context.Context, in []S, limit int, fn func(context.Conte
 // cancels the other calls and is returned.
 //
 // in runs on the caller's goroutine, and is asked for a value only when there is
-// room for it. If in can block, it must watch a context itself. The calls share
-// one context, which ends when Each returns. Panics are passed on as in [Run].
+// room for it. Each cannot interrupt in, not even after an error; for an input
+// that waits, use stream.Map. The calls share one context, which ends when Each
+// returns. Panics are passed on as in [Run].
 //
 // # Cancel safety
 //
@@ -89,11 +89,11 @@ func Each[S any](ctx context.Context, in iter.Seq[S], limit int, fn func(context
 			case busy <- struct{}{}:
 			case <-ctx.Done():
 			}
-			if err := await.Err(ctx); err != nil {
+			if err := s.err(); err != nil {
 				return err
 			}
 		}
 		// in may have ended early because it saw the cancel.
-		return await.Err(ctx)
+		return s.err()
 	})
 }

@@ -40,9 +40,9 @@ func Run(ctx context.Context, body func(context.Context, *Scope) error, opts ...
 	switch {
 	case err == nil && failure == nil && s.cutShort.Load():
 		return await.Err(ctx)
-	case errors.Is(err, failure): // body passed a task's failure on
+	case await.Is(err, failure): // body passed a task's failure on
 		return err
-	case errors.Is(failure, err):
+	case await.Is(failure, err):
 		return failure
 	}
 	return join(failure, err)
@@ -78,11 +78,12 @@ func (s *Scope) bodyReturned(err error) error {
 	}
 	err = await.Complete(s.parent, err)
 	ended := s.ctx.Err()
+	onlyReports := ended != nil && errors.Is(err, ended) && await.Reports(s.ctx, err)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if ended != nil && errors.Is(err, ended) {
-		if len(s.failed.kept) > 0 && errors.Is(context.Cause(s.ctx), s.failed.kept[0]) {
+	if onlyReports {
+		if len(s.failed.kept) > 0 && await.Is(context.Cause(s.ctx), s.failed.kept[0]) {
 			// Callers tend to ignore errors that match context.Canceled, so a
 			// real failure must not be dressed as one.
 			return nil

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/belay/belay/cancel"
 	"github.com/belay/belay/future"
 	"github.com/belay/belay/internal/waittest"
 	"github.com/belay/belay/testutil"
@@ -94,6 +95,26 @@ func TestEveryCallThatRunsUserCodeKeepsTheRules(t *testing.T) {
 					return v, err
 				})
 				assert.Equal(t, finished, err == nil, "error: %v", err)
+			})
+		})
+		t.Run(name+"/a timeout is the context's own error", func(t *testing.T) {
+			testutil.Run(t, func(t testing.TB, ctx context.Context) {
+				ctx, stop := context.WithTimeout(ctx, time.Second)
+				defer stop()
+				assert.Equal(t, context.DeadlineExceeded, run(ctx, forever))
+			})
+		})
+		t.Run(name+"/a cancel hides no other error", func(t *testing.T) {
+			testutil.Run(t, func(t testing.TB, ctx context.Context) {
+				err := run(cancelAfter(ctx, 1, waittest.ErrCause), failsToFlush)
+				waittest.Canceled(t, err)
+				assert.ErrorIs(t, err, errSecond)
+				assert.ErrorAs(t, run(cancelAfter(ctx, 1, nil), panicsOnCancel), new(*future.PanicError))
+			})
+		})
+		t.Run(name+"/an error need not be comparable", func(t *testing.T) {
+			testutil.Run(t, func(t testing.TB, ctx context.Context) {
+				assert.Equal(t, errorList{"a"}, run(ctx, stubborn(1, 0, errorList{"a"})))
 			})
 		})
 		t.Run(name+"/panic", func(t *testing.T) {
@@ -264,4 +285,59 @@ func TestGoexitInTheBodyStillJoinsTheTasks(t *testing.T) {
 		wg.Wait()
 		assert.Equal(t, 2, elapsed())
 	})
+}
+
+func TestAFailureDuringAStopOrAfterAnotherIsKept(t *testing.T) {
+	testutil.Run(t, func(t testing.TB, ctx context.Context) {
+		stopped := func(fn future.Func[int]) error {
+			return future.Run(ctx, func(_ context.Context, s *future.Scope) error {
+				future.Spawn(s, fn).Stop()
+				return nil
+			})
+		}
+		assert.ErrorIs(t, stopped(failsToFlush), errSecond)
+		assert.ErrorAs(t, stopped(panicsOnCancel), new(*future.PanicError))
+
+		err := future.Run(ctx, func(ctx context.Context, s *future.Scope) error {
+			s.Go(void(stubborn(1, 0, errFirst)))
+			return errorOf(failsToFlush(ctx))
+		})
+		assert.ErrorIs(t, err, errFirst)
+		assert.ErrorIs(t, err, errSecond)
+
+		err = future.Run(ctx, starting(stubborn(1, 0, errFirst), panicsOnCancel))
+		assert.ErrorIs(t, err, errFirst)
+		assert.ErrorAs(t, err, new(*future.PanicError))
+	})
+}
+
+func TestACancelCausedByAPanicIsNoFailureOfItsOwn(t *testing.T) {
+	testutil.Run(t, func(t testing.TB, ctx context.Context) {
+		assertExploded(t, panicOf(func() {
+			_ = future.Run(ctx, starting(after(9, 0), explode), future.OnError(func(err error) { t.Error("heard", err) }))
+		}))
+		assertExploded(t, future.Run(ctx, func(ctx context.Context, s *future.Scope) error {
+			s.Go(void(after(9, 0)))
+			return errorOf(explode(ctx))
+		}, future.RecoverPanics()))
+	})
+}
+
+func TestNothingStartsOnceAMergedParentHasEnded(t *testing.T) {
+	for range 100 {
+		token := cancel.NewToken(t.Context())
+		ctx, stop := cancel.Merge(t.Context(), token)
+		s := future.NewScope(ctx)
+		calls := 0
+		_, err := future.Map(ctx, make([]int, 100), 1, func(context.Context, int) (int, error) {
+			calls++
+			token.Cancel(nil)
+			return 0, nil
+		})
+		assert.Same(t, context.Canceled, err)
+		assert.Equal(t, 1, calls)
+		assert.False(t, s.Go(void(never(t))))
+		assert.NoError(t, s.Close())
+		stop()
+	}
 }

@@ -13,7 +13,8 @@ import (
 
 // A Scope owns tasks. By default the first failure cancels the rest and is the
 // scope's error, so optional work belongs in [Go]. An aborted task is no
-// failure, nor is one that only reports the scope's cancellation.
+// failure, nor is one that only reports the scope's cancellation. That report
+// may be wrapped, but joined to any other error it is a failure.
 //
 // Starting a task never waits; to bound work, use [Each], [Map] or a pool. A
 // scope keeps nothing of finished tasks.
@@ -154,7 +155,7 @@ func (s *Scope) Close() error {
 
 // admit counts a new task in, or says why not.
 func (s *Scope) admit() error {
-	err := await.Err(s.ctx)
+	err := s.err()
 	if err == nil && s.tasks.enter() {
 		return nil
 	}
@@ -165,6 +166,15 @@ func (s *Scope) admit() error {
 	return err
 }
 
+// err is the scope's cancellation error. A parent such as cancel.Merge can have
+// ended a moment before it tells its children.
+func (s *Scope) err() error {
+	if err := await.Err(s.ctx); err != nil {
+		return err
+	}
+	return await.Err(s.parent)
+}
+
 // returned sorts the error of a task that was not aborted.
 func (s *Scope) returned(err error) {
 	switch {
@@ -172,16 +182,13 @@ func (s *Scope) returned(err error) {
 	case s.onlyReports(err):
 		s.cutShort.Store(true)
 	default:
-		s.fail(err, false)
+		s.fail(err)
 	}
 }
 
 // onlyReports tells whether err is just the scope's cancellation coming back.
 // It asks the parent too, which a task may see end a moment before the scope.
 func (s *Scope) onlyReports(err error) bool {
-	if _, panicked := errors.AsType[*PanicError](err); panicked {
-		return false
-	}
 	return await.Reports(s.ctx, err) || await.Reports(s.parent, err)
 }
 
@@ -194,7 +201,7 @@ func (s *Scope) broke(recovered any, settle func(error)) {
 	defer s.tasks.leave()
 	defer settle(err)
 	if p == nil || s.opts.recoverPanics {
-		s.fail(err, p != nil)
+		s.fail(err)
 	} else {
 		s.passOn(p)
 	}
@@ -202,11 +209,13 @@ func (s *Scope) broke(recovered any, settle func(error)) {
 
 // fail records a failure. By default only the first is kept, since the others
 // tend to follow from it, but a panic is never hidden.
-func (s *Scope) fail(err error, isPanic bool) {
+func (s *Scope) fail(err error) {
 	if s.opts.onError != nil {
 		s.opts.onError(err)
 		return
 	}
+	err = await.Complete(s.parent, err)
+	_, isPanic := errors.AsType[*PanicError](err)
 	s.mu.Lock()
 	first := len(s.failed.kept) == 0
 	if first || isPanic || s.opts.keepGoing {

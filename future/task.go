@@ -98,8 +98,8 @@ func (t *Task[T]) Stop() {
 }
 
 // Abandon is [Task.Stop] without the wait, for a call that cannot be
-// interrupted. The goroutine has no owner from then on. If it succeeds, it runs
-// the discard hook itself; if it already has, Abandon does.
+// interrupted. From then on only its scope or pool, if any, waits for it. If it
+// succeeds, it runs the discard hook itself; if it already has, Abandon does.
 func (t *Task[T]) Abandon() {
 	t.Abort(nil)
 	t.cell().Discard()

@@ -2,6 +2,7 @@ package sel_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"sync"
@@ -32,6 +33,7 @@ func TestLoopEndsWithAHandlersError(t *testing.T) {
 	returning := func(err error) sel.Case { return sel.Default(func() error { return err }) }
 	assert.Same(t, errHandler, sel.Loop(t.Context(), returning(errHandler)))
 	assert.NoError(t, sel.Loop(t.Context(), returning(fmt.Errorf("enough: %w", sel.ErrBreak))))
+	assert.ErrorIs(t, sel.Loop(t.Context(), returning(errors.Join(sel.ErrBreak, errHandler))), errHandler)
 	assert.Same(t, sel.ErrBreak, sel.Select(t.Context(), returning(sel.ErrBreak)))
 }
 

@@ -11,8 +11,8 @@ import (
 )
 
 var (
-	// ErrBreak ends a [Loop] with nil when a handler returns it. [Select] returns
-	// it like any other error.
+	// ErrBreak ends a [Loop] with nil when a handler returns it, bare or
+	// wrapped, but not joined to another error. [Select] returns it like any other.
 	ErrBreak = errors.New("sel: break")
 
 	// ErrNoCases means that every case left is switched off, so nothing could
@@ -96,7 +96,7 @@ func (s *selection) loop(ctx context.Context, clk *clock) error {
 		}
 		winner, o := s.round(ctx, clk)
 		switch {
-		case o.won && errors.Is(o.err, ErrBreak):
+		case o.won && isBreak(o.err):
 			return nil
 		case o.err != nil:
 			return o.err
@@ -104,6 +104,12 @@ func (s *selection) loop(ctx context.Context, clk *clock) error {
 			return nil
 		}
 	}
+}
+
+// isBreak is not errors.Is, which would also find ErrBreak beside another error,
+// or as the cause of a cancellation.
+func isBreak(err error) bool {
+	return err == ErrBreak || err != nil && isBreak(errors.Unwrap(err)) //nolint:errorlint // See above.
 }
 
 // retire takes an arm out, and tells whether that ends the loop.

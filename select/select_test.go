@@ -246,3 +246,36 @@ func TestMistakesPanicAtTheCall(t *testing.T) {
 	}
 	assert.NotPanics(t, func() { sel.Recv(make(chan struct{}), nil) })
 }
+
+func TestACancelBeatsASourceThatWokeTheParkWithIt(t *testing.T) {
+	ctx, stop := context.WithCancelCause(t.Context())
+	defer stop(nil)
+	woken := make(chan struct{})
+	src := sourceFunc(func() (int, <-chan struct{}, error) {
+		if ctx.Err() != nil {
+			return 1, nil, nil
+		}
+		stop(waittest.ErrCause)
+		close(woken)
+		return 0, woken, nil
+	})
+	waittest.Canceled(t, sel.Select(ctx, sel.On(src, func(int, error) error { return errHandler })))
+}
+
+func TestAHandlersPanicReachesTheCaller(t *testing.T) {
+	c := sel.Default(func() error { panic("handler") })
+	assert.PanicsWithValue(t, "handler", func() { _ = sel.Select(t.Context(), c) })
+	assert.PanicsWithValue(t, "handler", func() { _ = sel.Loop(t.Context(), c) })
+}
+
+func TestNoChannelOfALargeSelectReachesALaterBubble(t *testing.T) {
+	for range 10 {
+		testutil.Run(t, func(t testing.TB, ctx context.Context) {
+			cases := idle(0, 20)
+			for range 20 { // a timer that is not due is not polled, and would keep a stale channel
+				cases = append(cases, sel.After(time.Second, nil))
+			}
+			assert.NoError(t, sel.Select(ctx, cases...))
+		})
+	}
+}

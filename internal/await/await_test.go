@@ -2,6 +2,7 @@ package await_test
 
 import (
 	"context"
+	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -64,4 +65,23 @@ func TestLatchStaysSet(t *testing.T) {
 	l.Set()
 	l.Set()
 	assert.True(t, l.IsSet() && isClosed(before) && isClosed(l.Chan()))
+}
+
+func TestALatchAndItsChannelNeverDisagree(t *testing.T) {
+	for round := range 5000 {
+		var l await.Latch
+		ch := l.Chan()
+		go l.Set()
+		go l.Set()
+		first, second := l.IsSet, func() bool { return isClosed(ch) }
+		if round%2 == 0 {
+			first, second = second, first
+		}
+		for spins := 0; !first(); spins++ {
+			if spins > 1000 {
+				runtime.Gosched()
+			}
+		}
+		assert.True(t, second())
+	}
 }

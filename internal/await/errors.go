@@ -3,6 +3,8 @@ package await
 import (
 	"context"
 	"errors"
+	"reflect"
+	"slices"
 )
 
 // Err returns nil while ctx is live, and then an error that matches both
@@ -14,38 +16,67 @@ func Err(ctx context.Context) error {
 	return nil
 }
 
-// Reports tells whether ctx has ended and err matches its error or its cause.
-func Reports(ctx context.Context, err error) bool {
+// Complete makes an error from user code that matches ctx's error or its cause
+// match all that [Err] does. It returns any other error unchanged.
+func Complete(ctx context.Context, err error) error {
 	if err == nil {
-		return false
+		return nil
 	}
 	ended := ctx.Err()
-	return ended != nil && (errors.Is(err, ended) || errors.Is(err, context.Cause(ctx)))
-}
-
-// Complete makes an error from user code that [Reports] the end of ctx match
-// all that [Err] does. It returns any other error unchanged.
-func Complete(ctx context.Context, err error) error {
-	if !Reports(ctx, err) {
+	if ended == nil {
 		return err
 	}
-	return Also(Also(ctx.Err(), err), context.Cause(ctx))
+	cause := context.Cause(ctx)
+	if !Is(err, ended) && !Is(err, cause) {
+		return err
+	}
+	return Also(Also(ended, err), cause)
 }
 
-// Also returns an error that matches both a and b, neither of them nil. If one
-// already matches the other, it is returned as it is.
+// Also returns an error that matches both a and b, which are two accounts of one
+// event, such as a cancellation and its cause. If one already matches the other,
+// it is returned as it is. For two events use errors.Join: see [Reports].
 func Also(a, b error) error {
 	switch {
-	case errors.Is(a, b):
+	case Is(a, b):
 		return a
-	case errors.Is(b, a):
+	case Is(b, a):
 		return b
 	}
 	return &bothError{a, b}
 }
 
-// bothError is errors.Join on one line, for logs.
 type bothError [2]error
 
 func (e *bothError) Error() string   { return e[0].Error() + ": " + e[1].Error() }
 func (e *bothError) Unwrap() []error { return e[:] }
+
+// Is is errors.Is, except that it can find a target whose type has no ==, such
+// as a slice of errors.
+func Is(err, target error) bool {
+	if err == nil || target == nil || reflect.TypeOf(target).Comparable() {
+		return errors.Is(err, target)
+	}
+	return isItself(err, target) || slices.ContainsFunc(wrapped(err), func(err error) bool { return Is(err, target) })
+}
+
+// isItself is Is without the unwrapping.
+func isItself(err, target error) bool {
+	if e, ok := err.(interface{ Is(error) bool }); ok && e.Is(target) {
+		return true
+	}
+	if reflect.TypeOf(target).Comparable() {
+		return err == target //nolint:errorlint // The callers unwrap.
+	}
+	return reflect.DeepEqual(err, target)
+}
+
+func wrapped(err error) []error {
+	if e, ok := err.(interface{ Unwrap() []error }); ok {
+		return e.Unwrap()
+	}
+	if inner := errors.Unwrap(err); inner != nil {
+		return []error{inner}
+	}
+	return nil
+}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/belay/belay/future"
 	"github.com/belay/belay/internal/await"
 	"github.com/belay/belay/internal/waittest"
 )
@@ -46,6 +47,8 @@ func TestACauseNeedNotBeComparable(t *testing.T) {
 	err := await.Complete(ctx, await.Err(ctx))
 	assert.ErrorIs(t, err, context.Canceled)
 	assert.ErrorAs(t, err, new(uncomparable))
+	assert.EqualError(t, err, "context canceled: uncomparable")
+	assert.True(t, await.Reports(ctx, uncomparable{}))
 }
 
 func TestCompleteAddsOnlyWhatIsMissing(t *testing.T) {
@@ -60,4 +63,33 @@ func TestCompleteAddsOnlyWhatIsMissing(t *testing.T) {
 	assert.Same(t, other, await.Complete(ctx, other))
 	assert.NoError(t, await.Complete(ctx, nil))
 	assert.Same(t, context.Canceled, await.Complete(t.Context(), context.Canceled))
+}
+
+func TestOnlyAnErrorThatSaysNothingElseReportsACancel(t *testing.T) {
+	cause := errors.Join(errors.New("a"), uncomparable{"b"})
+	ctx, other := endedBy(cause), errors.New("other")
+	joined := errors.Join(context.Canceled, other)
+	for _, err := range []error{
+		context.Canceled,
+		cause,
+		await.Err(ctx),
+		await.Err(endedBy(other)), // as from a child with a cause of its own
+		fmt.Errorf("dial: %w", await.Err(ctx)),
+		errors.Join(context.Canceled, await.Err(ctx)),
+	} {
+		assert.True(t, await.Reports(ctx, err), "%v", err)
+		assert.False(t, await.Reports(t.Context(), err), "%v", err)
+	}
+	for _, err := range []error{
+		nil,
+		other,
+		context.DeadlineExceeded,
+		joined,
+		await.Complete(ctx, joined),
+		fmt.Errorf("closing: %w", joined),
+		&future.PanicError{Value: context.Canceled},
+		await.Complete(ctx, &future.PanicError{Value: context.Canceled}),
+	} {
+		assert.False(t, await.Reports(ctx, err), "%v", err)
+	}
 }

@@ -1,6 +1,9 @@
 package await
 
-import "sync/atomic"
+import (
+	"runtime"
+	"sync/atomic"
+)
 
 // closed belongs to no synctest bubble. That is safe, since nothing blocks on it.
 var closed = func() chan struct{} {
@@ -36,27 +39,40 @@ func (s *Signal) Notify() {
 // A Latch is an event that happens once. It needs no lock, and makes a channel
 // only if somebody asks for one before it is set. The zero value is not set.
 type Latch struct {
-	ch atomic.Value // nothing, the channel handed out, or closed
+	ch atomic.Value // nothing, the channel handed out, closing, or closed
+}
+
+// closing stands in a Latch while Set closes its channel, so that nobody sees
+// IsSet and that channel disagree.
+var closing = make(chan struct{})
+
+func (l *Latch) load() chan struct{} {
+	for {
+		if ch, _ := l.ch.Load().(chan struct{}); ch != closing {
+			return ch
+		}
+		runtime.Gosched()
+	}
 }
 
 // Set sets the latch. A second call does nothing.
 func (l *Latch) Set() {
-	if ch, _ := l.ch.Swap(closed).(chan struct{}); ch != nil && ch != closed {
+	if l.load() == nil && l.ch.CompareAndSwap(nil, closed) {
+		return
+	}
+	if ch := l.load(); ch != closed && l.ch.CompareAndSwap(ch, closing) {
 		close(ch)
+		l.ch.Store(closed)
 	}
 }
 
 // IsSet tells whether Set has been called.
-func (l *Latch) IsSet() bool {
-	ch, _ := l.ch.Load().(chan struct{})
-	return ch == closed
-}
+func (l *Latch) IsSet() bool { return l.load() == closed }
 
 // Chan returns a channel that is closed once the latch is set.
 func (l *Latch) Chan() <-chan struct{} {
-	if l.ch.Load() == nil {
+	if l.load() == nil {
 		l.ch.CompareAndSwap(nil, make(chan struct{}))
 	}
-	ch, _ := l.ch.Load().(chan struct{})
-	return ch
+	return l.load()
 }

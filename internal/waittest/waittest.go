@@ -41,7 +41,7 @@ type Wait struct {
 }
 
 // Check tries fresh waits from open under a done context, a cancel while parked,
-// a cancel that races completion, and the explorer.
+// cancels that race completion, and the explorer.
 func Check(t *testing.T, open func(t testing.TB) Wait) {
 	t.Helper()
 	t.Run("done context", func(t *testing.T) {
@@ -64,6 +64,19 @@ func Check(t *testing.T, open func(t testing.TB) Wait) {
 			Canceled(t, w.Call(doomed))
 			w.Release()
 			require.NoError(t, w.Call(ctx))
+		})
+	})
+	t.Run("cancel just after the checkpoint", func(t *testing.T) {
+		testutil.Run(t, func(t testing.TB, ctx context.Context) {
+			w := open(t)
+			w.Release()
+			synctest.Wait()
+			doomed, stop := context.WithCancelCause(ctx)
+			defer stop(nil)
+			if err := w.Call(lateContext{doomed, stop}); err != nil {
+				Canceled(t, err)
+				require.NoError(t, w.Call(ctx))
+			}
 		})
 	})
 	t.Run("cancel racing completion", func(t *testing.T) {
@@ -113,4 +126,15 @@ func race(t testing.TB, ctx context.Context, w Wait, round int) {
 		Canceled(t, err)
 		require.NoError(t, w.Call(ctx))
 	}
+}
+
+// A lateContext ends right after it has first said that it is live.
+type lateContext struct {
+	context.Context
+	stop context.CancelCauseFunc
+}
+
+func (c lateContext) Err() error {
+	defer c.stop(ErrCause)
+	return c.Context.Err()
 }
