@@ -29,6 +29,10 @@ func (m *Mutex) Lock(ctx context.Context) error {
 	if err := await.Check(ctx); err != nil {
 		return err
 	}
+	if m.TryLock() {
+		return nil
+	}
+	await.Parking(ctx)
 	if err := m.semaphore().Acquire(ctx, 1); err != nil {
 		return await.Err(ctx)
 	}

@@ -56,16 +56,21 @@ func TestAStrayUnlockPanicsAndDoesNoHarm(t *testing.T) {
 }
 
 // A lateToken is canceled by a wait that asks for its Done channel, too late for
-// that wait to hear of it.
-type lateToken struct{ *cancel.Token }
+// that wait to hear of it, and frees the lock at that moment.
+type lateToken struct {
+	*cancel.Token
+	m *cancel.Mutex
+}
 
 func (c lateToken) Done() <-chan struct{} {
 	c.Cancel(nil)
+	c.m.Unlock()
 	return nil
 }
 
 func TestALockThatWasWonIsReportedThoughTheContextEnded(t *testing.T) {
 	var m cancel.Mutex
-	assert.NoError(t, m.Lock(lateToken{cancel.NewToken(t.Context())}))
+	require.True(t, m.TryLock())
+	assert.NoError(t, m.Lock(lateToken{cancel.NewToken(t.Context()), &m}))
 	assert.False(t, m.TryLock())
 }

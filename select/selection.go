@@ -83,6 +83,7 @@ func (s *selection) round(ctx context.Context, clk *clock) (int, outcome) {
 		if i, o := s.poll(ctx, clk.elapsed()); o.won {
 			return i, o
 		}
+		await.Parking(ctx)
 		if i, o := s.park(ctx, clk); o.won {
 			return i, o
 		}

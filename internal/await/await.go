@@ -17,6 +17,7 @@ func Check(ctx context.Context) error {
 // Wait parks until ready is closed, or returns [Err] if ctx ends first. It is
 // no await point of its own: the caller has been through [Check].
 func Wait(ctx context.Context, ready <-chan struct{}) error {
+	Parking(ctx)
 	done := ctx.Done()
 	if done == nil {
 		<-ready
