@@ -58,14 +58,16 @@ func run(ctx context.Context, addr string, cfg config) error {
 	return future.Run(context.WithoutCancel(ctx), func(_ context.Context, s *future.Scope) error {
 		defer s.Cancel(nil)
 		if len(cfg.backends) == 0 {
+			var urls []string
 			for _, delay := range []time.Duration{200 * time.Millisecond, 10 * time.Millisecond} {
 				l, err := net.Listen("tcp", "127.0.0.1:0")
 				if err != nil {
 					return err
 				}
-				cfg.backends = append(cfg.backends, "http://"+l.Addr().String())
-				s.Go(func(ctx context.Context) error { return serveHTTP(ctx, l, demoBackend(delay), cfg) })
+				urls = append(urls, "http://"+l.Addr().String())
+				s.Go(func(ctx context.Context) error { return serveHTTP(ctx, l, demoBackend(delay), defaults()) })
 			}
+			cfg.backends = urls
 		}
 		l, err := net.Listen("tcp", addr)
 		if err != nil {
