@@ -89,12 +89,16 @@ func (d Duty) leadsTo(at, settler *model.Node) bool {
 	return settler.Under(at)
 }
 
-// absent reports whether at is the branch on which the value is nil.
+// absent reports whether at is a branch on which there may be no value: it is
+// nil, or unknown code has judged the error beside it.
 func (d Duty) absent(at *model.Node) bool {
 	if at.Op != model.Branch {
 		return false
 	}
 	cond := at.Args[0]
+	if d.Failure != nil && cond.Opaque() && cond.Takes(d.Failure) && (at.Index == 1 || !cond.Calls("errors.Is")) {
+		return true
+	}
 	return cond.Op == model.Binary && cond.Args[1].IsZero() && (cond.Name == "==") == (at.Index == 1) && d.is(cond.Args[0])
 }
 

@@ -3,6 +3,7 @@ package a
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"log"
 	"net"
@@ -133,6 +134,21 @@ func permitKept(ctx context.Context, q *stream.Queue[int]) error {
 			continue
 		}
 		permit.Send(v)
+	}
+}
+
+func errorJudgedElsewhere(ctx context.Context, q *stream.Queue[int], ok func(error) bool, transient error) error {
+	if permit, err := q.Reserve(ctx); ok(err) {
+		permit.Send(1)
+	}
+	for {
+		permit, err := q.Reserve(ctx)
+		if errors.Is(err, transient) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		permit.Send(1)
 	}
 }
 
