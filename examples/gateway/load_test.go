@@ -83,7 +83,9 @@ func TestLoad(t *testing.T) {
 	}
 	patient := func() time.Duration { return patience }
 	steady := clients("steady", 7, 1, 10*time.Millisecond, patient)
-	flaky := clients("flaky", 4, 1, 20*time.Millisecond, func() time.Duration { return rand.N(15 * time.Millisecond) })
+	flaky := clients("flaky", 4, 1, 20*time.Millisecond, func() time.Duration {
+		return rand.N(time.Millisecond << rand.N(9)) // at any stage of a request, on any machine
+	})
 	flood := clients("flood", 1, 64+2*runtime.GOMAXPROCS(0), 0, patient)
 	wg.Wait()
 	t.Logf("in %v:\nsteady: %v\nflaky:  %v\nflood:  %v", *loadFor, steady, flaky, flood)

@@ -7,7 +7,7 @@
 //
 // A request has a time limit and a bounded body. Requests for one document share
 // one fetch, which asks a second backend if the first is slow. Clients take turns
-// at the CPU, so one that floods delays only itself. A client that hangs up
+// at the CPU, and only one that floods is turned away. A client that hangs up
 // cancels its work, in the backend too. An interrupt lets the requests under way
 // finish, and a second one ends the program at once.
 //
