@@ -67,7 +67,7 @@ func TestSurveyCatchesEachKindOfBugAndPassesItsRepair(t *testing.T) {
 
 func abandonedRead(t testing.TB, ctx context.Context, repaired bool) {
 	src := testutil.Chunks(ctx, "first\n", "second\n")
-	var readLine future.Func[[]byte] = func(ctx context.Context) ([]byte, error) {
+	readLine := func(ctx context.Context) ([]byte, error) {
 		got := make(chan []byte, 1)
 		go func() {
 			text, _, _ := bufio.NewReader(src).ReadLine()
@@ -122,18 +122,23 @@ func blockingOp(_ testing.TB, ctx context.Context, repaired bool) {
 // On a bare goroutine it would end the process.
 func closedSend(t testing.TB, ctx context.Context, repaired bool) {
 	results := make(chan int, 1)
+	var mu sync.Mutex // or the race detector finds it first
 	_ = future.Run(t.Context(), func(_ context.Context, s *future.Scope) error {
 		s.Go(func(context.Context) error {
 			time.Sleep(time.Second)
+			mu.Lock()
+			defer mu.Unlock()
 			results <- 1
 			return nil
 		})
-		if !repaired {
-			defer close(results)
-		}
 		select {
 		case <-results:
 		case <-ctx.Done():
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		if !repaired {
+			close(results)
 		}
 		return nil
 	})
@@ -180,31 +185,40 @@ func droppedItem(t testing.TB, ctx context.Context, repaired bool) {
 	assert.Equal(t, []int{0, 1, 2}, out)
 }
 
-// serve returns a function that sends a request to h.
-func serve(t testing.TB, h http.HandlerFunc) func(context.Context) (*http.Response, error) {
+// A client reaches one server in memory.
+type client struct {
+	http.Client
+	url string
+}
+
+func serve(t testing.TB, h http.HandlerFunc) *client {
 	l, dial := testutil.NewListener()
 	server := &http.Server{Handler: h}
 	go func() { _ = server.Serve(l) }()
 	t.Cleanup(func() { assert.NoError(t, server.Close()) })
-	client := &http.Client{Transport: &http.Transport{
+	transport := &http.Transport{
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) },
-	}}
-	return func(ctx context.Context) (*http.Response, error) {
-		req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+l.Addr().String(), nil)
-		require.NoError(t, err)
-		return client.Do(req)
 	}
+	return &client{http.Client{Transport: transport}, "http://" + l.Addr().String()}
+}
+
+func (c *client) get(ctx context.Context) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, c.url, nil)
+	if err != nil {
+		return nil, err
+	}
+	return c.Do(req)
 }
 
 func earlyCancel(t testing.TB, ctx context.Context, repaired bool) {
-	get := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+	client := serve(t, func(w http.ResponseWriter, _ *http.Request) {
 		_ = http.NewResponseController(w).Flush()
 		time.Sleep(time.Second)
 		_, _ = io.WriteString(w, "body")
 	})
 	limited, stop := context.WithTimeout(ctx, time.Minute)
 	defer stop()
-	resp, err := get(limited)
+	resp, err := client.get(limited)
 	if !repaired {
 		stop()
 	}
@@ -288,14 +302,14 @@ func orphanResource(t testing.TB, ctx context.Context, repaired bool) {
 }
 
 func requestCtx(t testing.TB, ctx context.Context, repaired bool) {
-	get := serve(t, func(_ http.ResponseWriter, r *http.Request) {
+	client := serve(t, func(_ http.ResponseWriter, r *http.Request) {
 		background := r.Context()
 		if repaired {
 			background = context.WithoutCancel(background)
 		}
 		go func() { assert.NoError(t, cancel.Sleep(background, time.Second), "the receipt was not sent") }()
 	})
-	if resp, err := get(ctx); err == nil {
+	if resp, err := client.get(ctx); err == nil {
 		assert.NoError(t, resp.Body.Close())
 	}
 }

@@ -53,14 +53,13 @@ func ExampleNewListener() {
 }
 
 func ExamplePoint() {
-	transfer := func(ctx context.Context, from, to *int) error {
+	transfer := func(ctx context.Context, from, to *int) {
 		*from -= 10
 		testutil.Point(ctx) // Explore cancels here; elsewhere it does nothing
 		*to += 10
-		return nil
 	}
 	a, b := 30, 0
-	err := transfer(context.Background(), &a, &b)
-	fmt.Println(a, b, err)
-	// Output: 20 10 <nil>
+	transfer(context.Background(), &a, &b)
+	fmt.Println(a, b)
+	// Output: 20 10
 }

@@ -19,12 +19,23 @@ import (
 // is in virtual time, as in [Run]. t.Context() stays live until the cleanups,
 // for resuming and checking.
 //
+// A Belay wait that parks but is served before virtual time moves gets a third
+// run, which cancels it as it parks.
+//
 // A run fails on an assertion, a panic, a leak or a deadlock. Explore reports
 // runs that fail alike once, with a command that replays one of them, and marks
 // the test as failed. So it does if fn passes no await point.
 //
 // fn must assert only what holds wherever the cancel comes. To ask whether it
 // came, use [context.Cause]: a call of ctx.Err is itself an await point.
+//
+//	testutil.Explore(t, func(t testing.TB, ctx context.Context) {
+//		q := stream.NewQueue[string](1)
+//		if err := q.Send(ctx, "job"); err != nil {
+//			require.NoError(t, q.Send(t.Context(), "job"))
+//		}
+//		assert.Equal(t, 1, q.Len())
+//	})
 func Explore(t *testing.T, fn Scenario, opts ...Option) Report {
 	t.Helper()
 	e := explore(t, "Explore", fn, opts)

@@ -19,7 +19,6 @@ import (
 
 	"github.com/belay/belay/cancel"
 	"github.com/belay/belay/future"
-	"github.com/belay/belay/internal/await"
 	"github.com/belay/belay/testutil"
 )
 
@@ -49,9 +48,8 @@ func TestExploreCancelsAWaitThatTakesNoVirtualTime(t *testing.T) {
 	report := testutil.Survey(t, func(t testing.TB, ctx context.Context) {
 		p := future.NewPromise[int]()
 		go func() { synctest.Wait(); p.Resolve(1) }()
-		require.NoError(t, await.Check(ctx))
-		await.Parking(ctx)
-		require.NoError(t, await.Wait(ctx, p.Done()))
+		_, err := p.Await(ctx)
+		require.NoError(t, err)
 	})
 	assert.Equal(t, []string{site + "#1,before", site + "#1,parking"}, points(report))
 }
@@ -120,7 +118,7 @@ func TestSurveyNamesEachKindOfFailure(t *testing.T) {
 			t.Parallel()
 			report := testutil.Survey(t, func(t testing.TB, ctx context.Context) {
 				if nap(ctx, time.Hour) != nil {
-					time.Sleep(1)
+					time.Sleep(time.Nanosecond)
 					breakDown(t)
 				}
 			}, testutil.Grace(time.Second))

@@ -7,7 +7,7 @@ package testutil
 //  1. Only the bubble touches its channels, timers and contexts. From outside
 //     that is fatal, so the watchdog speaks to it through atomics alone.
 //  2. The root never calls synctest.Wait, because two at once panic and the
-//     scenario may. It never runs the user's code, so it always returns.
+//     scenario may. It never runs the user's code, so that cannot block it.
 //  3. A trial of the explorer that passes never dumps the goroutines, so its
 //     cost does not depend on what else the process is doing.
 
@@ -143,6 +143,7 @@ func (tr *trial) call(fn func()) bool {
 // wait tells whether done is closed within limit. It wakes at doubling intervals
 // to show the watchdog that time passes, and to hear if it has given up.
 func (tr *trial) wait(done <-chan struct{}, limit time.Duration) bool {
+	defer tr.haltIfAbandoned()
 	for step := time.Second; limit > 0 && !tr.abandoned.Load(); step *= 2 {
 		step = min(step, limit)
 		timer := time.NewTimer(step)
@@ -156,6 +157,17 @@ func (tr *trial) wait(done <-chan struct{}, limit time.Duration) bool {
 		}
 	}
 	return false
+}
+
+// outside belongs to no bubble, and is never closed.
+var outside = make(chan struct{})
+
+// haltIfAbandoned blocks the root for good, in a way that stops the bubble's
+// clock and so its tickers. To return would touch a test that may have ended.
+func (tr *trial) haltIfAbandoned() {
+	if tr.abandoned.Load() {
+		<-outside
+	}
 }
 
 // broke runs on top of the user's code that panicked or called Goexit.
