@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"math/rand/v2"
 	"strings"
@@ -128,4 +129,24 @@ func FuzzReadFrameAgainstSlicing(f *testing.F) {
 		require.Equal(t, want, got)
 		require.Equal(t, map[bool]error{true: io.EOF, false: io.ErrUnexpectedEOF}[len(rest) == 0], err)
 	})
+}
+
+func TestReadJSONAgreesWithDecoderOnEveryShortInput(t *testing.T) {
+	const alphabet, longest = `{}[]",:\ 01-.e`, 4
+	var check func(input string)
+	check = func(input string) {
+		var want json.RawMessage
+		wantErr := json.NewDecoder(strings.NewReader(input)).Decode(&want)
+		r := stream.NewReader(strings.NewReader(input), stream.BufferSize(1))
+		defer r.Close()
+		if got, err := readJSON(t.Context(), r); got != string(want) || fmt.Sprint(err) != fmt.Sprint(wantErr) {
+			t.Fatalf("%q gives %q and %v, not %q and %v", input, got, err, want, wantErr)
+		}
+		if len(input) < longest {
+			for _, c := range alphabet {
+				check(input + string(c))
+			}
+		}
+	}
+	check("")
 }
