@@ -122,7 +122,7 @@ func (c *ioCall) closeAndWait(returned <-chan struct{}) (err error) {
 			returned = c.whilePending()
 		case <-limit.C:
 			if len(closed) == 0 && closed != nil || c.whilePending() != nil {
-				return alsoErr(ErrStuck, err)
+				return joinErrs(ErrStuck, err)
 			}
 			// The whole process was held up, and the calls were not.
 		}
@@ -149,13 +149,13 @@ func unlessClosed(err error) error {
 	return err
 }
 
-// alsoErr is [await.Also] for errors that may be nil.
-func alsoErr(a, b error) error {
+// joinErrs is [errors.Join], but leaves a lone error as it is.
+func joinErrs(a, b error) error {
 	switch {
 	case a == nil:
 		return b
 	case b == nil:
 		return a
 	}
-	return await.Also(a, b)
+	return errors.Join(a, b)
 }

@@ -101,7 +101,7 @@ func (l *Listener) Close() error {
 		l.held = nil
 		l.call.mu.Unlock()
 		if held != nil && held.err == nil && held.conn != nil {
-			err = alsoErr(err, unlessClosed(held.conn.Close()))
+			err = joinErrs(err, unlessClosed(held.conn.Close()))
 		}
 		return err
 	})

@@ -205,7 +205,7 @@ func (w *Writer) Shutdown(ctx context.Context) error {
 	if canceled == nil && w.flush(ctx) != nil {
 		canceled = await.Err(ctx) // Close reports any other reason
 	}
-	return alsoErr(canceled, w.Close())
+	return joinErrs(canceled, w.Close())
 }
 
 // Close ends w without flushing, and closes the destination, if that is an
@@ -230,9 +230,9 @@ func (w *Writer) Close() error {
 	return w.call.close(func(err error) error {
 		w.call.mu.Lock()
 		defer w.call.mu.Unlock()
-		err = alsoErr(w.err, err)
+		err = joinErrs(w.err, err)
 		if w.unsent() > 0 {
-			err = alsoErr(&UnsentError{slices.Concat(w.sending.bytes(), w.queued.bytes())}, err)
+			err = joinErrs(&UnsentError{slices.Concat(w.sending.bytes(), w.queued.bytes())}, err)
 		}
 		w.queued.release()
 		return err

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/belay/belay/future"
 	"github.com/belay/belay/internal/waittest"
 	"github.com/belay/belay/stream"
 	"github.com/belay/belay/testutil"
@@ -300,4 +301,15 @@ func TestCopyReportsEitherSidesErrorAndLosesNothing(t *testing.T) {
 	require.Equal(t, stream.ErrClosed, err)
 	require.Zero(t, n)
 	readStep{readAll, "kept"}.check(t, r)
+}
+
+func TestAScopeDoesNotTakeUnsentBytesForAMereCancel(t *testing.T) {
+	testutil.Run(t, func(t testing.TB, ctx context.Context) {
+		_, dst := io.Pipe()
+		w := stream.NewWriter(dst)
+		require.NoError(t, w.Write(ctx, []byte("abc")))
+		s := future.NewScope(ctx)
+		s.Go(w.Shutdown)
+		require.Equal(t, "abc", writeUnsent(t, s.Close()))
+	})
 }

@@ -79,7 +79,7 @@ func (w *Writer) send() {
 		c.mu.Unlock()
 		n, err := w.dst.Write(p)
 		if n < 0 || n > len(p) {
-			n, err = 0, alsoErr(badCount("Write", n, len(p)), err)
+			n, err = 0, joinErrs(badCount("Write", n, len(p)), err)
 		} else if n < len(p) && err == nil {
 			err = io.ErrShortWrite
 		}
