@@ -124,3 +124,24 @@ func TestACanceledDialConnectsNothing(t *testing.T) {
 	})
 	assert.Len(t, report.Sites, 1)
 }
+
+func TestADialWithADoneContextFails(t *testing.T) {
+	l, dial := testutil.NewListener()
+	defer l.Close()
+	ctx, stop := context.WithCancelCause(t.Context())
+	stop(io.ErrNoProgress)
+	_, err := dial(ctx)
+	assert.ErrorIs(t, err, context.Canceled)
+	assert.ErrorIs(t, err, io.ErrNoProgress)
+}
+
+func TestTheBacklogIsBounded(t *testing.T) {
+	l, dial := testutil.NewListener()
+	defer l.Close()
+	for range 1024 {
+		_, err := dial(t.Context())
+		require.NoError(t, err)
+	}
+	_, err := dial(t.Context())
+	assert.ErrorContains(t, err, "refused")
+}
