@@ -138,7 +138,7 @@ func (s *step[C]) start(ctx context.Context, canceled error) error {
 		return nil
 	}
 	if canceled != nil {
-		return await.Also(mistake, canceled)
+		return errors.Join(mistake, canceled)
 	}
 	return mistake
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/belay/belay/cancel"
+	"github.com/belay/belay/internal/await"
 	"github.com/belay/belay/internal/task"
 	"github.com/belay/belay/middleware"
 	"github.com/belay/belay/testutil"
@@ -70,6 +71,7 @@ func TestLateNextRunsNothing(t *testing.T) {
 	err = kept(keptCtx)
 	require.ErrorIs(t, err, middleware.ErrNextLate)
 	require.ErrorIs(t, err, context.Canceled)
+	assert.False(t, await.Reports(keptCtx, err), "a scope would drop it as a mere cancellation")
 	assert.Empty(t, got)
 }
 

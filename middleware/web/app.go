@@ -2,10 +2,10 @@ package web
 
 import (
 	"context"
-	"errors"
 	"net/http"
 
 	"github.com/belay/belay/internal/arg"
+	"github.com/belay/belay/internal/await"
 	"github.com/belay/belay/middleware"
 	"github.com/belay/belay/middleware/internal/follow"
 )
@@ -110,7 +110,7 @@ func (c *Context) fail(err error) {
 
 // report tells OnError of err, unless it heard on err's way out of a [Wrap].
 func (c *Context) report(err error) {
-	if c.reported != nil && (errors.Is(err, c.reported) || alike(err, c.reported)) {
+	if await.Is(err, c.reported) {
 		return
 	}
 	c.reported = err
