@@ -267,20 +267,22 @@ func TestReaderFollowsAGrowingFile(t *testing.T) {
 	readStep{readLine, "half"}.check(t, r)
 }
 
-// writeUntilStalled writes numbered lines until one has to wait, and returns what w accepted.
+// writeUntilStalled writes numbered lines until nothing moves, and returns what w
+// accepted. One timeout might only be a busy machine.
 func writeUntilStalled(t testing.TB, w *stream.Writer) (accepted []byte) {
-	for i := 0; ; i++ {
-		require.Less(t, len(accepted), 256<<20, "the Writer never made a write wait")
-		line := fmt.Appendf(nil, "%9999d\n", i)
-		ctx, stop := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	for timeouts := 0; timeouts < 10; {
+		require.Less(t, len(accepted), 64<<20, "the Writer never made a write wait")
+		line := fmt.Appendf(nil, "%9999d\n", len(accepted))
+		ctx, stop := context.WithTimeout(t.Context(), 10*time.Millisecond)
 		err := w.Write(ctx, line)
 		stop()
-		if err != nil {
+		if timeouts++; err == nil {
+			accepted, timeouts = append(accepted, line...), 0
+		} else {
 			require.Equal(t, context.DeadlineExceeded, err)
-			return accepted
 		}
-		accepted = append(accepted, line...)
 	}
+	return accepted
 }
 
 func TestWriterHandsBackWhatAStalledPeerDidNotTake(t *testing.T) {
