@@ -18,6 +18,8 @@ type jobContext struct {
 	// busy is the job while its function is under way and not inside Blocking. It
 	// stays set across a Yield, so that ErrNested does not depend on timing.
 	busy atomic.Pointer[job]
+
+	closed atomic.Bool // the first Abort is Close's, not the task's own
 }
 
 type clientKey struct{}
@@ -58,12 +60,19 @@ func (c *jobContext) Value(key any) any {
 	return c.Context.Value(key)
 }
 
+// close cancels c for [Pool.Close], unless something else came first.
+func (c *jobContext) close() {
+	if c.Err() == nil {
+		c.closed.Store(true)
+		c.Abort(ErrClosed)
+	}
+}
+
 // end ends c, and returns err as the caller is to see it.
 func (c *jobContext) end(err error) error {
 	if err != nil {
 		err = await.Complete(c, err)
-		// Close cancels through Abort, but only a task's own Abort gives ErrAborted.
-		if context.Cause(c) == ErrClosed { //nolint:errorlint // the very value that Close passes
+		if c.closed.Load() { // only a task's own Abort gives ErrAborted
 			_, _ = c.End(nil)
 			return err
 		}

@@ -33,8 +33,8 @@
 //
 // Every wait other than Yield and Blocking keeps the slot. A job that waited for
 // another job of the same pool could thus wait for ever, so Do refuses it with
-// [ErrNested]. Wrap such a fan-out in Blocking, and that includes awaiting a task
-// from Submit, which the pool cannot see.
+// [ErrNested]. Wrap such a fan-out in Blocking, and that includes awaiting or
+// stopping a task from Submit, which the pool cannot see.
 //
 // A job's context ends when the job returns. Submit a follow-up job under
 // [context.WithoutCancel]. That context keeps the one it came from in memory, so

@@ -160,9 +160,7 @@ func (p *Pool) abort() {
 	p.unlock()
 
 	for _, c := range started {
-		if c.Err() == nil { // else it would pass for aborted: see jobContext.end
-			c.Abort(ErrClosed)
-		}
+		c.close()
 	}
 	<-p.stopped.Chan()
 }

@@ -1,5 +1,7 @@
 package pool
 
+import "github.com/belay/belay/internal/await"
+
 // This file takes a job from its arrival to its first slot, or out again.
 
 // enter starts j, queues it, puts it at the door, or refuses it with an error.
@@ -131,7 +133,12 @@ func (p *Pool) withdraw(j *job, err error) {
 // with many callers waiting there would keep the others out of the queue.
 func (p *Pool) admit() {
 	for !p.door.empty() && p.byAge.len < p.cfg.Queue {
-		j := p.door.pass()
+		j := p.door.front()
+		if err := await.Err(j.caller); err != nil { // often the very cancel that made room
+			p.drop(j, err)
+			continue
+		}
+		p.door.pass()
 		p.leaveDoor(j)
 		p.enqueue(j)
 	}

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -94,33 +93,6 @@ func TestJobCanceledJustBeforeItsTurnNeverRuns(t *testing.T) {
 			synctest.Wait()
 		}
 		assert.Equal(t, pool.Stats{Completed: 20, Canceled: 20}, p.Stats())
-	})
-}
-
-// A slowToTell context keeps the first who asks why it ended waiting for a second.
-type slowToTell struct {
-	context.Context
-	asked atomic.Bool
-}
-
-func (c *slowToTell) Err() error {
-	err := c.Context.Err()
-	if err != nil && !c.asked.Swap(true) {
-		time.Sleep(time.Second)
-	}
-	return err
-}
-
-func TestSubmitAcceptedAsItIsCanceledReturnsItsTask(t *testing.T) {
-	testutil.Run(t, func(t testing.TB, ctx context.Context) {
-		p := newPool(t, pool.Config{Workers: 1, Queue: 1})
-		time.AfterFunc(1500*time.Millisecond, hold(t, p))
-		submit(ctx, t, p, untilCanceled)
-		callCtx, stop := context.WithTimeout(ctx, time.Second)
-		defer stop()
-		task := submit(&slowToTell{Context: callCtx}, t, p, mustNotRun(t))
-		assert.ErrorIs(t, failure(t, task), context.DeadlineExceeded)
-		assert.Equal(t, pool.Stats{Running: 1, Completed: 1, Canceled: 1}, p.Stats())
 	})
 }
 

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"runtime"
 	"time"
+
+	"github.com/belay/belay/internal/task"
 )
 
 // A Stall describes a job that has held its slot for [Config].StallAfter without
@@ -47,14 +49,23 @@ type suspect struct {
 // onWatchdog reports the stalls that are due. The alarm stays set meanwhile, so
 // calls to OnStall do not overlap.
 func (p *Pool) onWatchdog() {
-	defer func() { // also if OnStall calls Goexit
-		p.mu.Lock()
-		defer p.unlock()
-		p.rang(&p.watchdog)
-		if d, ok := p.nextStall(); ok {
-			p.arm(&p.watchdog, d)
-		}
-	}()
+	task.Guard(p.reportStalls, func(recovered any) {
+		task.Crash(recovered) // before Close can return
+		p.rewindWatchdog()
+	})
+	p.rewindWatchdog()
+}
+
+func (p *Pool) rewindWatchdog() {
+	p.mu.Lock()
+	defer p.unlock()
+	p.rang(&p.watchdog)
+	if d, ok := p.nextStall(); ok {
+		p.arm(&p.watchdog, d)
+	}
+}
+
+func (p *Pool) reportStalls() {
 	suspects := p.suspects()
 	if len(suspects) == 0 {
 		return

@@ -54,7 +54,7 @@ func (p *Pool) onCancel(w *watch) {
 	defer p.unlock()
 	for j := w.jobs.front(); j != nil; j = w.jobs.front() {
 		p.canceled++
-		p.drop(j, await.Err(j.ctx))
+		p.drop(j, await.Err(j.caller)) // j.ctx may not have heard yet
 	}
 	p.admit()
 	p.owned--
