@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/arg"
+	"github.com/belay/belay/internal/await"
 )
 
 // Batch returns a stream of the values of s in slices, which are never empty and
@@ -50,7 +51,7 @@ func (p *batchProducer[T]) left() time.Duration { return p.wait - time.Since(p.s
 
 func (p *batchProducer[T]) add(r pulled[T]) {
 	if r.err != nil {
-		p.after = failedPull[[]T](r.err, r.last)
+		p.after = passOn[[]T](r)
 		return
 	}
 	if len(p.open) == 0 {
@@ -118,6 +119,7 @@ func (p *batchProducer[T]) pull(ctx context.Context) pulled[[]T] {
 			timer = time.NewTimer(p.left())
 			defer timer.Stop()
 		}
+		await.Parking(ctx)
 		select {
 		case <-wait: // closed on stop too
 		case <-timer.C:
@@ -144,6 +146,7 @@ func (p *batchProducer[T]) drain(d *discards) {
 		part.from.discard(d, part.v)
 	}
 	p.open = nil
+	p.after.drop(d)
 	p.in.drain(d)
 	p.flush()
 }

@@ -1,8 +1,10 @@
 package stream
 
 import (
+	"errors"
 	"fmt"
 
+	"github.com/belay/belay/future"
 	"github.com/belay/belay/internal/task"
 )
 
@@ -32,7 +34,20 @@ type origin[T any] interface {
 type discards struct {
 	calls    []func()
 	unhooked int
-	fault    *chainFault // the first panic of a hook
+	owed     []error            // see pullLabel
+	panicked *future.PanicError // the first panic of a hook
+}
+
+// err is what Close returns, once drain is done.
+func (d *discards) err() error {
+	errs := d.owed
+	if d.unhooked > 0 {
+		errs = append(errs, &DiscardError{Count: d.unhooked})
+	}
+	if len(errs) == 1 {
+		return errs[0]
+	}
+	return errors.Join(errs...)
 }
 
 // run makes every call, however the ones before it end.
@@ -43,8 +58,8 @@ func (d *discards) run() {
 		task.Guard(call, func(recovered any) {
 			if recovered == nil {
 				d.run() // the last chance before Goexit ends the goroutine
-			} else if d.fault == nil {
-				d.fault = newChainFault(recovered)
+			} else if d.panicked == nil {
+				d.panicked = task.Caught[future.PanicError](recovered)
 			}
 		})
 	}
@@ -78,10 +93,14 @@ func (s *Stream[T]) discard(d *discards, v T) {
 	s.route(v)
 }
 
-// drop discards r if it is a value, and empties it.
+// drop discards r if it is a value, keeps it if it is owed, and empties it.
 func (r *pulled[T]) drop(d *discards) {
-	if r.ok() && r.err == nil {
+	switch {
+	case !r.ok():
+	case r.err == nil:
 		r.from.discard(d, r.v)
+	case r.owed:
+		d.owed = append(d.owed, r.err)
 	}
 	*r = pulled[T]{}
 }

@@ -55,11 +55,12 @@ func (w *mapWorker[T, U]) run() {
 		m.recruit()
 		m.mu.Unlock()
 		v, err := m.fn(w.ctx, r.v)
+		out := m.out.made(v)
 		if err != nil {
-			err = w.failure(err)
+			out = w.failure(err)
 		}
 		m.mu.Lock()
-		w.finish(v, err)
+		w.finish(out)
 	}
 	m.mu.Unlock()
 }
@@ -73,16 +74,16 @@ func (w *mapWorker[T, U]) broke(recovered any) {
 	if w.slot == nil {
 		w.accept(lastPull[T](err))
 	} else {
-		w.finish(*new(U), err)
+		w.finish(lastPull[U](err))
 	}
 }
 
 // failure turns fn's error into the stream's.
-func (w *mapWorker[T, U]) failure(err error) error {
-	if err = await.Complete(w.m.out.parent, err); err == io.EOF {
-		return io.ErrUnexpectedEOF
+func (w *mapWorker[T, U]) failure(err error) pulled[U] {
+	if err = await.Complete(w.m.out.parent, err); err == io.EOF { // w.ctx may lag behind
+		err = io.ErrUnexpectedEOF
 	}
-	return err
+	return userFailure[U](w.ctx, err, true)
 }
 
 // The methods below need m.mu.
@@ -115,7 +116,7 @@ func (w *mapWorker[T, U]) accept(r pulled[T]) bool {
 	}
 	slot := m.acquire()
 	if r.err != nil {
-		slot.out = failedPull[U](r.err, false)
+		slot.out = passOn[U](r)
 		m.file(slot)
 		return false
 	}
@@ -129,14 +130,13 @@ func (w *mapWorker[T, U]) accept(r pulled[T]) bool {
 }
 
 // finish files what fn returned.
-func (w *mapWorker[T, U]) finish(v U, err error) {
+func (w *mapWorker[T, U]) finish(out pulled[U]) {
 	m, slot := w.m, w.slot
-	w.slot = nil
-	if err == nil {
-		slot.in, slot.out = pulled[T]{}, m.out.made(v)
+	w.slot, slot.out = nil, out
+	if out.err == nil {
+		slot.in = pulled[T]{}
 	} else {
-		slot.out = lastPull[U](err)
-		m.fail(slot, err)
+		m.fail(slot, out.err)
 	}
 	m.file(slot)
 }

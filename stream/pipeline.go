@@ -28,6 +28,8 @@ import (
 //     former before it leaves. So after stop and join, Close finds them all.
 //  5. Closers take turns, stage by stage from the root, so they cannot deadlock
 //     even if they start from different streams of one chain.
+//  6. A fault has one goroutine, which joins the chain, so that Poll need not.
+//     It is the exception to 2: raise waits for it.
 type stage struct {
 	inputs []*stage
 	output atomic.Pointer[stage] // the operator that consumes this one, if any
@@ -178,34 +180,41 @@ func (st *stage) forgetMerged() {
 // A chainFault is a panic on its way to the consumer.
 type chainFault struct {
 	err    *future.PanicError
+	joined await.Latch // set once the chain's calls and goroutines have left
 	raised atomic.Bool
 }
 
-// newChainFault must run on top of the frames that panicked: see [task.Guard].
-func newChainFault(recovered any) *chainFault {
-	return &chainFault{err: task.Caught[future.PanicError](recovered)}
-}
-
-// raise panics, unless f is nil or has been raised before.
+// raise waits for the chain and panics, unless f is nil or has been raised before.
 func (f *chainFault) raise() {
-	if f != nil && !f.raised.Swap(true) {
+	if f == nil {
+		return
+	}
+	<-f.joined.Chan()
+	if !f.raised.Swap(true) {
 		panic(f.err)
 	}
 }
 
 // panicked stops the whole chain, the stages after st too. Sending the panic
-// down like a value would leave it stuck behind a Map that is full.
+// down like a value would leave it stuck behind a Map that is full. It must run
+// on top of the frames that panicked: see [task.Guard].
 func (st *stage) panicked(recovered any) {
 	root := st
 	for next := st; next != nil; next = next.output.Load() {
 		root = next
 	}
-	root.fault.CompareAndSwap(nil, newChainFault(recovered))
+	isFirst := root.fault.CompareAndSwap(nil, &chainFault{err: task.Caught[future.PanicError](recovered)})
 	first, chain := root.fault.Load(), root.chain()
 	for _, st := range chain {
 		st.fault.CompareAndSwap(nil, first)
 	}
 	for _, st := range chain {
 		st.stop()
+	}
+	if isFirst {
+		go func() {
+			root.join()
+			first.joined.Set()
+		}()
 	}
 }

@@ -160,3 +160,26 @@ func TestCloseRunsEveryHookHoweverTheOthersEnd(t *testing.T) {
 		})
 	}
 }
+
+func TestPollDoesNotBlockWhileAPanicIsJoined(t *testing.T) {
+	testutil.Run(t, func(t testing.TB, ctx context.Context) {
+		s := stream.Map(ctx, pipeOf(0, 1).OnDiscard(func(int) {}), 2, func(_ context.Context, v int) (int, error) {
+			if v == 1 {
+				pipeBlowUp()
+			}
+			time.Sleep(time.Hour)
+			return 0, errPipe
+		})
+		start := time.Now()
+		pipeWait(t, s)
+		time.Sleep(time.Second)
+
+		wait := pipeWait(t, s)
+		assert.Equal(t, time.Second, time.Since(start))
+		assert.False(t, s.Exhausted())
+		<-wait
+		assert.Equal(t, time.Hour, time.Since(start))
+		pipePanics(t, func() { _, _, _ = s.Poll() })
+		assert.NoError(t, s.Close())
+	})
+}

@@ -36,10 +36,13 @@ import (
 // # Panics
 //
 // A panic in any function of a chain stops the whole chain at once. The current
-// or next call of Next, Poll or Close waits for the chain's goroutines and
-// panics with a *future.PanicError. That happens once: later pulls return it as
-// an error, and Close still runs the hooks. A call of [runtime.Goexit] ends the
-// stream with an error.
+// or next call of Next or Close waits for the chain's goroutines and panics with
+// a *future.PanicError; Poll is pending until they have gone, and then panics.
+// That happens once: later pulls return it as an error, and Close still runs the
+// hooks.
+//
+// A call of [runtime.Goexit] ends the stream with an error. Only Map's function
+// always has a goroutine of its own, so in another it may end the consumer's too.
 type Stream[T any] struct {
 	stage
 	src       producer[T]
@@ -80,31 +83,35 @@ func (s *Stream[T]) Next(ctx context.Context) (T, error) {
 	if !r.ok() {
 		return zero, await.Err(ctx)
 	}
-	return s.deliver(r)
+	if r.last {
+		s.exhaust(s.fault.Load())
+	}
+	return r.v, r.err
 }
 
 // Poll is [Stream.Next] without the wait, which makes a stream a source for
 // package sel. With nothing to give, it returns a channel that is closed when it
 // is worth polling again, and may leave one pull pending.
 func (s *Stream[T]) Poll() (T, <-chan struct{}, error) {
+	var zero T
 	r, wait := s.poll()
 	if !r.ok() {
-		var zero T
 		return zero, wait, nil
 	}
-	v, err := s.deliver(r)
-	return v, nil, err
+	if r.last {
+		f := s.fault.Load()
+		if f != nil && !f.joined.IsSet() {
+			return zero, f.joined.Chan(), nil // the next poll finds a last result again
+		}
+		s.exhaust(f)
+	}
+	return r.v, nil, r.err
 }
 
-func (s *Stream[T]) deliver(r pulled[T]) (T, error) {
-	if r.last {
-		s.exhausted.Store(true)
-		if f := s.fault.Load(); f != nil {
-			s.join()
-			f.raise()
-		}
-	}
-	return r.v, r.err
+// exhaust precedes the delivery of the last result. f may be nil.
+func (s *Stream[T]) exhaust(f *chainFault) {
+	s.exhausted.Store(true)
+	f.raise()
 }
 
 // Exhausted tells whether the stream has nothing new to give: a pull has
@@ -152,8 +159,11 @@ func (s *Stream[T]) OnDiscard(fn func(T)) *Stream[T] {
 //   - If that stream has no hook, the value goes to the first hook on its way
 //     down from there to the next Map. Past a [Batch] it goes as part of a
 //     batch, which may be a partial one.
-//   - Values that reach no hook are counted in a [*DiscardError], which is the
-//     only error that Close returns.
+//   - Values that reach no hook are counted in a [*DiscardError].
+//
+// Errors that no pull reached are dropped, with one exception. If a function was
+// canceled and returned its context's error joined to another, such as that of a
+// failed rollback, Close returns that too.
 //
 // If a hook panics, the others still run, and Close then panics with a
 // *future.PanicError.
@@ -176,12 +186,14 @@ func (s *Stream[T]) Close() error {
 		for _, st := range chain {
 			st.fault.Load().raise()
 		}
-		d.fault.raise()
+		if d.panicked != nil {
+			panic(d.panicked)
+		}
 	}()
 	s.connect(&d, nil)
 	s.drain(&d)
-	if d.unhooked > 0 {
-		s.closeErr = &DiscardError{Count: d.unhooked}
+	if err := d.err(); err != nil {
+		s.closeErr = err
 	}
 	d.run()
 	return s.closeErr

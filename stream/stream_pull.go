@@ -20,6 +20,7 @@ type pullLabel[T any] struct {
 	from origin[T] // of a value
 	err  error
 	last bool // err ends the stream
+	owed bool // err is a failure beside a cancellation: Close returns it if no pull does
 }
 
 func (r pulled[T]) ok() bool { return r.pullLabel != nil }
@@ -29,6 +30,19 @@ func failedPull[T any](err error, last bool) pulled[T] {
 }
 
 func lastPull[T any](err error) pulled[T] { return failedPull[T](err, true) }
+
+// userFailure labels the error of a function that ran under ctx. One that came with
+// a cancellation is owed, since that cancellation often keeps it from any pull.
+func userFailure[T any](ctx context.Context, err error, last bool) pulled[T] {
+	r := failedPull[T](await.Complete(ctx, err), last)
+	r.owed = await.Is(r.err, ctx.Err()) && !await.Reports(ctx, r.err)
+	return r
+}
+
+// passOn is an input's error as a result of the stream that follows it.
+func passOn[U, T any](r pulled[T]) pulled[U] {
+	return pulled[U]{pullLabel: &pullLabel[U]{err: r.err, last: r.last, owed: r.owed}}
+}
 
 // made labels v as a value of s's own making.
 func (s *Stream[T]) made(v T) pulled[T] { return pulled[T]{v, &s.label} }

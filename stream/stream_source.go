@@ -5,6 +5,7 @@ import (
 	"io"
 	"iter"
 
+	"github.com/belay/belay/future"
 	"github.com/belay/belay/internal/arg"
 	"github.com/belay/belay/internal/await"
 	"github.com/belay/belay/internal/task"
@@ -50,7 +51,7 @@ func (p *funcProducer[T]) pull(ctx context.Context) pulled[T] {
 	case await.Reports(ctx, err): // before io.EOF, which may be the cause
 		return pulled[T]{}
 	}
-	return failedPull[T](err, err == io.EOF)
+	return userFailure[T](ctx, err, err == io.EOF)
 }
 
 // FromChan returns a stream of the values received from ch, which ends when ch
@@ -89,6 +90,7 @@ func (p *chanProducer[T]) pull(ctx context.Context) pulled[T] {
 	if r, _ := p.try(); r.ok() { // far cheaper than the select
 		return r
 	}
+	await.Parking(ctx)
 	select {
 	case v, more := <-p.ch:
 		return p.out.madeOrEOF(v, more)
@@ -129,7 +131,7 @@ func (p *seqProducer[T]) pull(context.Context) pulled[T] {
 func (p *seqProducer[T]) run(yield func(T) bool) {
 	task.Guard(func() { p.seq(yield) }, func(recovered any) {
 		if recovered != nil {
-			panic(newChainFault(recovered).err)
+			panic(task.Caught[future.PanicError](recovered))
 		}
 	})
 }
@@ -189,6 +191,7 @@ func (p *pollProducer[T]) pull(ctx context.Context) pulled[T] {
 		if r.ok() {
 			return r
 		}
+		await.Parking(ctx)
 		select {
 		case <-wait:
 			if ctx.Err() == nil && !p.out.stopped() {
