@@ -164,3 +164,17 @@ func TestBadPathsAreRefused(t *testing.T) {
 	assert.ErrorIs(t, run(t.Context(), filepath.Join(dir, "missing"), "unused", 0), os.ErrNotExist)
 	assert.ErrorContains(t, run(t.Context(), dir, filepath.Join(dir, "index.jsonl"), 0), "is in the spool")
 }
+
+func TestRecordsStartOnALineOfTheirOwn(t *testing.T) {
+	const line = `{"name":"next","size":0,"sha256":""}` + "\n"
+	for before, want := range map[string]string{"": line, line: line + line, `{"name":"to`: `{"name":"to` + "\n" + line} {
+		out := filepath.Join(t.TempDir(), "index.jsonl")
+		require.NoError(t, os.WriteFile(out, []byte(before), 0o600))
+		x, err := openIndex(out)
+		require.NoError(t, err)
+		require.NoError(t, errors.Join(x.write(t.Context(), []record{{Name: "next"}}), x.Close()))
+		got, err := os.ReadFile(out)
+		require.NoError(t, err)
+		assert.Equal(t, want, string(got))
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"os"
 
 	"github.com/belay/belay/cancel"
@@ -13,8 +14,28 @@ import (
 type index struct{ *os.File }
 
 func openIndex(path string) (index, error) {
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
-	return index{f}, err
+	f, err := os.OpenFile(path, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return index{}, err
+	}
+	if err := endLine(f); err != nil {
+		return index{}, errors.Join(err, f.Close())
+	}
+	return index{f}, nil
+}
+
+// endLine ends a line that a crash cut short, which would spoil the next record.
+func endLine(f *os.File) error {
+	info, err := f.Stat()
+	if err != nil || info.Size() == 0 {
+		return err
+	}
+	last := make([]byte, 1)
+	if _, err := f.ReadAt(last, info.Size()-1); err != nil || last[0] == '\n' {
+		return err
+	}
+	_, err = f.WriteString("\n")
+	return err
 }
 
 // write returns nil only once the batch is on disk, since the messages are
