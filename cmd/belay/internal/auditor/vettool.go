@@ -8,6 +8,7 @@ import (
 	"io"
 	"log"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -36,6 +37,10 @@ func (t Tool) Vet() {
 			log.Fatal(err)
 		}
 		os.Exit(0)
+	}
+	if os.Getenv("GOGC") == "" {
+		// The process is brief, and nearly all that it allocates stays in use.
+		debug.SetGCPercent(400)
 	}
 	tests := flag.Bool("tests", false, "audit test files too")
 	flag.String(unitFlag, "", "for the use of belay audit")
