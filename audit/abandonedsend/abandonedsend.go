@@ -20,6 +20,9 @@ const message = "nobody receives this send once the receiver has left on cancel,
 	"give the channel room for every send, or select on a signal that fires when the receiver leaves"
 
 func check(pass *model.Pass, f *model.Flow) {
+	for _, ch := range f.All(model.MakeChan) {
+		checkReply(pass, ch)
+	}
 	for _, send := range f.All(model.Send) {
 		ch := send.Args[0].Origin()
 		if send.Thread().Kind != model.Goroutine || ch == nil || !private(ch) {
@@ -39,6 +42,27 @@ func check(pass *model.Pass, f *model.Flow) {
 		stays := func(t *model.Thread) bool { return !leaves(t, send, ch, traffic-capacity) }
 		if len(threads) > 0 && !slices.ContainsFunc(threads, stays) {
 			pass.Flag(send, message, buffer(send, ch, traffic)...)
+		}
+	}
+}
+
+// checkReply reports the sends by which other functions answer on ch, an
+// unbuffered channel that the flow hands out and can stop waiting on.
+func checkReply(pass *model.Pass, ch *model.Node) {
+	receives := ch.Ops(model.Recv)
+	if capacity, known := ch.Capacity(); !known || capacity > 0 || len(receives) != 1 || !receives[0].IsCase() || receives[0].Thread() != ch.Thread() {
+		return
+	}
+	left := false
+	receives[0].Select().Walk(func(n *model.Node, p *model.Path) bool {
+		if p.Cancel != nil && p.Cancel.Source == receives[0].Select() && n.Exits() && !p.Returns(n, ch) {
+			left = true
+		}
+		return !left && n != receives[0] && (p.Cancel == nil || !n.Opaque() || n.Logs() || !n.Takes(ch))
+	})
+	for _, send := range ch.Remote() {
+		if left && send.Plain {
+			pass.FlagAt(send.Pos, message)
 		}
 	}
 }

@@ -35,11 +35,11 @@ func check(pass *model.Pass, f *model.Flow) {
 	}
 }
 
-// delegated reports whether n is in a callee that has a context, and so is
-// judged by itself.
+// delegated reports whether n is in shared work, or in a callee that has a
+// context and so is judged by itself.
 func delegated(n *model.Node) bool {
 	for at := range n.Stack() {
-		if !at.Frame.Own() && at.Frame.Param(model.Context|model.Request) != nil {
+		if !at.Frame.Own() && at.Frame.Param(model.Context|model.Request) != nil || at.Calls("sync.Once.Do", "singleflight.Group.Do") {
 			return true
 		}
 	}
@@ -53,7 +53,7 @@ func blocks(n *model.Node) bool {
 	case n.Calls("sync.Cond.Wait"):
 		return !n.Flow().Any(func(m *model.Node) bool { return m.Named("Broadcast", "Signal") && m.Thread() != n.Thread() }, model.Call) &&
 			!n.Flow().Any(func(m *model.Node) bool { return m.Calls("context.AfterFunc") }, model.Call)
-	case n.Calls("sync.WaitGroup.Wait", "errgroup.Group.Wait"):
+	case n.Waits():
 		return stuck(n)
 	case n.Op == model.Select:
 		return n.Name != "default" && !slices.ContainsFunc(n.Args, func(c *model.Node) bool { return c.Expires() || !waits(c) })
@@ -120,7 +120,8 @@ func returnsToken(n *model.Node) bool {
 func stuck(n *model.Node) bool {
 	f := n.Flow()
 	told := n.Guard(func(g *model.Node) bool { return g.Thread() == n.Thread() && interrupts(g) }) != nil
-	if told && n.Guard(func(g *model.Node) bool { return g.Cancel() != nil }) != nil {
+	cancel := n.Guard(func(g *model.Node) bool { return g.Cancel() != nil && g.Cancel().Kind != model.Failed })
+	if cancel != nil && (told || n.Guard(func(g *model.Node) bool { return g.Opaque() && !g.Logs() && g.Heeds() == nil && cancel.Dominates(g) }) != nil) {
 		return false // the cancel itself has ended the work
 	}
 	joined := false

@@ -66,8 +66,8 @@ func unhooked(start, closing *model.Node) bool {
 // racesElsewhere reports whether a receiver closes, on cancel, a field that
 // other functions of the package send on with no lock.
 func racesElsewhere(closing *model.Node) (found bool) {
-	ch, f := closing.Args[0], closing.Flow()
-	if !slices.ContainsFunc(ch.Usage().Senders, func(fn *model.Func) bool { return !f.Has(fn) && !fn.Locks() }) || closing.Locked() ||
+	ch := closing.Args[0]
+	if !slices.ContainsFunc(ch.Remote(), func(send model.RemoteSend) bool { return !send.Locked }) ||
 		!closing.Thread().Does(func(n *model.Node) bool { return n.Receives(ch) }, model.Recv) {
 		return false
 	}

@@ -61,26 +61,41 @@ func afterCancel(f *model.Flow) map[*model.Node]*model.Cancel {
 
 // dead says why the context of n has ended, and returns the step that shows it.
 func dead(n, ctx *model.Node, c *model.Cancel) (why string, site *model.Node) {
-	const certain = "has already ended"
+	const certain, reason = "has already ended", "may be the very reason for the failure"
 	if start := n.Thread().Frame.Site; n.Thread().Kind == model.OnCancel && ctx.Derives(start.Args[0]) {
 		return certain, start
 	}
 	if g := n.Guard(func(g *model.Node) bool {
 		seen := g.Cancel()
-		return seen != nil && seen.Kind <= model.Checked && ctx.Derives(seen.Ctx) && seen.Source.Work() == nil || ctx.Derives(g.Cancels())
+		return seen != nil && seen.Kind <= model.Checked && (ctx.Derives(seen.Ctx) || relays(seen.Ctx, ctx) && cleans(n, g)) && seen.Source.Work() == nil || ctx.Derives(g.Cancels())
 	}); g != nil && !slices.ContainsFunc(ctx.Roots(), g.Dominates) && (cleans(n, g) || g.Op != model.Call && (n.Method || n.Callee != 0)) {
 		return certain, g
 	}
 	if c != nil && cleans(n, c.At) {
 		if c.Kind == model.Failed {
-			return "may be the very reason for the failure", c.At
+			return reason, c.At
 		}
 		return certain, c.At
+	}
+	if g := n.Guard(func(g *model.Node) bool { return groupFailed(g, ctx) }); g != nil && cleans(n, g) {
+		return reason, g
 	}
 	if d := n.InDefer(); d != nil && (cleans(n, d) || n.Top() == n && (n.Method || n.Callee != 0)) && usedBefore(ctx, d) {
 		return "may have ended by the time the deferred call runs", d
 	}
 	return "", nil
+}
+
+// groupFailed reports whether the branch n has found that a group failed whose
+// work runs under ctx.
+func groupFailed(n, ctx *model.Node) bool {
+	wait := n.Fails()
+	return wait != nil && wait.Waits() && n.Flow().Any(func(m *model.Node) bool { return m.Work().Derives(ctx) && wait.Joins(m) }, model.Call)
+}
+
+// relays reports whether child is a group's context that ends when parent does.
+func relays(child, parent *model.Node) bool {
+	return child != nil && child.From("errgroup.WithContext") && child.Derives(parent) && parent.Callers()
 }
 
 // cleans reports whether n, or a call that leads to it since from, is a cleanup.

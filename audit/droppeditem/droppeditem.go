@@ -43,7 +43,7 @@ func surfaces(take, item *model.Node) bool {
 func batched(item *model.Node) bool {
 	return item.Flow().Any(func(n *model.Node) bool {
 		if n.Op == model.Store {
-			return n.Name == "map" && !n.Args[0].Given() && carries(n.Args[1], item)
+			return n.Name == "map" && !n.Args[0].Given() && (carries(n.Args[1], item) || carries(n.Args[2], item))
 		}
 		return n.Calls("builtin.append") && carries(n.Args[1], item)
 	}, model.Call, model.Store)
@@ -89,6 +89,9 @@ func detached(n *model.Node) *model.Node {
 		return nil
 	}
 	return n.Guard(func(g *model.Node) bool {
+		if g.Op == model.Copy && g != rest && g.Frame == n.Frame && g.Type.Is(model.Slice) && g.Is(rest) {
+			return true
+		}
 		if g.Op != model.Load || g.Frame != n.Frame {
 			return false
 		}

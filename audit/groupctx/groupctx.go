@@ -34,10 +34,7 @@ func check(pass *model.Pass, f *model.Flow) {
 // sibling returns the context that is kept in the same struct as the group, if
 // the package only ever assigns the two from errgroup.WithContext.
 func sibling(group *model.Node) *model.Node {
-	paired := func(o *model.Node) bool {
-		makers := slices.Compact(slices.Clone(o.Usage().Makers))
-		return len(makers) == 1 && makers[0] == "golang.org/x/sync/errgroup.WithContext"
-	}
+	paired := func(o *model.Node) bool { return o.Usage().MadeBy("golang.org/x/sync/errgroup.WithContext") }
 	if !paired(group) {
 		return nil
 	}

@@ -57,13 +57,21 @@ func errorOf(ret *model.Node) *model.Node {
 	return ret.Args[len(ret.Args)-1]
 }
 
+// silent reports whether ret returns a nil error, or that of a group whose
+// members know nothing of the cancel.
 func silent(ret *model.Node, p *model.Path) bool {
-	return errorOf(ret) != nil && p.IsZero(errorOf(ret))
+	err := errorOf(ret)
+	if err != nil && p.Cancel != nil && p.Value(err).Calls("errgroup.Group.Wait") {
+		return !ret.Flow().Any(func(n *model.Node) bool { return n.Heeds() != nil && p.Value(err).Joins(n) }, model.Call, model.Recv)
+	}
+	return err != nil && p.IsZero(err)
 }
 
 // tells reports whether another result can say that the work is incomplete.
 func tells(ret *model.Node, p *model.Path) bool {
-	if slices.ContainsFunc(ret.Args, func(r *model.Node) bool { return r.Type.Is(model.Bool) && len(ret.Args) > 2 }) {
+	if len(ret.Args) > 2 && slices.ContainsFunc(ret.Args[:len(ret.Args)-1], func(r *model.Node) bool {
+		return r.Type.Is(model.Bool) || r != ret.Args[0] && !p.IsZero(r)
+	}) || settled(p.Cancel, ret) {
 		return true
 	}
 	// The cancel path may note the fact, or the error, somewhere.
@@ -75,6 +83,17 @@ func tells(ret *model.Node, p *model.Path) bool {
 		return n.Args[0].Op == model.Field && n.Args[0].Name != "[]" && v.Op == model.Const && v.Type.Is(model.Basic) ||
 			v.Type.Is(model.Error) && !v.IsZero() && (n.Args[0].Op == model.Field || n.Op == model.Send)
 	})
+}
+
+// settled reports whether the cancel path returns nil only once it has found
+// that the work done so far is enough, and an error otherwise.
+func settled(c *model.Cancel, ret *model.Node) bool {
+	test := ret.Guard(func(g *model.Node) bool { return g.Op == model.Branch })
+	if test == nil || test == c.At || !c.At.Dominates(test) || test.Cancel() != nil {
+		return false
+	}
+	cond := test.Args[0]
+	return cond.Op != model.Binary || !cond.Args[1].IsZero() // having something is not having all
 }
 
 // cuts reports whether the cancel leaves finite work undone.

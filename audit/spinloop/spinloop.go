@@ -59,6 +59,8 @@ func judge(pass *model.Pass, c *model.Cancel) {
 		case !again:
 			continue
 		case leaves && (c.Kind == model.Failed || n.Frame != loop.Head.Frame || loop != c.Source.Loop()):
+		case c.Kind == model.Failed && n.Flow().Any(func(m *model.Node) bool { return loop.Has(m) && m.Watches() != nil }, model.Recv):
+			// The Done case is the place to report.
 		case c.Kind == model.Failed:
 			pass.FlagAt(jump(n), retried)
 		case b != nil:

@@ -103,7 +103,7 @@ func passesOn(n *model.Node, r *model.Resource) bool {
 	case r.Kind == model.Token && r.Entry != nil && !r.Entry.Type.Is(model.Signal):
 		held = r.Entry
 	case r.Kind != model.Handle:
-		return n.Op == model.Go && n.Opaque() || n.Op == model.Closure && n.Verb() != n.Name && model.Cleanup(n.Verb()) && n.Body == nil
+		return n.Op == model.Go && n.Opaque()
 	}
 	if n.Op == model.Send || n.Op == model.Go || n.Started() != nil {
 		return n.Takes(held) || n.Target() != nil && n.Target().Holds(held)

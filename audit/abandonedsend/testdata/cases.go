@@ -242,3 +242,70 @@ func quitClosedFirst(ctx context.Context, f func() int) {
 		close(quit)
 	}
 }
+
+type request struct{ reply chan int }
+
+type safeRequest struct{ reply chan int }
+
+type actor struct {
+	requests chan request
+	safe     chan safeRequest
+	pending  map[int]chan int
+}
+
+func (a *actor) serve() {
+	for {
+		select {
+		case r := <-a.requests:
+			r.reply <- 1 // want "never ends"
+		case r := <-a.safe:
+			r.reply <- 1
+		}
+	}
+}
+
+func (a *actor) ask(ctx context.Context) (int, error) {
+	r := request{make(chan int)}
+	a.requests <- r
+	return await(ctx, r.reply)
+}
+
+func (a *actor) askWithRoom(ctx context.Context) (int, error) {
+	r := safeRequest{make(chan int, 1)}
+	a.safe <- r
+	return await(ctx, r.reply)
+}
+
+func (a *actor) dispatch(id int) {
+	if ch, ok := a.pending[id]; ok {
+		ch <- 1 // want "never ends"
+	}
+}
+
+func (a *actor) call(ctx context.Context, id int) (int, error) {
+	ch := make(chan int)
+	a.pending[id] = ch
+	defer delete(a.pending, id)
+	return await(ctx, ch)
+}
+
+func stages(ctx context.Context, xs []int) (int, error) {
+	source := func() <-chan int {
+		out := make(chan int)
+		go func() {
+			for _, x := range xs {
+				out <- x // want "never ends"
+			}
+		}()
+		return out
+	}
+	return await(ctx, source())
+}
+
+func oneRoomTwoSenders(ctx context.Context, f, g func() int) (int, error) {
+	out := make(chan int, 1)
+	run := func(f func() int) { out <- f() } // want "never ends"
+	go run(f)
+	go run(g)
+	return await(ctx, out)
+}

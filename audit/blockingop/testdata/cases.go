@@ -2,10 +2,14 @@ package cases
 
 import (
 	"context"
+	"net"
+	"net/http"
+	"os/exec"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/belay/belay/audit/blockingop/testdata/lib"
 )
@@ -144,3 +148,102 @@ func locks(ctx context.Context, mu *sync.Mutex, once *sync.Once) {
 func (q *queue[T]) put(v T) { q.items <- v }
 
 func (q *queue[T]) post(ctx context.Context, v T) { q.put(v) } // want "this wait, in put"
+
+type pacer interface{ pace() }
+
+type fixedPacer time.Duration
+
+func (p fixedPacer) pace() { time.Sleep(time.Duration(p)) }
+
+func soleImplementation(ctx context.Context, p pacer) { p.pace() } // want "this sleep, in pace"
+
+func process(ctx context.Context) {
+	exec.Command("true").Wait() // want "this wait"
+	exec.CommandContext(ctx, "true").Wait()
+}
+
+func joinsHandler(w http.ResponseWriter, r *http.Request, next http.HandlerFunc) {
+	done := make(chan struct{})
+	go func() { defer close(done); next(w, r) }()
+	<-done
+}
+
+func stopsThenJoins(ctx context.Context, beat func()) {
+	quit, done := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(done)
+		for {
+			select {
+			case <-quit:
+				return
+			case <-time.After(time.Second):
+				beat()
+			}
+		}
+	}()
+	defer func() { close(quit); <-done }()
+	<-ctx.Done()
+}
+
+func workersDrain(ctx context.Context, xs []int, f func(context.Context, int)) {
+	in := make(chan int)
+	var wg sync.WaitGroup
+	wg.Go(func() {
+		for x := range in {
+			f(ctx, x)
+		}
+	})
+	for _, x := range xs {
+		in <- x
+	}
+	close(in)
+	wg.Wait()
+}
+
+func workersLeave(ctx context.Context, xs []int, f func(int)) {
+	in := make(chan int)
+	go func() {
+		for {
+			select {
+			case x := <-in:
+				f(x)
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	for _, x := range xs {
+		in <- x // want "this wait"
+	}
+}
+
+func stuckSender(ctx context.Context, f func(context.Context) int) {
+	out := make(chan int)
+	var wg sync.WaitGroup
+	wg.Go(func() { out <- f(ctx) })
+	select {
+	case <-out:
+	case <-ctx.Done():
+	}
+	wg.Wait() // want "this wait"
+}
+
+func sharedFlight(ctx context.Context, g *singleflight.Group, once *sync.Once) {
+	g.Do("k", func() (any, error) { time.Sleep(time.Second); return nil, nil })
+	once.Do(func() { time.Sleep(time.Second) })
+}
+
+func limited(ctx context.Context, xs []int, f func(context.Context, int)) {
+	slots := make(chan struct{}, 4)
+	for _, x := range xs {
+		slots <- struct{}{}
+		go func() { f(ctx, x); <-slots }()
+	}
+}
+
+func watcherInterrupts(ctx context.Context, c net.Conn) error {
+	out := make(chan error, 1)
+	go func() { _, err := c.Read(nil); out <- err }()
+	defer context.AfterFunc(ctx, func() { c.Close() })()
+	return <-out
+}

@@ -139,3 +139,37 @@ func (b *inbox) serve(ctx context.Context, use func(string)) {
 		}
 	}
 }
+
+type hub struct {
+	mu      sync.Mutex
+	pending map[int]chan int
+	guarded map[int]chan int
+}
+
+func (h *hub) deliver(id int) {
+	h.mu.Lock()
+	ch := h.pending[id]
+	h.mu.Unlock()
+	ch <- 1
+}
+
+func (h *hub) deliverGuarded(id int) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.guarded[id] <- 1
+}
+
+func (h *hub) wait(ctx context.Context, id int) {
+	loose, safe := make(chan int, 1), make(chan int, 1)
+	h.pending[id], h.guarded[id] = loose, safe
+	select {
+	case <-loose:
+	case <-safe:
+	case <-ctx.Done():
+		h.mu.Lock()
+		delete(h.guarded, id)
+		close(safe)
+		close(loose) // want "panics"
+		h.mu.Unlock()
+	}
+}

@@ -5,7 +5,10 @@ import (
 	"database/sql"
 	"errors"
 	"log/slog"
+	"net/http"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 type store interface {
@@ -144,4 +147,42 @@ func replaced(ctx context.Context, s store, fresh func() context.Context) {
 func explains(ctx context.Context) error {
 	<-ctx.Done()
 	return errors.Join(ctx.Err(), context.Cause(ctx))
+}
+
+func groupWatcher(ctx context.Context, srv *http.Server) error {
+	g, running := errgroup.WithContext(ctx)
+	g.Go(srv.ListenAndServe)
+	g.Go(func() error {
+		<-running.Done()
+		return srv.Shutdown(ctx) // want "already ended"
+	})
+	return g.Wait()
+}
+
+func (l *lease) put(ctx context.Context) error { return l.s.Put(ctx, "k") }
+
+func errorThroughHelper(ctx context.Context, l *lease, keys []string) error {
+	for range keys {
+		if err := l.put(ctx); err != nil {
+			for _, k := range keys {
+				l.s.Delete(ctx, k) // want "the very reason"
+			}
+			return err
+		}
+	}
+	return nil
+}
+
+func failedGroup(ctx context.Context, s store) error {
+	var g errgroup.Group
+	g.Go(func() error { return s.Put(ctx, "k") })
+	if err := g.Wait(); err != nil {
+		return errors.Join(err, s.Delete(ctx, "k")) // want "the very reason"
+	}
+	return nil
+}
+
+func deferredMainJob(ctx context.Context, s store) error {
+	defer func() { s.Notify(ctx) }()
+	return s.Flush(ctx)
 }

@@ -208,3 +208,76 @@ func (q *queue[T]) inLoop(ctx context.Context, out chan<- T) error {
 		}
 	}
 }
+
+func (q *queue[T]) cut(n int) []T {
+	head := q.items[:n]
+	q.items = q.items[n:]
+	return head
+}
+
+func (q *queue[T]) several(ctx context.Context, out chan<- T) error {
+	for _, v := range q.cut(8) {
+		if err := send(ctx, out, v); err != nil {
+			return err // want "drops an item"
+		}
+	}
+	return nil
+}
+
+func (q *queue[T]) copies(ctx context.Context, out chan<- T) error {
+	for _, v := range append([]T(nil), q.items...) {
+		if err := send(ctx, out, v); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (q *queue[T]) removedAfterDelivery(ctx context.Context, out chan<- T) error {
+	for len(q.items) > 0 {
+		if err := send(ctx, out, q.items[0]); err != nil {
+			return err
+		}
+		q.items = q.items[1:]
+	}
+	return nil
+}
+
+func latestOnly(ctx context.Context, in <-chan int, out chan<- int) {
+	latest := 0
+	for {
+		select {
+		case latest = <-in:
+		case out <- latest:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func summed(ctx context.Context, in <-chan string, tick <-chan time.Time, flush func(map[string]int)) {
+	counts := map[string]int{}
+	for {
+		select {
+		case k := <-in:
+			counts[k]++
+		case <-tick:
+			flush(counts)
+			counts = map[string]int{}
+		case <-ctx.Done():
+			return // want "drops an item"
+		}
+	}
+}
+
+func flushIsDeadCleanup(ctx context.Context, in <-chan int, flush func(context.Context, []int) error) error {
+	var batch []int
+	for {
+		select {
+		case n := <-in:
+			batch = append(batch, n)
+		case <-ctx.Done():
+			return flush(ctx, batch)
+		}
+	}
+}

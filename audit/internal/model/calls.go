@@ -87,12 +87,12 @@ func Cleanup(name string) bool {
 }
 
 // method returns the body that an interface call reaches, if the receiver has a
-// known concrete type.
-func (p *Package) method(recv Type, call *Node) *Func {
-	if !recv.Is(Abstract) {
-		return p.funcs[recv.Name+"."+call.Verb()]
+// known concrete type or there is only one that it can have.
+func (p *Package) method(call *Node) *Func {
+	if recv := call.Args[0].Origin(); recv != nil && !recv.Type.Is(Abstract) {
+		return p.funcs[recv.Type.Name+"."+call.Verb()]
 	}
-	return nil
+	return p.funcs[p.sole[call.Args[0].Type.Name]+"."+call.Verb()]
 }
 
 // Unseen reports whether n calls a function of this package that the bounds
@@ -115,7 +115,7 @@ func (n *Node) Reads() (stream *Node, into []*Node) {
 		return n.Args[1], nil
 	case n.Calls("bytes.Buffer.ReadFrom"):
 		return n.Args[1], n.Args[:1]
-	case n.Args[0].Type.Is(Reader) && verb != "ReadAt" && (n.Says("read", "recv", "decode", "scan") || strings.HasPrefix(verb, "Fscan")):
+	case n.Args[0].Type.Is(Reader) && verb != "ReadAt" && (n.Says("read", "recv", "receive", "decode", "scan") || strings.HasPrefix(verb, "Fscan")):
 		for _, arg := range n.Args[1:] {
 			if arg.Type.Is(Nilable) && !arg.Type.Is(Function) && arg.Type.Name != "encoding/binary.ByteOrder" {
 				into = append(into, arg)

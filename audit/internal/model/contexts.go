@@ -26,8 +26,8 @@ func (n *Node) contextArg() *Node {
 	return nil
 }
 
-// Context returns the context that the call n is given, by itself or in an
-// outgoing request, or nil.
+// Context returns the context that the call n is given, by itself or in a
+// request that it sends or serves, or nil.
 func (n *Node) Context() *Node {
 	if n.Op != Call && n.Op != Go {
 		return nil
@@ -35,7 +35,7 @@ func (n *Node) Context() *Node {
 	if ctx := n.contextArg(); ctx != nil {
 		return ctx
 	}
-	if n.Named("Do", "RoundTrip") {
+	if n.Named("Do", "RoundTrip", "ServeHTTP") || n.Callee != 0 && len(n.Args) == 2 && n.Args[0].Type.Is(Response) {
 		for _, arg := range n.Args {
 			if arg.Type.Is(Request) {
 				if contexts := arg.requestContexts(Type{Traits: Context}); len(contexts) > 0 {
@@ -89,6 +89,9 @@ func (n *Node) Watches() *Node {
 		for _, o := range n.Args[0].Origins() {
 			if o.Calls("context.Context.Done") {
 				return o.Args[0]
+			}
+			if o.Usage().MadeBy("context.Context.Done") {
+				return o // the field stands for its context
 			}
 		}
 	}

@@ -161,9 +161,7 @@ func (f *Flow) inlineDynamic(n *Node) {
 			f.inline(n, f.pkg.funcs[callee.Name], callee, nil, kind)
 		}
 	case n.Method && n.Args[0].Type.Is(Abstract) && !n.Args[0].Type.Is(Context) && !n.Logs():
-		if recv := n.Args[0].Origin(); recv != nil {
-			f.inline(n, f.pkg.method(recv.Type, n), nil, n.Args, Main)
-		}
+		f.inline(n, f.pkg.method(n), nil, n.Args, Main)
 	}
 }
 
@@ -304,10 +302,7 @@ func (fr *Frame) Own() bool {
 }
 
 // Verb returns the bare name of the frame's function or the one around it.
-func (fr *Frame) Verb() string {
-	name, _, _ := strings.Cut(fr.Func.Key[strings.LastIndexByte(fr.Func.Key, '.')+1:], "$")
-	return name
-}
+func (fr *Frame) Verb() string { return fr.Func.Verb() }
 
 // Flow returns the flow that n is part of.
 func (n *Node) Flow() *Flow { return n.Frame.flow }

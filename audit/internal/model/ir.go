@@ -19,6 +19,12 @@ type Func struct {
 	inScope  bool // it or a function around it has a context or request parameter
 }
 
+// Verb returns the bare name of the function, or of the one around it.
+func (fn *Func) Verb() string {
+	name, _, _ := strings.Cut(fn.Key[strings.LastIndexByte(fn.Key, '.')+1:], "$")
+	return name
+}
+
 // An Instr is a step of a function, a value, or both.
 type Instr struct {
 	Op       Op
@@ -51,7 +57,7 @@ const (
 	Field              // base: the address of its field Name, or of an element if Name is "[]"
 	Content            // place: what it held before the flow began
 	Load               // address
-	Store              // address, value; Name is "map" for a map entry
+	Store              // address, value; for a map entry, Name is "map" and the key follows
 	Copy               // value: the same under another type
 	Phi                // one of its operands
 	Move               // phi, value, phi, value...: an edge into a block

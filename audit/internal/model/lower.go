@@ -150,7 +150,7 @@ func (l *lowering) instr(in ssa.Instruction) {
 		l.step(l.add(Instr{Op: Store, Operands: l.values(in.Addr, in.Val), pos: in.Pos()}))
 	case *ssa.MapUpdate:
 		entry := l.add(Instr{Op: Field, Name: element, Operands: l.values(in.Map)})
-		l.step(l.add(Instr{Op: Store, Name: "map", Operands: []int32{entry, l.value(in.Value)}, pos: in.Pos()}))
+		l.step(l.add(Instr{Op: Store, Name: "map", Operands: []int32{entry, l.value(in.Value), l.value(in.Key)}, pos: in.Pos()}))
 	case *ssa.Go:
 		l.step(l.add(l.call(Go, in.Common())))
 	case *ssa.Defer:

@@ -44,6 +44,7 @@ type Package struct {
 	foreign   map[*Func]bool
 	exported  map[*types.Func]*Func
 	decls     []*Func
+	sole      map[string]string // the one type that implements each private interface
 
 	mu     sync.Mutex // held while a rule runs, as flows cache their answers
 	ready  func()     // builds the flows, once
@@ -67,6 +68,7 @@ func run(pass *analysis.Pass) (any, error) {
 	p.ready = sync.OnceFunc(func() {
 		build()
 		p.indexFields()
+		p.indexInterfaces()
 		for _, fn := range p.decls {
 			p.addFlows(fn, nil)
 		}

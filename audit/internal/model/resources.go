@@ -64,6 +64,12 @@ func (n *Node) callAcquires() *Resource {
 	case n.Calls("container/list.List.PushBack", "container/list.List.PushFront") && n.Args[0].Given() && n.enlists(n.Args[1]):
 		return &Resource{Kind: Place, At: n, Value: n.Args[0], Entry: n.Args[1]}
 	}
+	if n.Calls("sync.Map.Store", "sync.Map.LoadOrStore") && n.Args[0].Given() && n.enlists(n.Args[2]) {
+		return &Resource{Kind: Place, At: n, Value: n.Args[0], Entry: n.Args[2]}
+	}
+	if v := n.Results()[0]; n.lends(v) {
+		return &Resource{Kind: Handle, At: n, Value: v}
+	}
 	v := n.Result(Closer)
 	if v == nil && n.Says("acquire", "lock", "reserve", "borrow", "checkout", "lease") {
 		if v = n.Result(Function); v == nil && n.Method && n.Results()[0].Type.Is(Nilable) && !n.Results()[0].Type.Is(Error) {
@@ -77,6 +83,14 @@ func (n *Node) callAcquires() *Resource {
 		return nil
 	}
 	return &Resource{Kind: Handle, At: n, Value: v}
+}
+
+// lends reports whether the flow gives v back to the pool that n got it from.
+func (n *Node) lends(v *Node) bool {
+	return n.Method && v.Type.Is(Nilable|Struct) && !v.Type.Is(Error) && n.Says("get", "take", "acquire", "borrow", "checkout", "rent") && !n.Calls("sync.Pool.Get") &&
+		n.Flow().Any(func(back *Node) bool {
+			return back.Method && len(back.Args) == 2 && back.Named("Put", "Release", "Return") && back.Args[0].Is(n.Args[0]) && back.Args[1].Is(v)
+		}, Call)
 }
 
 // semaphore reports whether the channel operation n takes a token, which the
@@ -93,9 +107,22 @@ func (n *Node) semaphore(opposite Op) bool {
 	if slices.ContainsFunc(others, func(m *Node) bool { return n.Dominates(m) && (n.Op == Send || ch.Type.Is(Signal) || m.Args[1].Is(n)) }) {
 		return true
 	}
+	// The release may be another method's job.
 	o := ch.Origin()
-	return o != nil && o.Op == Content && (n.Op == Send && o.Says("sem", "sema", "semaphore", "slots", "tokens", "permits", "limiter", "lock") && !slices.ContainsFunc([]string{"release", "put", "unlock"}, func(w string) bool { return Says(n.Frame.Verb(), w) }) ||
-		n.Op == Recv && n.Type.Is(Closer) && o.Says("idle", "free", "pool", "conns"))
+	if o == nil || o.Op != Content || releaser(n.Frame.Func) {
+		return false
+	}
+	if n.Op == Send {
+		return o.Says("sem", "sema", "semaphore", "slots", "tokens", "permits", "limiter", "lock") || slices.ContainsFunc(ch.Usage().Receivers, releaser)
+	}
+	return n.Type.Is(Closer) && o.Says("idle", "free", "pool", "conns") ||
+		slices.ContainsFunc(ch.Usage().Sends, func(send RemoteSend) bool {
+			return releaser(send.Func) && (send.Func.Verb() != "Put" && send.Func.Verb() != "put" || n.Type.Is(Closer|Signal))
+		})
+}
+
+func releaser(fn *Func) bool {
+	return Says(fn.Verb(), "release", "unlock", "put", "leave", "return", "checkin")
 }
 
 // enlists reports whether entry holds a new channel that the flow waits on.

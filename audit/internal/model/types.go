@@ -129,7 +129,8 @@ func methodTraits(t types.Type) (traits Trait) {
 	if has("WriteHeader") && has("Header") {
 		traits |= Response
 	}
-	if has("Read", "ReadString", "ReadLine", "ReadMessage", "ReadFrame", "ReadFrom", "Recv", "RecvMsg", "Decode", "Scan") {
+	if has("Read", "ReadString", "ReadLine", "ReadMessage", "ReadFrame", "ReadFrom", "ReadByte", "ReadRune", "ReadBytes", "ReadJSON", "ReadMsg", "ReadPacket",
+		"Receive", "Recv", "RecvMsg", "Decode", "Scan") {
 		traits |= Reader
 	}
 	if has("Close", "Release", "Rollback") || has("Unlock") && !has("Lock") {
@@ -193,4 +194,35 @@ func funcKey(fn *types.Func) string {
 		return typeName(recv.Type()) + "." + fn.Name()
 	}
 	return qualified(fn)
+}
+
+// indexInterfaces finds the interfaces that only this package can implement,
+// as they have an unexported method, and that it implements once.
+func (p *Package) indexInterfaces() {
+	p.sole = map[string]string{}
+	var private, concrete []*types.Named
+	scope := p.pass.Pkg.Scope()
+	for _, name := range scope.Names() {
+		obj, _ := scope.Lookup(name).(*types.TypeName)
+		if obj == nil || obj.IsAlias() {
+			continue
+		}
+		named, _ := obj.Type().(*types.Named)
+		if named == nil || named.TypeParams() != nil {
+			continue
+		}
+		if iface, ok := named.Underlying().(*types.Interface); !ok {
+			concrete = append(concrete, named)
+		} else if slices.ContainsFunc(slices.Collect(iface.Methods()), func(m *types.Func) bool { return !m.Exported() }) {
+			private = append(private, named)
+		}
+	}
+	for _, iface := range private {
+		impls := slices.DeleteFunc(slices.Clone(concrete), func(t *types.Named) bool {
+			return !types.Implements(types.NewPointer(t), iface.Underlying().(*types.Interface))
+		})
+		if len(impls) == 1 {
+			p.sole[typeName(iface)] = typeName(impls[0])
+		}
+	}
 }

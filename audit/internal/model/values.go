@@ -302,9 +302,9 @@ func (n *Node) Contents() []*Node {
 		for _, store := range f.byOp[Store] {
 			for _, place := range store.Args[0].Origins() {
 				for ; place.Op == Field; place = place.Args[0] {
-					f.inside[place] = append(f.inside[place], store.Args[1])
+					f.inside[place] = append(f.inside[place], store.Args[1:]...)
 				}
-				f.inside[place] = append(f.inside[place], store.Args[1])
+				f.inside[place] = append(f.inside[place], store.Args[1:]...)
 			}
 		}
 	}

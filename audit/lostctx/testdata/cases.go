@@ -88,3 +88,46 @@ func destructor(ctx context.Context, closeConn call, gone chan int) {
 }
 
 func values(ctx context.Context) { slog.InfoContext(context.Background(), "hello") }
+
+func middleware(next http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		ctx := context.WithValue(context.Background(), "user", 1) // want "root context"
+		next.ServeHTTP(w, r.WithContext(ctx))
+	}
+}
+
+type remover interface{ Delete(context.Context) error }
+
+func mainJob(ctx context.Context, r remover) error {
+	return r.Delete(context.Background()) // want "root context"
+}
+
+func orBackground(ctx context.Context) context.Context {
+	if ctx != nil {
+		return ctx
+	}
+	return context.Background()
+}
+
+func defaulted(ctx context.Context, f call) error { return f(orBackground(ctx)) }
+
+func checkedFirst(ctx context.Context, f call, n int) error {
+	for range n {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		f(context.Background()) // want "root context"
+	}
+	return nil
+}
+
+func raced(ctx context.Context, f call) error {
+	out := make(chan error, 1)
+	go func() { out <- f(context.Background()) }()
+	select {
+	case err := <-out:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

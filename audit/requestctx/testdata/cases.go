@@ -73,3 +73,43 @@ func (s *server) middleware(next http.Handler) http.Handler {
 		go http.DefaultClient.Do(copied) // want "cut short"
 	})
 }
+
+type mailer struct{ tasks []task }
+
+func (m *mailer) add(ctx context.Context) { m.tasks = append(m.tasks, task{ctx: ctx}) }
+
+func (m *mailer) listed(w http.ResponseWriter, r *http.Request) {
+	m.add(r.Context()) // want "cut short"
+}
+
+func (s *server) ownTimeout(w http.ResponseWriter, r *http.Request) {
+	ctx, stop := context.WithTimeout(r.Context(), time.Hour)
+	go func() {
+		defer stop()
+		for range 3 {
+			s.mail(ctx) // want "cut short"
+		}
+	}()
+}
+
+func (s *server) takesRequest(r *http.Request) { s.mail(r.Context()) }
+
+func (s *server) wholeRequest(w http.ResponseWriter, r *http.Request) {
+	go s.takesRequest(r) // want "cut short"
+}
+
+func (s *server) offered(w http.ResponseWriter, r *http.Request) {
+	select {
+	case s.tasks <- task{ctx: r.Context()}: // want "cut short"
+	case <-r.Context().Done():
+	}
+}
+
+func (s *server) bounded(w http.ResponseWriter, r *http.Request) {
+	out := make(chan error, 1)
+	go func() { out <- s.mail(r.Context()) }()
+	select {
+	case <-out:
+	case <-time.After(time.Second):
+	}
+}

@@ -1,11 +1,13 @@
 package cases
 
 import (
+	"bufio"
 	"context"
 	"database/sql"
 	"errors"
 	"io"
 	"iter"
+	"net/http"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -227,3 +229,120 @@ gather:
 }
 
 func calleesBusiness(ctx context.Context, use func(int)) error { return condition(ctx, 3, use) }
+
+func quorum(ctx context.Context, votes <-chan bool, n, need int) error {
+	got := 0
+	for range n {
+		select {
+		case <-votes:
+			got++
+		case <-ctx.Done():
+			if got >= need {
+				return nil
+			}
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+func returnsTheRest(ctx context.Context, xs []int) (sum int, rest []int, err error) {
+	for i, x := range xs {
+		if stopped(ctx) {
+			return sum, xs[i:], nil
+		}
+		sum += x
+	}
+	return sum, nil, nil
+}
+
+func pages(ctx context.Context, fetch func(string) ([]int, string)) (all []int, err error) {
+	for token := ""; ctx.Err() == nil; {
+		page, next := fetch(token)
+		all = append(all, page...)
+		if token = next; token == "" {
+			break
+		}
+	}
+	return all, nil // want "looks complete"
+}
+
+func stream(ctx context.Context, xs []int) <-chan int {
+	out := make(chan int)
+	go func() {
+		defer close(out)
+		for _, x := range xs {
+			select {
+			case out <- x:
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return out
+}
+
+func generator(ctx context.Context, xs []int, use func(int)) error {
+	for x := range stream(ctx, xs) {
+		use(x)
+	}
+	return nil // want "looks complete"
+}
+
+func generatorAndAsks(ctx context.Context, xs []int, use func(int)) error {
+	for x := range stream(ctx, xs) {
+		use(x)
+	}
+	return ctx.Err()
+}
+
+func each(ctx context.Context, xs []int) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for _, x := range xs {
+			if ctx.Err() != nil || !yield(x) {
+				return
+			}
+		}
+	}
+}
+
+func iterator(ctx context.Context, xs []int) (sum int, err error) {
+	for x := range each(ctx, xs) {
+		sum += x
+	}
+	return sum, nil // want "looks complete"
+}
+
+func lines(ctx context.Context, open func(context.Context) (*http.Response, error)) (n int, err error) {
+	resp, err := open(ctx)
+	if err != nil {
+		return 0, err
+	}
+	for s := bufio.NewScanner(resp.Body); s.Scan(); {
+		n++
+	}
+	return n, nil // want "Err"
+}
+
+func serviceRounds(ctx context.Context, xs []int, tick <-chan time.Time, use func(int)) error {
+	for range tick {
+		for _, x := range xs {
+			if stopped(ctx) {
+				return nil
+			}
+			use(x)
+		}
+	}
+	return nil
+}
+
+func dispatcher(ctx context.Context, xs []int, use func(int)) error {
+	var g errgroup.Group
+	for _, x := range xs {
+		if ctx.Err() != nil {
+			break
+		}
+		g.Go(func() error { use(x); return nil })
+	}
+	return g.Wait() // want "looks complete"
+}

@@ -210,3 +210,56 @@ func disabledByHelper(ctx context.Context, jobs chan int) {
 		}
 	}
 }
+
+func newWorker(ctx context.Context) *worker { return &worker{done: ctx.Done()} }
+
+func (w *worker) doneInField() {
+	for {
+		select {
+		case <-w.jobs:
+		case <-w.done: // want "goes on"
+		}
+	}
+}
+
+func (w *worker) ticks(ctx context.Context) {
+	for range time.Tick(time.Second) {
+		if err := w.poll(ctx); err != nil { // want "tries again forever"
+			log.Print(err)
+		}
+	}
+}
+
+func (w *worker) continues(ctx context.Context, use func(int)) {
+	for j := range w.jobs {
+		select {
+		case <-ctx.Done():
+			continue
+		default:
+		}
+		use(j)
+	}
+}
+
+func (w *worker) fieldFlag(ctx context.Context, state *struct{ stopped bool }) {
+	for !state.stopped {
+		select {
+		case <-w.jobs:
+		case <-ctx.Done():
+			state.stopped = true
+		}
+	}
+}
+
+func (w *worker) backsOff(ctx context.Context) error {
+	for {
+		err := w.poll(ctx)
+		if err == nil {
+			return nil
+		}
+		select {
+		case <-time.After(time.Second):
+		case <-ctx.Done(): // want "goes on"
+		}
+	}
+}

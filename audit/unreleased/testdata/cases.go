@@ -2,6 +2,7 @@ package cases
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
 	"log"
 	"net"
@@ -341,4 +342,118 @@ func closedByItself(open func(onClose func()) (*link, error)) *link {
 func (p *pool) main(ctx context.Context) {
 	p.mu.Lock()
 	<-ctx.Done()
+}
+
+type press struct{ ink int }
+
+type presses interface {
+	Get(context.Context) (*press, error)
+	Put(*press)
+}
+
+func (p *pool) lent(ctx context.Context, from presses) error {
+	x, err := from.Get(ctx)
+	if err != nil {
+		return err
+	}
+	if err := p.work(ctx); err != nil {
+		return err // want "keeps the resource"
+	}
+	from.Put(x)
+	return nil
+}
+
+type gate struct {
+	room    chan struct{}
+	waiters sync.Map
+}
+
+func (g *gate) Release() { <-g.room }
+
+func (g *gate) Acquire(ctx context.Context) error {
+	select {
+	case g.room <- struct{}{}:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if err := ctx.Err(); err != nil {
+		return err // want "keeps the token"
+	}
+	return nil
+}
+
+func (g *gate) wait(ctx context.Context, id int) {
+	ch := make(chan int, 1)
+	g.waiters.Store(id, ch)
+	select {
+	case <-ch:
+	case <-ctx.Done():
+		return // want "keeps the table entry"
+	}
+}
+
+func (g *gate) waitTidily(ctx context.Context, id int) {
+	ch := make(chan int, 1)
+	g.waiters.Store(id, ch)
+	defer g.waiters.Delete(id)
+	select {
+	case <-ch:
+	case <-ctx.Done():
+	}
+}
+
+func (p *pool) bothLocks(ctx context.Context, other *pool) error {
+	p.mu.Lock()
+	if err := other.sem.Acquire(ctx, 1); err != nil {
+		return err // want "keeps the lock"
+	}
+	return nil
+}
+
+func (p *pool) lockedCallee(ctx context.Context) error {
+	if err := p.work(ctx); err != nil {
+		return err
+	}
+	p.mu.Unlock()
+	return nil
+}
+
+func (p *pool) calleeForgets(ctx context.Context) error {
+	p.mu.Lock()
+	return p.lockedCallee(ctx) // want "keeps the lock"
+}
+
+func transaction(ctx context.Context, db *sql.DB) error {
+	tx, err := db.Begin()
+	if err != nil {
+		return err
+	}
+	if _, err := tx.ExecContext(ctx, ""); err != nil {
+		return err // want "keeps the resource"
+	}
+	return tx.Commit()
+}
+
+func (p *pool) hold() func() { p.mu.Lock(); return p.mu.Unlock }
+
+func (p *pool) unlockFunc(ctx context.Context) error {
+	unlock := p.hold()
+	if err := p.work(ctx); err != nil {
+		return err // want "keeps the lock"
+	}
+	unlock()
+	defer p.hold()()
+	if err := p.work(ctx); err != nil {
+		return err
+	}
+	return nil
+}
+
+func (p *pool) tailCall(ctx context.Context) (err error) {
+	p.mu.Lock()
+	err = p.work(ctx)
+	if err == nil {
+		p.mu.Unlock()
+	}
+	return err // want "keeps the lock"
 }
