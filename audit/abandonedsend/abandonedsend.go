@@ -29,10 +29,10 @@ func check(pass *model.Pass, f *model.Flow) {
 			continue
 		}
 		capacity, known := ch.Capacity()
-		traffic := ch.Traffic()
-		if !known || traffic <= capacity {
+		if !known || ch.Traffic() <= capacity {
 			continue
 		}
+		traffic := ch.Traffic()
 		var threads []*model.Thread
 		for _, recv := range ch.Ops(model.Recv) {
 			if !slices.Contains(threads, recv.Thread()) {

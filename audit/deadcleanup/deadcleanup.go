@@ -22,7 +22,7 @@ func check(pass *model.Pass, f *model.Flow) {
 	var ended map[*model.Node]*model.Cancel
 	for _, n := range f.All(model.Call, model.Go) {
 		ctx := n.Work()
-		if ctx == nil || ctx.Endless() || closesAnyway(n) || !n.Type.Is(model.Fails) && !n.Cleans() || n.Says("handle", "on") {
+		if ctx == nil || ctx.Endless() || closesAnyway(n) || !n.Type.Is(model.Fails) && (!n.Cleans() || n.Says("close")) || n.Says("handle", "on") {
 			continue
 		}
 		if ended == nil && cleans(n, nil) {

@@ -85,11 +85,11 @@ func isReply(n *model.Node) bool {
 // from a field, as in "x := q.items[0]; q.items = q.items[1:]".
 func detached(n *model.Node) *model.Node {
 	field, rest := n.Args[0], n.Args[1]
-	if field.Op != model.Field || !rest.Type.Is(model.Slice) || !field.Given() || rest.Op != model.Copy && !rest.IsZero() {
+	if field.Op != model.Field || !rest.Type.Is(model.Slice) || !field.Given() || !rest.IsZero() && !reslices(rest, field) {
 		return nil
 	}
 	return n.Guard(func(g *model.Node) bool {
-		if g.Op == model.Copy && g != rest && g.Frame == n.Frame && g.Type.Is(model.Slice) && g.Is(rest) {
+		if g != rest && g.Frame == n.Frame && reslices(g, field) {
 			return true
 		}
 		if g.Op != model.Load || g.Frame != n.Frame {
@@ -100,6 +100,10 @@ func detached(n *model.Node) *model.Node {
 		}
 		return g.Args[0].Name == "[]" && g.Args[0].Args[0].Is(rest)
 	})
+}
+
+func reslices(v, field *model.Node) bool {
+	return v.Op == model.Copy && v.Type.Is(model.Slice) && v.Args[0].Op == model.Load && v.Args[0].Args[0].Is(field)
 }
 
 // carries reports whether v holds the item, a part of it, or something made from it.
@@ -158,7 +162,12 @@ func trace(pass *model.Pass, from *model.Node, delivers func(*model.Node) bool, 
 			return false
 		case c == nil:
 			// An item that is not kept for later was passed over on purpose.
-			return lasts || n.Loop() == nil || n != n.Loop().Head || !n.Loop().Has(from)
+			if loop := n.Opens(); loop != nil && loop.Has(from) {
+				return lasts
+			}
+			// A loop over the items has delivered them by the time it ends.
+			loop := n.Prev[0].Loop()
+			return loop == nil || loop.Has(n) || loop.Has(from) || !loop.Does(delivers)
 		case n.Exits() && p.Forced(n) && !c.Source.Under(from) && c.Source.Top() != from.Top():
 			exits[n] = append(exits[n], c)
 		}

@@ -80,8 +80,10 @@ func trace(pass *model.Pass, r *model.Resource) {
 		if (c != nil || n.Deferred) && releasesIn(n, r) || c == nil && n.Op == model.Return && !n.Exits() && !r.At.Under(n.Frame.Site) && releasesIn(n.Frame.Site, r) {
 			return false
 		}
-		if loop := n.Loop(); c == nil && loop != nil && n == loop.Head && loop.Has(r.At) && !loop.Finite() {
-			return false // kept without any cancel, so by design
+		// What is kept from round to round is kept by design, and a loop that
+		// releases is taken to run.
+		if loop := n.Opens(); loop != nil && (loop.Has(r.At) && !loop.Finite() || c != nil && !loop.Has(c.Source) && loop.Does(r.ReleasedBy)) {
+			return false
 		}
 		if !n.Exits() || !p.Forced(n) || !model.Meet(r.At, c.At) || c.Source.Under(r.At.Top()) && r.At.Thread() == r.At.Top().Thread() || r.Bound() && p.Ended(r.At.Work()) {
 			return true

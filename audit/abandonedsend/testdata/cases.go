@@ -309,3 +309,14 @@ func oneRoomTwoSenders(ctx context.Context, f, g func() int) (int, error) {
 	go run(g)
 	return await(ctx, out)
 }
+
+func oneAtATime(ctx context.Context, fs []func() int) error {
+	out := make(chan int, 1)
+	for _, f := range fs {
+		go func() { out <- f() }()
+		if _, err := await(ctx, out); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -173,3 +173,14 @@ func (h *hub) wait(ctx context.Context, id int) {
 		h.mu.Unlock()
 	}
 }
+
+func joinedOutOfSight(ctx context.Context, start func(func()) chan struct{}) {
+	out := make(chan int, 1)
+	defer close(out)
+	done := start(func() { out <- 1 })
+	select {
+	case <-out:
+	case <-ctx.Done():
+	}
+	<-done
+}

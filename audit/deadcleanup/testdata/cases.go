@@ -186,3 +186,8 @@ func deferredMainJob(ctx context.Context, s store) error {
 	defer func() { s.Notify(ctx) }()
 	return s.Flush(ctx)
 }
+
+func closesRegardless(ctx context.Context, s store, closeConn func(context.Context)) error {
+	defer closeConn(ctx)
+	return s.Put(ctx, "k")
+}

@@ -281,3 +281,14 @@ func flushIsDeadCleanup(ctx context.Context, in <-chan int, flush func(context.C
 		}
 	}
 }
+
+func (q *queue[T]) window(ctx context.Context, next func() T, use func([]T)) {
+	for {
+		q.items = append(q.items, next())
+		q.items = q.items[1:]
+		if ctx.Err() != nil {
+			return
+		}
+		use(q.items)
+	}
+}

@@ -50,8 +50,16 @@ func (n *Node) Times(since *Node) int {
 	return times
 }
 
-// Traffic returns how many values the flow can send on the channel n.
-func (n *Node) Traffic() (total int) {
+// Traffic returns how many values the flow can have waiting on the channel n.
+func (n *Node) Traffic() int {
+	c := n.cached()
+	if !c.hasTraffic {
+		c.traffic, c.hasTraffic = n.traffic(), true
+	}
+	return c.traffic
+}
+
+func (n *Node) traffic() (total int) {
 	n.Flow().analyze()
 	sends := n.Ops(Send)
 	upTo, most := make([]int, len(sends)), map[*Thread]int{}
@@ -61,13 +69,19 @@ func (n *Node) Traffic() (total int) {
 				upTo[i] = max(upTo[i], upTo[j])
 			}
 		}
-		upTo[i] += send.Times(n)
+		since := n
+		if site := send.Thread().Frame.Site; site != nil && !site.outpaces(site, n) {
+			since = site
+		}
+		upTo[i] += send.Times(since)
 		most[send.Thread()] = max(most[send.Thread()], upTo[i])
 	}
 	var starts []*Node
 	for _, t := range n.Flow().Threads {
 		site := t.Frame.Site
-		if most[t] == 0 || site != nil && slices.ContainsFunc(starts, site.excludes) {
+		if most[t] == 0 || site != nil && slices.ContainsFunc(starts, func(other *Node) bool {
+			return site.Thread() == other.Thread() && !site.outpaces(other, n) && !other.outpaces(site, n)
+		}) {
 			continue
 		}
 		if total += most[t]; site != nil {
@@ -77,7 +91,17 @@ func (n *Node) Traffic() (total int) {
 	return min(total, Many)
 }
 
-// excludes reports whether n and m are alternatives in one thread.
-func (n *Node) excludes(m *Node) bool {
-	return n.Thread() == m.Thread() && !n.Precedes(m) && !m.Precedes(n)
+// outpaces reports whether m can run after n, or after a new start of n's
+// thread, with no receive from ch in between.
+func (n *Node) outpaces(m, ch *Node) (found bool) {
+	if site := n.Thread().Frame.Site; n == m && site != nil && site.Times(ch) > 1 {
+		return true
+	}
+	if n.Precedes(m) {
+		n.Walk(func(at *Node, _ *Path) bool {
+			found = found || at == m
+			return !found && !at.Receives(ch)
+		})
+	}
+	return found
 }

@@ -180,6 +180,17 @@ func (l *Loop) Has(n *Node) bool {
 	return false
 }
 
+// Does reports whether match holds for a step of the loop.
+func (l *Loop) Does(match func(*Node) bool) bool { return slices.ContainsFunc(l.body, match) }
+
+// Opens returns the loop that n is the head of, or nil.
+func (n *Node) Opens() *Loop {
+	if loop := n.Loop(); loop != nil && loop.Head == n {
+		return loop
+	}
+	return nil
+}
+
 // Exits returns the first step of each way out of the loop.
 func (l *Loop) Exits() (exits []*Node) {
 	for _, n := range l.body {

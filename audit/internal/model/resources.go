@@ -115,10 +115,8 @@ func (n *Node) semaphore(opposite Op) bool {
 	if n.Op == Send {
 		return o.Says("sem", "sema", "semaphore", "slots", "tokens", "permits", "limiter", "lock") || slices.ContainsFunc(ch.Usage().Receivers, releaser)
 	}
-	return n.Type.Is(Closer) && o.Says("idle", "free", "pool", "conns") ||
-		slices.ContainsFunc(ch.Usage().Sends, func(send RemoteSend) bool {
-			return releaser(send.Func) && (send.Func.Verb() != "Put" && send.Func.Verb() != "put" || n.Type.Is(Closer|Signal))
-		})
+	return n.Type.Is(Closer) && (o.Says("idle", "free", "pool", "conns") ||
+		slices.ContainsFunc(ch.Usage().Sends, func(send RemoteSend) bool { return releaser(send.Func) }))
 }
 
 func releaser(fn *Func) bool {

@@ -125,12 +125,17 @@ func (p *Path) Forestalls(op *Node) bool {
 	return ahead
 }
 
-// Collects reports whether at, on a cancel path, begins a loop that waits for
-// op. Such a loop is taken to run as often as it must.
+// Collects reports whether at, on a cancel path, may well be a join of op: it
+// begins a loop that waits for op, or waits for something that the flow cannot see.
 func (p *Path) Collects(at, op *Node) bool {
-	loop := at.Loop()
-	return p.Cancel != nil && loop != nil && at == loop.Head && !loop.Has(p.Cancel.Source) &&
-		slices.ContainsFunc(loop.body, func(n *Node) bool { return !n.IsCase() && n.Joins(op) })
+	if p.Cancel == nil {
+		return false
+	}
+	if at.Waits() || at.Op == Recv && !at.IsCase() && at.Watches() == nil && !at.Expires() && !at.Ticks() {
+		return len(at.signals()) == 0
+	}
+	loop := at.Opens()
+	return loop != nil && !loop.Has(p.Cancel.Source) && loop.Does(func(n *Node) bool { return !n.IsCase() && n.Joins(op) })
 }
 
 // Locked reports whether n runs under a lock that its thread took.

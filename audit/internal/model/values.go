@@ -22,11 +22,15 @@ type placeKey struct {
 	name string
 }
 
+// A valueCache holds the answers already given about a node.
 type valueCache struct {
 	origins, sources, contents, lineage, stores []*Node
-	hasOrigins, hasSources, hasStores           bool
-	escapes, hasEscapes, hasWork                bool
-	work                                        *Node
+
+	work    *Node
+	traffic int
+	escapes bool
+
+	hasOrigins, hasSources, hasStores, hasWork, hasTraffic, hasEscapes bool
 }
 
 const maxOrigins = 16

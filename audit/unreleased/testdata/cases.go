@@ -457,3 +457,29 @@ func (p *pool) tailCall(ctx context.Context) (err error) {
 	}
 	return err // want "keeps the lock"
 }
+
+func (g *gate) deletedInLoop(ctx context.Context, ids []int) {
+	ch := make(chan int, len(ids))
+	for _, id := range ids {
+		g.waiters.Store(id, ch)
+	}
+	select {
+	case <-ch:
+	case <-ctx.Done():
+		for _, id := range ids {
+			g.waiters.Delete(id)
+		}
+	}
+}
+
+type line struct{ free chan struct{} }
+
+func (l *line) release() { l.free <- struct{}{} }
+
+func (l *line) signalNotToken(ctx context.Context) error {
+	<-l.free
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return nil
+}
