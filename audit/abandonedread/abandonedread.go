@@ -2,6 +2,7 @@ package abandonedread
 
 import (
 	_ "embed"
+	"go/token"
 	"slices"
 	"strings"
 
@@ -41,7 +42,7 @@ func check(pass *model.Pass, f *model.Flow) {
 			case borrowed:
 			case n.Op == model.Call && n.Says("close", "kill", "shutdown", "abort") || stream.Ends(n):
 				return false
-			case n.Exits() && outlives(stream, n), n == read.Thread().Frame.Site && !fresh(stream, n):
+			case n.Exits() && outlives(stream, n) && !closedByCaller(stream), n == read.Thread().Frame.Site && !fresh(stream, n):
 				pass.Flag(read, stolen)
 			}
 			return true
@@ -84,6 +85,21 @@ func foreign(buffer *model.Node) bool {
 
 func outlives(stream, exit *model.Node) bool {
 	return slices.ContainsFunc(stream.Contents(), func(o *model.Node) bool { return o.Given() && !o.Type.Is(model.Basic|model.Slice) }) || exit.Takes(stream)
+}
+
+// closedByCaller reports whether a private function's stream is a field that
+// its callers go on to close.
+func closedByCaller(stream *model.Node) bool {
+	f, field := stream.Flow(), stream.Origin()
+	callers := f.Callers()
+	if token.IsExported(f.Root.Verb()) || len(callers) == 0 || field == nil || field.Op != model.Content {
+		return false
+	}
+	return slices.ContainsFunc(callers, func(caller *model.Flow) bool {
+		return caller.Any(func(n *model.Node) bool {
+			return n.Method && n.Named("Close") && n.Args[0].Origin() != nil && n.Args[0].Origin().Name == field.Name
+		}, model.Call)
+	})
 }
 
 // fresh reports whether each start of the goroutine has a stream of its own.

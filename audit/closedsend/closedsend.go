@@ -67,7 +67,7 @@ func unhooked(start, closing *model.Node) bool {
 // other functions of the package send on with no lock.
 func racesElsewhere(closing *model.Node) (found bool) {
 	ch := closing.Args[0]
-	if !slices.ContainsFunc(ch.Remote(), func(send model.RemoteSend) bool { return !send.Locked }) ||
+	if !slices.ContainsFunc(ch.Remote(), func(send model.RemoteSend) bool { return !send.Locked }) || closing.Locked() && !slices.ContainsFunc(ch.Origins(), func(o *model.Node) bool { return o.Op == model.MakeChan }) ||
 		!closing.Thread().Does(func(n *model.Node) bool { return n.Receives(ch) }, model.Recv) {
 		return false
 	}

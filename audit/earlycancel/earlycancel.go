@@ -52,7 +52,9 @@ func early(open, stream, cancel *model.Node) (found bool) {
 			unread = true
 		}
 		kept = kept || n.Op != model.Return && n.Publishes(stream) && n.Op == model.Store && n.Precedes(cancel) && cancel.Deferred
-		return n != cancel && n != open && !finishes(n, stream)
+		// A callee that finishes it on some condition is given the benefit of the doubt.
+		return n != cancel && n != open && !p.IsZero(stream) && !finishes(n, stream) &&
+			(cancel.Under(n) || !n.Leads(func(m *model.Node) bool { return finishes(m, stream) }))
 	}, open.Result(model.Error))
 	if !unread || cancel.Guard(func(g *model.Node) bool { return g.Cancel() != nil }) != nil {
 		return false

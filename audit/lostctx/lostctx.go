@@ -24,7 +24,7 @@ func check(pass *model.Pass, f *model.Flow) {
 		if ctx == nil {
 			ctx = n.Watches()
 		}
-		if ctx == nil {
+		if ctx == nil || constructs(n) {
 			continue
 		}
 		roots := ctx.Roots()
@@ -35,6 +35,11 @@ func check(pass *model.Pass, f *model.Flow) {
 			pass.Flag(root.Top(), message)
 		}
 	}
+}
+
+// constructs reports whether the call only keeps its context for later.
+func constructs(n *model.Node) bool {
+	return n.Op == model.Call && n.Type.Is(model.Abstract) && !n.Type.Is(model.Fails|model.Reader)
 }
 
 // inSight reports whether this flow is the nearest to root that has a context.

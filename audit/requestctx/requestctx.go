@@ -29,7 +29,7 @@ func check(pass *model.Pass, f *model.Flow) {
 
 // handles reports whether the flow is that of an HTTP handler.
 func handles(f *model.Flow) bool {
-	if f.Root.Param(model.Response) != nil && f.Root.Param(model.Request) != nil {
+	if w := f.Root.Param(model.Response); w != nil && w.Type.Is(model.Abstract) && f.Root.Param(model.Request) != nil {
 		return true
 	}
 	return f.Any(func(n *model.Node) bool { // a framework's handler

@@ -21,6 +21,7 @@ const (
 )
 
 func check(pass *model.Pass, f *model.Flow) {
+	told := map[*model.Node]bool{}
 	for _, n := range f.All(model.Call, model.Recv) {
 		ctx := n.Heeds()
 		if ctx == nil || n.Polls() != nil && !returned(n) {
@@ -31,7 +32,8 @@ func check(pass *model.Pass, f *model.Flow) {
 			if message == "" || !ctx.Callers() || !model.Meet(n, site) {
 				continue
 			}
-			if !retries(site) {
+			if !told[site] && !retries(site) {
+				told[site] = true
 				pass.Flag(n.Top(), message)
 			}
 		}

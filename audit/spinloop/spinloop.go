@@ -98,6 +98,8 @@ func follow(c *model.Cancel, ctx *model.Node, loop *model.Loop) (again, works, l
 		switch {
 		case n == start:
 			again = true
+		case c.Source.Op == model.Select && slices.ContainsFunc(c.Source.Args, func(other *model.Node) bool { return n.Closes(other.Args[0]) }):
+			return false // another case is ready from now on
 		case !loop.Has(n):
 			leaves = leaves || n.Fails() == nil || c.Kind == model.Failed || c.At.Frame != loop.Head.Frame
 			return false

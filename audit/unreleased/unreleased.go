@@ -24,7 +24,7 @@ func check(pass *model.Pass, f *model.Flow) {
 		if n.Thread().Kind > model.Goroutine {
 			continue
 		}
-		if r := n.Acquires(); r != nil && n.Reaches((*model.Node).MayCancel) && taken(r) && !retaken(r) && !entrusted(r) {
+		if r := n.Acquires(); r != nil && n.Reaches((*model.Node).MayCancel) && taken(r) && tended(r) && !retaken(r) && !entrusted(r) {
 			trace(pass, r)
 		}
 	}
@@ -46,11 +46,17 @@ func taken(r *model.Resource) bool {
 	return !releasesIn(call, r)
 }
 
+// tended reports whether a handle is released or handed on somewhere. One that
+// never is has no need of it, or leaks with no help from a cancel.
+func tended(r *model.Resource) bool {
+	return r.Kind != model.Handle || r.At.Flow().Any(func(n *model.Node) bool {
+		return r.ReleasedBy(n) || n.Publishes(r.Value) || n.Started() != nil && passesOn(n, r)
+	}, model.Call, model.Go, model.Return, model.Store, model.Send)
+}
+
 // releasesIn reports whether the inlined call may release r before it returns.
 func releasesIn(call *model.Node, r *model.Resource) bool {
-	return call.Body != nil && call.Flow().Any(func(n *model.Node) bool {
-		return n.Thread() == call.Thread() && n.Under(call) && r.ReleasedBy(n) && (n.Op != model.Recv || r.Kind != model.Place)
-	}, model.Call, model.Send, model.Recv, model.Store)
+	return call.Leads(func(n *model.Node) bool { return r.ReleasedBy(n) && (n.Op != model.Recv || r.Kind != model.Place) })
 }
 
 // retaken reports whether the lock is the caller's, let go for a while.
@@ -71,6 +77,7 @@ func entrusted(r *model.Resource) bool {
 }
 
 func trace(pass *model.Pass, r *model.Resource) {
+	told := map[*model.Cancel]bool{}
 	r.At.Walk(func(n *model.Node, p *model.Path) bool {
 		if n == r.At || r.ReleasedBy(n) || r.Missing(p) || n.Empty(r.At) || passesOn(n, r) {
 			return false
@@ -88,7 +95,8 @@ func trace(pass *model.Pass, r *model.Resource) {
 		if !n.Exits() || !p.Forced(n) || !model.Meet(r.At, c.At) || c.Source.Under(r.At.Top()) && r.At.Thread() == r.At.Top().Thread() || r.Bound() && p.Ended(r.At.Work()) {
 			return true
 		}
-		if c.Source != r.At && !signalsEnd(c, r) && !succeeds(n, p) && !returns(n, p, r) {
+		if !told[c] && c.Source != r.At && !signalsEnd(c, r) && !succeeds(n, p) && !returns(n, p, r) {
+			told[c] = true
 			pass.FlagFrom(n, fmt.Sprintf(message, r.Kind), r.At, "taken here")
 		}
 		return true

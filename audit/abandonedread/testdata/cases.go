@@ -161,3 +161,12 @@ func pooled(ctx context.Context, c net.Conn) error {
 	defer buffers.Put(p)
 	return run(ctx, func() error { _, err := c.Read(p); return err }) // want "no longer its own"
 }
+
+func (c *client) greeting(ctx context.Context) error {
+	return run(ctx, func() error { _, err := c.conn.Read(make([]byte, 8)); return err })
+}
+
+func (c *client) serve(ctx context.Context) error {
+	defer c.conn.Close()
+	return c.greeting(ctx)
+}

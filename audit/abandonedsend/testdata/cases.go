@@ -320,3 +320,18 @@ func oneAtATime(ctx context.Context, fs []func() int) error {
 	}
 	return nil
 }
+
+func absorbs(ctx context.Context, f func(context.Context) error) {
+	if f(ctx) != nil {
+		log.Print("failed")
+	}
+}
+
+func countsItsReplies(ctx context.Context, f func(context.Context) error) {
+	out := make(chan int)
+	go func() { out <- 1 }()
+	absorbs(ctx, f)
+	for got := 0; got < 1; got++ {
+		<-out
+	}
+}

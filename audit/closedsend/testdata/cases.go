@@ -184,3 +184,16 @@ func joinedOutOfSight(ctx context.Context, start func(func()) chan struct{}) {
 	}
 	<-done
 }
+
+type listener struct{ events chan int }
+
+// add is called with the lock held.
+func (l *listener) add() { l.events <- 1 }
+
+func (h *hub) stop(ctx context.Context, l *listener) {
+	<-l.events
+	<-ctx.Done()
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	close(l.events)
+}

@@ -1,6 +1,7 @@
 package cases
 
 import (
+	"bytes"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -113,4 +114,25 @@ func onPurpose(ctx context.Context, call func(context.Context) (callStream, erro
 	stop()
 	_, err := s.Recv()
 	return err
+}
+
+func buffer(resp *http.Response) {
+	if resp != nil && resp.Body != nil {
+		data, _ := io.ReadAll(resp.Body)
+		resp.Body = io.NopCloser(bytes.NewReader(data))
+	}
+}
+
+func bufferedByHelper(ctx context.Context, url string) (*http.Response, error) {
+	ctx, stop := context.WithCancel(ctx)
+	resp, err := get(ctx, url)
+	buffer(resp)
+	stop()
+	return resp, err
+}
+
+func spanIsNoCancel(ctx context.Context, url string, start func(context.Context) (context.Context, func())) (*http.Response, error) {
+	ctx, end := start(ctx)
+	defer end()
+	return get(ctx, url)
 }

@@ -212,8 +212,20 @@ func (b *builder) refer(fn *ssa.Function) string {
 	return b.key(fn)
 }
 
+// inScope reports whether fn has a named context or request parameter, or is
+// passed straight to a call by a function that has. A literal that is kept for
+// later may outlive the context around it.
 func (b *builder) inScope(fn *ssa.Function) bool {
-	return fn != nil && (b.inScope(fn.Parent()) || slices.ContainsFunc(fn.Params, func(p *ssa.Parameter) bool {
+	return slices.ContainsFunc(fn.Params, func(p *ssa.Parameter) bool {
 		return b.types.of(p.Type()).Is(Context|Request) && p.Name() != "_" && p.Object() != nil && p.Object().Name() != ""
-	}))
+	}) || fn.Parent() != nil && b.inScope(fn.Parent()) && b.isArgument(fn)
+}
+
+func (b *builder) isArgument(literal *ssa.Function) bool {
+	for n := range ast.Preorder(literal.Parent().Syntax()) {
+		if call, ok := n.(*ast.CallExpr); ok && slices.ContainsFunc(call.Args, func(arg ast.Expr) bool { return arg == literal.Syntax() }) {
+			return true
+		}
+	}
+	return false
 }

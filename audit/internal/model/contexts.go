@@ -112,7 +112,7 @@ func (n *Node) Heeds() *Node {
 // Parent returns the context that the origin n is derived from, or nil.
 func (n *Node) Parent() *Node {
 	call := n.Maker()
-	if call.Op != Call || !n.Type.Is(Context) || call.Says("without", "detach", "detached", "background", "shield", "uncancel", "disconnected") {
+	if call.Op != Call || !n.Type.Is(Context) || call.Says("without", "detach", "detached", "background", "shield", "suppress", "uncancel", "disconnected") {
 		return nil
 	}
 	return call.contextArg()
@@ -174,13 +174,13 @@ func (n *Node) Callers() bool {
 
 // HasContext reports whether a context or request parameter is in scope.
 func (fr *Frame) HasContext() bool {
-	return fr.Func.inScope || fr.Func.syntax == nil && fr.Func.takesContext()
+	return fr.Func.inScope
 }
 
 // Cancels returns the context whose cancel function n calls, or nil.
 func (n *Node) Cancels() *Node {
 	if n.Op == Call && n.Callee != 0 {
-		if o := n.Target().Origin(); o != nil && o.Op == Extract && o.Index == 1 && o.Maker().contextArg() != nil {
+		if o := n.Target().Origin(); o != nil && o.Op == Extract && o.Index == 1 && strings.HasPrefix(o.Type.Name, "context.Cancel") && o.Maker().contextArg() != nil {
 			return o.Maker().Result(Context)
 		}
 	}

@@ -158,6 +158,9 @@ func (p *Path) truth(n *Node) (truth, known bool) {
 	case Load:
 		return positive, v.Type.Is(Error) && v.Args[0].Op == Global
 	case Call:
+		if len(v.Args) == 1 && v.Type.Is(Bool) && v.Args[0].Type.Is(Error) { // such as os.IsNotExist
+			return !positive, p.IsZero(v.Args[0])
+		}
 		return positive, v.Calls("errors.New", "fmt.Errorf")
 	case OK:
 		return positive, v.Args[0].Ticks()

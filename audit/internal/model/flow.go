@@ -318,6 +318,16 @@ func (n *Node) Stack() iter.Seq[*Node] {
 	}
 }
 
+// Leads reports whether the inlined call n can run a matching step before it returns.
+func (n *Node) Leads(match func(*Node) bool) bool {
+	return n.Body != nil && n.Flow().Any(func(m *Node) bool { return m.Thread() == n.Thread() && m != n && m.Under(n) && match(m) }, Call, Send, Recv, Store)
+}
+
+// Callers returns the other flows of the package that have f's function inlined.
+func (f *Flow) Callers() []*Flow {
+	return slices.DeleteFunc(slices.Clone(f.pkg.flows), func(other *Flow) bool { return other == f || !other.Has(f.Root.Func) })
+}
+
 // Under reports whether n is site, or is called or started by it.
 func (n *Node) Under(site *Node) bool {
 	for at := n; at != nil; at = at.Frame.Site {

@@ -141,24 +141,29 @@ type Pass struct {
 	reported map[token.Pos]bool
 }
 
-// Flag reports a finding at n, unless the rule has one there already.
+// Flag reports a finding at n, unless the rule has one on that line already.
 func (p *Pass) Flag(n *Node, message string, fixes ...analysis.SuggestedFix) {
 	p.FlagAt(n.Pos(), message, fixes...)
 }
 
 // FlagFrom is like [Pass.Flag], and also points to the other end of the bad path.
 func (p *Pass) FlagFrom(n *Node, message string, from *Node, note string) {
-	if pos := n.Pos(); pos.IsValid() && !p.reported[pos] {
-		p.reported[pos] = true
-		p.Report(analysis.Diagnostic{Pos: pos, Message: message, Related: []analysis.RelatedInformation{{Pos: from.Pos(), Message: note}}})
-	}
+	p.flag(analysis.Diagnostic{Pos: n.Pos(), Message: message, Related: []analysis.RelatedInformation{{Pos: from.Pos(), Message: note}}})
 }
 
 // FlagAt is like [Pass.Flag] for a position.
 func (p *Pass) FlagAt(pos token.Pos, message string, fixes ...analysis.SuggestedFix) {
-	if pos.IsValid() && !p.reported[pos] {
-		p.reported[pos] = true
-		p.Report(analysis.Diagnostic{Pos: pos, Message: message, SuggestedFixes: fixes})
+	p.flag(analysis.Diagnostic{Pos: pos, Message: message, SuggestedFixes: fixes})
+}
+
+func (p *Pass) flag(d analysis.Diagnostic) {
+	file := p.Fset.File(d.Pos)
+	if file == nil {
+		return
+	}
+	if line := file.LineStart(file.PositionFor(d.Pos, false).Line); !p.reported[line] {
+		p.reported[line] = true
+		p.Report(d)
 	}
 }
 

@@ -2,6 +2,7 @@ package cases
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"time"
@@ -130,4 +131,12 @@ func raced(ctx context.Context, f call) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+func keptForLater(ctx context.Context, hook *func() error, f call) {
+	*hook = func() error { return f(context.TODO()) }
+}
+
+func constructor(ctx context.Context, source func(context.Context) fmt.Stringer) fmt.Stringer {
+	return source(context.Background())
 }

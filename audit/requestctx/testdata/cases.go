@@ -113,3 +113,8 @@ func (s *server) bounded(w http.ResponseWriter, r *http.Request) {
 	case <-time.After(time.Second):
 	}
 }
+
+type ownWriter struct{ http.ResponseWriter }
+
+// A server starts its handlers in this way.
+func startHandler(w *ownWriter, r *http.Request, h http.Handler) { go func() { h.ServeHTTP(w, r) }() }

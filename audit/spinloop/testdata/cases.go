@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"log"
+	"sync"
 	"time"
 )
 
@@ -260,6 +261,17 @@ func (w *worker) backsOff(ctx context.Context) error {
 		select {
 		case <-time.After(time.Second):
 		case <-ctx.Done(): // want "goes on"
+		}
+	}
+}
+
+func closesItsOwnQuit(ctx context.Context, quit chan struct{}, once *sync.Once) {
+	for {
+		select {
+		case <-quit:
+			return
+		case <-ctx.Done():
+			once.Do(func() { close(quit) })
 		}
 	}
 }

@@ -483,3 +483,24 @@ func (l *line) signalNotToken(ctx context.Context) error {
 	}
 	return nil
 }
+
+func (p *pool) neverTended(ctx context.Context, probe func() (*http.Response, error)) error {
+	if _, err := probe(); err != nil {
+		return err
+	}
+	if err := p.work(ctx); err != nil {
+		return err
+	}
+	return nil
+}
+
+func secondTry(ctx context.Context, open func(context.Context) (*link, error)) (*link, error) {
+	l, err := open(ctx)
+	if os.IsPermission(err) {
+		l, err = open(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return l, nil
+}
