@@ -95,15 +95,12 @@ func leaves(t *model.Thread, send, ch *model.Node, excess int) (left bool) {
 		case n.Joins(send), p.Collects(n, send), rescues(send, n, p):
 			return false
 		}
-		left = left || n.Exits() && p.Forestalls(send) && (p.Forced(n) || p.Cancel.At.Frame == n.Frame || watched(p.Cancel, ch)) && model.Meet(send, ch, p.Cancel.At) && (p.Cancel.Kind != model.Failed || excess == 1)
+		if c := p.Cancel; n.Exits() && p.Forestalls(send) && model.Meet(send, ch, c.At) && (c.Kind != model.Failed || excess == 1) {
+			left = left || p.Forced(n) || c.At.Frame == n.Frame || c.Interrupts(ch)
+		}
 		return !left
 	})
 	return left
-}
-
-// watched reports whether c is the alternative to a receive from ch.
-func watched(c *model.Cancel, ch *model.Node) bool {
-	return c.Source.Op == model.Select && slices.ContainsFunc(c.Source.Args, func(other *model.Node) bool { return other.Receives(ch) })
 }
 
 // drained reports whether n is a receive that nothing competes with.

@@ -81,8 +81,12 @@ func waits(n *model.Node) bool {
 	if o := ch.Origin(); o != nil && o.Op == model.MakeChan {
 		return known && ch.Traffic() > capacity && !ch.Flow().Any(func(m *model.Node) bool { return drains(m, n) }, model.Recv)
 	}
-	// The one reply to a request has its room.
-	return !known || capacity != 1 || n.Acquires() != nil || ch.Origin().Base().Op == model.Param && ch.Origin().Base().Index == 0 && !ch.Origin().Says("done", "err", "reply", "result", "resp")
+	if !known || capacity != 1 || n.Acquires() != nil {
+		return true
+	}
+	// The one reply to a request has its room, but not so a queue in the receiver.
+	owner := ch.Origin().Base()
+	return owner.Op == model.Param && owner.Index == 0 && !ch.Origin().Says("done", "err", "reply", "result", "resp")
 }
 
 // drains reports whether recv takes each value of send promptly, cancel or not.
@@ -106,7 +110,8 @@ func returnsToken(n *model.Node) bool {
 		opposite = model.Recv
 	}
 	for at := range n.Stack() {
-		if at.Deferred && !n.Flow().Any(func(m *model.Node) bool { return m.Started() != nil }, model.Go) || model.Says(at.Frame.Verb(), "release", "unlock") ||
+		if at.Deferred && !n.Flow().Any(func(m *model.Node) bool { return m.Started() != nil }, model.Go) ||
+			model.Says(at.Frame.Verb(), "release", "unlock") ||
 			model.Says(at.Frame.Verb(), "put") && n.Op == model.Send && n.Args[1].Type.Is(model.Closer|model.Signal) {
 			return true
 		}
@@ -148,8 +153,13 @@ func stuck(n *model.Node) bool {
 
 // interrupts reports whether n tells other work to stop.
 func interrupts(n *model.Node) bool {
-	return n.Op == model.Call && (n.Cancels() != nil || n.Says("close", "stop", "halt", "kill", "abort", "shutdown", "interrupt", "cancel", "deadline") && !n.Calls("time.Timer.Stop") &&
-		(!n.Calls("builtin.close") || n.Args[0].Type.Is(model.Signal)))
+	switch {
+	case n.Op != model.Call, n.Calls("time.Timer.Stop"):
+		return false
+	case n.Calls("builtin.close"):
+		return n.Args[0].Type.Is(model.Signal)
+	}
+	return n.Cancels() != nil || n.Says("close", "stop", "halt", "kill", "abort", "shutdown", "interrupt", "cancel", "deadline")
 }
 
 // deaf reports whether the goroutine t holds up wait with work that no context ends.
@@ -192,6 +202,6 @@ func buried(n *model.Node) bool {
 		depth++
 	}
 	return depth > 2 && !n.Calls("time.Sleep") || n.Guard(func(g *model.Node) bool {
-		return g.Op == model.Branch && g.Args[0].Op == model.Binary && g.Args[0].Args[0].From("context.Context.Done") && (g.Args[0].Name == "==") == (g.Index == 1)
+		return g.Nil() != nil && g.Nil().From("context.Context.Done")
 	}) != nil
 }

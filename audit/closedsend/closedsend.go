@@ -51,7 +51,9 @@ func races(closing, send *model.Node) (found bool) {
 		if p.Collects(n, send) {
 			return false
 		}
-		found = found || n == closing && p.Cancel != nil && (p.Forestalls(send) || !send.Awaited() || p.Forced(n) && start.Op == model.Entry) && model.Meet(closing, send, p.Cancel.At)
+		if n == closing && p.Cancel != nil && model.Meet(closing, send, p.Cancel.At) {
+			found = found || p.Forestalls(send) || !send.Awaited() || p.Forced(n) && start.Op == model.Entry
+		}
 		return !found
 	})
 	return found
@@ -67,13 +69,16 @@ func unhooked(start, closing *model.Node) bool {
 // other functions of the package send on with no lock.
 func racesElsewhere(closing *model.Node) (found bool) {
 	ch := closing.Args[0]
-	if !slices.ContainsFunc(ch.Remote(), func(send model.RemoteSend) bool { return !send.Locked }) || closing.Locked() && !slices.ContainsFunc(ch.Origins(), func(o *model.Node) bool { return o.Op == model.MakeChan }) ||
+	unguarded := slices.ContainsFunc(ch.Remote(), func(send model.RemoteSend) bool { return !send.Locked })
+	own := slices.ContainsFunc(ch.Origins(), func(o *model.Node) bool { return o.Op == model.MakeChan })
+	if !unguarded || closing.Locked() && !own ||
 		!closing.Thread().Does(func(n *model.Node) bool { return n.Receives(ch) }, model.Recv) {
 		return false
 	}
 	closing.Thread().Frame.Entry().Walk(func(n *model.Node, p *model.Path) bool {
 		found = found || n == closing && p.Cancel != nil && p.Cancel.Kind != model.Failed
-		return !found && !(p.Cancel != nil && (n.Waits() || n.Op == model.Recv && !n.IsCase() && n.Watches() == nil))
+		joins := p.Cancel != nil && (n.Waits() || n.Op == model.Recv && !n.IsCase() && n.Watches() == nil)
+		return !found && !joins
 	})
 	return found
 }

@@ -67,7 +67,10 @@ func dead(n, ctx *model.Node, c *model.Cancel) (why string, site *model.Node) {
 	}
 	if g := n.Guard(func(g *model.Node) bool {
 		seen := g.Cancel()
-		return seen != nil && seen.Kind <= model.Checked && (ctx.Derives(seen.Ctx) || relays(seen.Ctx, ctx) && cleans(n, g)) && seen.Source.Work() == nil || ctx.Derives(g.Cancels())
+		if seen == nil || seen.Kind > model.Checked || seen.Source.Work() != nil {
+			return ctx.Derives(g.Cancels())
+		}
+		return ctx.Derives(seen.Ctx) || relays(seen.Ctx, ctx) && cleans(n, g)
 	}); g != nil && !slices.ContainsFunc(ctx.Roots(), g.Dominates) && (cleans(n, g) || g.Op != model.Call && (n.Method || n.Callee != 0)) {
 		return certain, g
 	}

@@ -26,7 +26,7 @@ func check(pass *model.Pass, f *model.Flow) {
 		if item := taken(n); item != nil && n.Reaches((*model.Node).MayCancel) && surfaces(n, item) {
 			uses := func(m *model.Node) bool { return delivers(m, item) }
 			trace(pass, n, uses, batched(item), dropped)
-		} else if n.Calls("bufio.NewWriter", "bufio.NewWriterSize", "csv.NewWriter") && !n.Escapes() || n.Calls("bufio.NewWriter", "csv.NewWriter") && gathers(n) {
+		} else if n.Calls("bufio.NewWriter", "bufio.NewWriterSize", "csv.NewWriter") && (!n.Escapes() || gathers(n)) {
 			trace(pass, n, func(m *model.Node) bool { return m.Named("Flush") && m.Takes(n) }, true, unflushed)
 		}
 	}
@@ -35,7 +35,8 @@ func check(pass *model.Pass, f *model.Flow) {
 // surfaces reports whether the item comes into the hands of the flow's own code.
 func surfaces(take, item *model.Node) bool {
 	call := take.Top()
-	return call == take || call.Thread() != take.Thread() || slices.ContainsFunc(call.Results(), func(v *model.Node) bool { return v.Is(item) || v.Type.Is(model.Slice) && v.Holds(item) }) ||
+	return call == take || call.Thread() != take.Thread() ||
+		slices.ContainsFunc(call.Results(), func(v *model.Node) bool { return v.Is(item) || v.Type.Is(model.Slice) && v.Holds(item) }) ||
 		batched(item)
 }
 
@@ -59,13 +60,15 @@ func gathers(w *model.Node) bool {
 func taken(n *model.Node) *model.Node {
 	switch n.Op {
 	case model.Recv:
-		if n.Args[0].Given() && !n.Type.Is(model.Signal|model.Error|model.Bool) && n.Type.Name != "time.Time" && n.Type.Name != "os.Signal" && n.Acquires() == nil && !isReply(n) {
+		event := n.Type.Is(model.Signal|model.Error|model.Bool) || n.Type.Name == "time.Time" || n.Type.Name == "os.Signal"
+		if n.Args[0].Given() && !event && n.Acquires() == nil && !isReply(n) {
 			return n
 		}
 	case model.Call:
 		item := n.Results()[0]
-		if n.Method && n.Args[0].Given() && item.Type.Traits != 0 && !item.Type.Is(model.Fails|model.Bool) && !n.Says("peek") &&
-			(n.Says("pop", "lpop", "rpop", "dequeue", "take", "shift", "claim", "drain") || n.Calls("container/list.List.Remove")) || n.Calls("container/heap.Pop") && n.Args[0].Given() {
+		pops := n.Method && n.Says("pop", "lpop", "rpop", "dequeue", "take", "shift", "claim", "drain") ||
+			n.Calls("container/list.List.Remove", "container/heap.Pop")
+		if pops && n.Args[0].Given() && item.Type.Traits != 0 && !item.Type.Is(model.Fails|model.Bool) {
 			return item
 		}
 	case model.Store:
@@ -128,10 +131,8 @@ func delivers(n, item *model.Node) bool {
 	case model.Return:
 		return n.Exits() && slices.ContainsFunc(n.Args, carries)
 	case model.Go, model.Call:
-		if n.Started() != nil {
-			return slices.ContainsFunc(n.Args, carries) || n.Callee != 0 && carries(n.Target())
-		}
-		return (n.Opaque() && !n.Logs() && !converts(n) || n.Calls("builtin.close")) && (slices.ContainsFunc(n.Args, carries) || n.Callee != 0 && carries(n.Target()))
+		hands := n.Started() != nil || n.Calls("builtin.close") || n.Opaque() && !n.Logs() && !converts(n)
+		return hands && (slices.ContainsFunc(n.Args, carries) || n.Callee != 0 && carries(n.Target()))
 	}
 	return false
 }

@@ -64,7 +64,8 @@ func early(open, stream, cancel *model.Node) (found bool) {
 			found = true
 		}
 		// A call's stream is canceled and then read on purpose, to learn how it ended.
-		found = found || reads(n, stream) && !(n.Says("recv") && n.Frame == cancel.Frame) || n.Op == model.Send && n.Publishes(stream) ||
+		meant := n.Says("recv") && n.Frame == cancel.Frame
+		found = found || reads(n, stream) && !meant || n.Op == model.Send && n.Publishes(stream) ||
 			n.Exits() && !failed(n, p) && (kept && !open.Reaches(func(m *model.Node) bool { return finishes(m, stream) }) ||
 				n.Frame.Site == nil && p.Returns(n, stream))
 		return !found && n != open && !finishes(n, stream)
@@ -87,13 +88,15 @@ func finishes(n, stream *model.Node) bool {
 		field := n.Args[0]
 		return field.Name == "net/http.Response.Body" && field.Args[0].Is(stream) && !n.Args[1].Holds(stream)
 	}
-	return n.Opaque() && n.Takes(stream) && (n.Named("Close", "ReadAll", "Copy", "Commit", "Rollback", "Wait", "Run", "Output", "CombinedOutput", "CloseAndRecv", "DumpResponse") ||
-		n.Calls("database/sql.Row.Scan") || n.Unseen())
+	return n.Opaque() && n.Takes(stream) &&
+		(n.Named("Close", "ReadAll", "Copy", "Commit", "Rollback", "Wait", "Run", "Output", "CombinedOutput", "CloseAndRecv", "DumpResponse") ||
+			n.Calls("database/sql.Row.Scan") || n.Unseen())
 }
 
 func reads(n, stream *model.Node) bool {
 	if from, _ := n.Reads(); from != nil {
 		return from.Holds(stream)
 	}
-	return n.Opaque() && n.Method && n.Args[0].Is(stream) && n.Named("Next", "Commit", "Exec", "ExecContext", "Query", "QueryContext", "Send", "Run", "Start", "Wait", "Output")
+	return n.Opaque() && n.Method && n.Args[0].Is(stream) &&
+		n.Named("Next", "Commit", "Exec", "ExecContext", "Query", "QueryContext", "Send", "Run", "Start", "Wait", "Output")
 }

@@ -13,7 +13,8 @@ var doc string
 // Analyzer is the lostctx rule.
 var Analyzer = model.Rule(doc, check)
 
-const message = "the caller waits for work that runs on a root context, so its cancel and deadline are ignored; pass down the context that is in scope"
+const message = "the caller waits for work that runs on a root context, so its cancel and deadline are ignored; " +
+	"pass down the context that is in scope"
 
 func check(pass *model.Pass, f *model.Flow) {
 	if !f.Root.HasContext() || model.Cleanup(f.Root.Verb()) && f.Root.Param(model.Context) == nil {
@@ -50,7 +51,7 @@ func inSight(root *model.Node) bool {
 		}
 	}
 	return root.Guard(func(g *model.Node) bool { // a default for nil
-		return g.Op == model.Branch && g.Args[0].Op == model.Binary && g.Args[0].Args[0].Type.Is(model.Context) && (g.Args[0].Name == "==") == (g.Index == 1)
+		return g.Nil() != nil && g.Nil().Type.Is(model.Context)
 	}) == nil
 }
 
@@ -70,7 +71,9 @@ func mustFinish(n *model.Node) bool {
 		if at.Deferred || at.Says("finish") || at.Calls("sync.Once.Do", "singleflight.Group.Do", "singleflight.Group.DoChan") {
 			return true
 		}
-		if at.Cleans() && (!at.Says("delete", "remove", "del") && model.Cleanup(at.Verb()) || n.Guard(func(g *model.Node) bool { return g.Work() != nil }) != nil) {
+		// A delete that follows no other work is the function's main job.
+		windsUp := model.Cleanup(at.Verb()) && !at.Says("delete", "remove", "del")
+		if windsUp || at.Cleans() && n.Guard(func(g *model.Node) bool { return g.Work() != nil }) != nil {
 			return true
 		}
 	}

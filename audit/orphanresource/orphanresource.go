@@ -79,7 +79,7 @@ func orphaned(r *model.Resource) (left bool) {
 		}, model.Call, model.Send, model.Recv) {
 			return false
 		}
-		left = left || n.Exits() && !(r.Kind == model.Handle && p.Returns(n, r.Value))
+		left = left || n.Exits() && (r.Kind != model.Handle || !p.Returns(n, r.Value))
 		return !left
 	})
 	return left

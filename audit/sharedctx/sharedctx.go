@@ -67,7 +67,8 @@ func outlives(v *model.Node) bool { return slices.ContainsFunc(v.Origins(), (*mo
 
 // lifecycle reports whether the Once only makes a start or stop idempotent.
 func lifecycle(n *model.Node) bool {
-	return n.Cleans() || model.Says(n.Flow().Root.Verb(), "close", "stop", "shutdown", "run", "serve", "start", "release", "finish", "cleanup") && n.Flow().Root.Verb() != "ServeHTTP"
+	verb := n.Flow().Root.Verb()
+	return n.Cleans() || verb != "ServeHTTP" && model.Says(verb, "close", "stop", "shutdown", "run", "serve", "start", "release", "finish", "cleanup")
 }
 
 // retries reports whether a canceled attempt is made again: the Once is

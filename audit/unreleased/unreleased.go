@@ -84,7 +84,8 @@ func trace(pass *model.Pass, r *model.Resource) {
 		}
 		// A callee that releases on some condition is given the benefit of the doubt.
 		c := p.Cancel
-		if (c != nil || n.Deferred) && releasesIn(n, r) || c == nil && n.Op == model.Return && !n.Exits() && !r.At.Under(n.Frame.Site) && releasesIn(n.Frame.Site, r) {
+		if (c != nil || n.Deferred) && releasesIn(n, r) ||
+			c == nil && n.Op == model.Return && !n.Exits() && !r.At.Under(n.Frame.Site) && releasesIn(n.Frame.Site, r) {
 			return false
 		}
 		// What is kept from round to round is kept by design, and a loop that
@@ -92,7 +93,11 @@ func trace(pass *model.Pass, r *model.Resource) {
 		if loop := n.Opens(); loop != nil && (loop.Has(r.At) && !loop.Finite() || c != nil && !loop.Has(c.Source) && loop.Does(r.ReleasedBy)) {
 			return false
 		}
-		if !n.Exits() || !p.Forced(n) || !model.Meet(r.At, c.At) || c.Source.Under(r.At.Top()) && r.At.Thread() == r.At.Top().Thread() || r.Bound() && p.Ended(r.At.Work()) {
+		if !n.Exits() || !p.Forced(n) || r.Bound() && p.Ended(r.At.Work()) {
+			return true
+		}
+		// A cancel within the acquiring helper is that helper's to deal with.
+		if helper := r.At.Top(); !model.Meet(r.At, c.At) || c.Source.Under(helper) && helper.Thread() == r.At.Thread() {
 			return true
 		}
 		if !told[c] && c.Source != r.At && !signalsEnd(c, r) && !succeeds(n, p) && !returns(n, p, r) {
@@ -122,7 +127,8 @@ func passesOn(n *model.Node, r *model.Resource) bool {
 		return n.Publishes(held)
 	}
 	// A wrapper that is closed in its turn, or a callee out of sight.
-	return n.Opaque() && n.Takes(held) && (n.Result(model.Closer) != nil && !(n.Method && n.Args[0].Is(held)) && n.Type.Is(model.Fails) && n.Context() == nil || n.Unseen())
+	wraps := n.Type.Is(model.Fails) && n.Context() == nil && n.Result(model.Closer) != nil && (!n.Method || !n.Args[0].Is(held))
+	return n.Opaque() && n.Takes(held) && (wraps || n.Unseen())
 }
 
 // succeeds reports whether the return tells the caller that it holds the resource.

@@ -217,7 +217,7 @@ func (b *builder) refer(fn *ssa.Function) string {
 // later may outlive the context around it.
 func (b *builder) inScope(fn *ssa.Function) bool {
 	return slices.ContainsFunc(fn.Params, func(p *ssa.Parameter) bool {
-		return b.types.of(p.Type()).Is(Context|Request) && p.Name() != "_" && p.Object() != nil && p.Object().Name() != ""
+		return b.types.of(p.Type()).Is(Context|Request) && p.Name() != "_" && p.Object().Name() != ""
 	}) || fn.Parent() != nil && b.inScope(fn.Parent()) && b.isArgument(fn)
 }
 

@@ -180,7 +180,7 @@ func (fr *Frame) HasContext() bool {
 // Cancels returns the context whose cancel function n calls, or nil.
 func (n *Node) Cancels() *Node {
 	if n.Op == Call && n.Callee != 0 {
-		if o := n.Target().Origin(); o != nil && o.Op == Extract && o.Index == 1 && strings.HasPrefix(o.Type.Name, "context.Cancel") && o.Maker().contextArg() != nil {
+		if o := n.Target().Origin(); o != nil && o.Op == Extract && strings.HasPrefix(o.Type.Name, "context.Cancel") {
 			return o.Maker().Result(Context)
 		}
 	}

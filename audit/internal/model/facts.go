@@ -108,7 +108,7 @@ func (p *Path) Value(n *Node) *Node {
 		case next != nil && !next.marker():
 		case next != nil || n.marker():
 			return n
-		case n.Op == Copy && !(n.Type.Is(Error) && !n.Args[0].Type.Is(Abstract)):
+		case n.Op == Copy && (!n.Type.Is(Error) || n.Args[0].Type.Is(Abstract)): // a concrete value makes an error that is not nil
 			next = n.Args[0]
 		default:
 			if next = n.bound(); next == nil {
@@ -218,6 +218,16 @@ func (p *Path) assume(cond *Node, outcome bool) bool {
 func (n *Node) Fails() *Node {
 	if n.Op == Branch {
 		if v, set := new(Path).subject(n.Args[0], n.Index == 1); set && v.Type.Is(Error) {
+			return v
+		}
+	}
+	return nil
+}
+
+// Nil returns the value that the branch n has found to be nil, or nil.
+func (n *Node) Nil() *Node {
+	if n.Op == Branch {
+		if v, set := new(Path).subject(n.Args[0], n.Index == 1); !set && v.Type.Is(Nilable) {
 			return v
 		}
 	}

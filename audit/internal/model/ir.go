@@ -20,10 +20,7 @@ type Func struct {
 }
 
 // Verb returns the bare name of the function, or of the one around it.
-func (fn *Func) Verb() string {
-	name, _, _ := strings.Cut(fn.Key[strings.LastIndexByte(fn.Key, '.')+1:], "$")
-	return name
-}
+func (fn *Func) Verb() string { return bare(fn.Key) }
 
 // An Instr is a step of a function, a value, or both.
 type Instr struct {
@@ -79,8 +76,11 @@ const (
 const element = "[]"
 
 // Verb returns the last part of the name: the bare function, method or field.
-func (in *Instr) Verb() string {
-	return strings.TrimSuffix(in.Name[strings.LastIndexByte(in.Name, '.')+1:], "$bound")
+func (in *Instr) Verb() string { return bare(in.Name) }
+
+func bare(name string) string {
+	name, _, _ = strings.Cut(name[strings.LastIndexByte(name, '.')+1:], "$")
+	return name
 }
 
 // IsCase reports whether the instruction is a case of a select.

@@ -76,8 +76,10 @@ func (n *Node) callAcquires() *Resource {
 			v = n.Results()[0]
 		}
 	}
-	if v == nil || v.Type.Is(Context) || n.Says("pipe") || !n.Type.Is(Fails) && !n.Says("acquire", "lock", "open", "dial", "connect", "borrow", "checkout", "lease", "reserve") {
-		return nil // an accessor, as likely as not
+	// What cannot fail is an accessor, as likely as not.
+	opens := n.Type.Is(Fails) || n.Says("acquire", "lock", "open", "dial", "connect", "borrow", "checkout", "lease", "reserve")
+	if v == nil || !opens || v.Type.Is(Context) || n.Says("pipe") {
+		return nil
 	}
 	if slices.ContainsFunc(v.wrapped(), func(arg *Node) bool { return arg.Type.Is(Closer | Reader) }) {
 		return nil
@@ -87,7 +89,8 @@ func (n *Node) callAcquires() *Resource {
 
 // lends reports whether the flow gives v back to the pool that n got it from.
 func (n *Node) lends(v *Node) bool {
-	return n.Method && v.Type.Is(Nilable|Struct) && !v.Type.Is(Error) && n.Says("get", "take", "acquire", "borrow", "checkout", "rent") && !n.Calls("sync.Pool.Get") &&
+	return n.Method && v.Type.Is(Nilable|Struct) && !v.Type.Is(Error) && n.Says("get", "take", "acquire", "borrow", "checkout", "rent") &&
+		!n.Calls("sync.Pool.Get") &&
 		n.Flow().Any(func(back *Node) bool {
 			return back.Method && len(back.Args) == 2 && back.Named("Put", "Release", "Return") && back.Args[0].Is(n.Args[0]) && back.Args[1].Is(v)
 		}, Call)
@@ -174,7 +177,11 @@ func (r *Resource) ReleasedBy(n *Node) bool {
 // some value that the flow cannot tell from its owner.
 func (r *Resource) same(v *Node) bool {
 	a, b := v.Origin(), r.Value.Origin()
-	return v.Is(r.Value) || a == nil || b == nil || a.Name == b.Name && a.Name != "" && a.Op == b.Op && a.Base() != b.Base() && !(a.Base().Op == Param && b.Base().Op == Param)
+	if v.Is(r.Value) || a == nil || b == nil {
+		return true
+	}
+	distinct := a.Base() == b.Base() || a.Base().Op == Param && b.Base().Op == Param
+	return a.Op == b.Op && a.Name == b.Name && a.Name != "" && !distinct
 }
 
 // owner reports whether the call n is given the resource or what it is part of.
@@ -212,7 +219,8 @@ func (n *Node) Stream() *Node {
 		case "net/http.Response", "database/sql.Rows", "database/sql.Row", "database/sql.Tx", "os/exec.Cmd", "io.ReadCloser", "io.Reader":
 			return v
 		}
-		if name := (&Instr{Name: v.Type.Name}); v.Type.Is(Cursor) && name.Verb() == "Rows" || v.Type.Is(Reader) && !v.Type.Is(Closer) && Says(name.Verb(), "stream", "client") {
+		name := bare(v.Type.Name)
+		if v.Type.Is(Cursor) && name == "Rows" || v.Type.Is(Reader) && !v.Type.Is(Closer) && Says(name, "stream", "client") {
 			return v
 		}
 	}

@@ -14,7 +14,7 @@ func (n *Node) signals() (signals []*Node) {
 	case n.Op == Recv:
 		signals = n.Args[0].Ops(Send)
 		for _, call := range f.byOp[Call] {
-			if call.Closes(n.Args[0]) || call.Cancels() != nil && call.Thread().Kind == Goroutine && n.Watches() != nil && n.Watches().Is(call.Cancels()) && !n.IsCase() {
+			if call.Closes(n.Args[0]) || call.Thread().Kind == Goroutine && !n.IsCase() && n.Watches().Derives(call.Cancels()) {
 				signals = append(signals, call)
 			}
 			if call.Started() != nil && n.Args[0].Is(call) {

@@ -78,7 +78,7 @@ func (n *Node) Remote() (sends []RemoteSend) {
 // Confines reports whether the named field is private to the flow's functions.
 func (f *Flow) Confines(field string) bool {
 	readers := f.pkg.usage(field).Readers
-	return len(readers) > 0 && !token.IsExported((&Instr{Name: field}).Verb()) &&
+	return len(readers) > 0 && !token.IsExported(bare(field)) &&
 		!slices.ContainsFunc(readers, func(fn *Func) bool { return !f.Has(fn) })
 }
 

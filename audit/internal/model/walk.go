@@ -2,25 +2,6 @@ package model
 
 import "slices"
 
-// A Cancel is a point at which a path learns of a cancellation.
-type Cancel struct {
-	Kind   CancelKind
-	At     *Node // the receive or branch
-	Source *Node // the select or receive, or the call whose error is tested
-	Ctx    *Node // the context that ended; nil for a timer, or if unknown
-}
-
-// A CancelKind says how a cancellation was seen.
-type CancelKind uint8
-
-// The kinds of cancel, the surest first.
-const (
-	Done    CancelKind = iota // a receive from a context's Done channel
-	Checked                   // a test of a context's error
-	Timer                     // a timer that wins a select
-	Failed                    // an error from a call that was given a context
-)
-
 // A Path is what is known on one way through a thread.
 type Path struct {
 	Cancel *Cancel // nil until a cancellation is seen
@@ -188,63 +169,6 @@ func (p *Path) allows(try, next *Node) bool {
 	return !p.IsZero(c.Args[0]) && (ready(c) || p.Cancel == nil || !slices.ContainsFunc(c.Select().Args, ready))
 }
 
-func (f *Flow) cancelAt(kind CancelKind, at, source, ctx *Node) *Cancel {
-	key := [2]*Node{at, source}
-	if f.cancels[key] == nil {
-		f.cancels[key] = &Cancel{kind, at, source, ctx}
-	}
-	return f.cancels[key]
-}
-
-// Cancel returns the cancellation that reaching n shows by itself, or nil.
-func (n *Node) Cancel() *Cancel {
-	if n.Op == Branch {
-		c, _ := new(Path).tested(n)
-		return c
-	}
-	sel := n.Select()
-	if ctx := n.Watches(); ctx != nil && sel == nil {
-		return n.Flow().cancelAt(Done, n, n, ctx)
-	} else if ctx != nil {
-		return n.Flow().cancelAt(Done, n, sel, ctx)
-	}
-	// A timer that races with nothing but contexts is a pause.
-	if sel != nil && n.Expires() && slices.ContainsFunc(sel.Args, func(c *Node) bool { return c.Watches() == nil && !c.Expires() }) {
-		return n.Flow().cancelAt(Timer, n, sel, nil)
-	}
-	return nil
-}
-
-// tested returns the cancellation that taking the branch shows, if any, and
-// the error that carries it.
-func (p *Path) tested(branch *Node) (*Cancel, *Node) {
-	v, truth := p.subject(branch.Args[0], branch.Index == 1)
-	if !truth {
-		return nil, nil
-	}
-	kind := Failed
-	if err, target := p.comparison(v); target != nil && isContextError(target) && v.Name != "!=" {
-		v, kind = err, Checked
-	} else if !v.Type.Is(Error) {
-		return nil, nil
-	}
-	call := v.Maker()
-	if o := v.Origin(); o != nil && v.Op == Load {
-		call = o.Maker()
-	}
-	switch f := branch.Flow(); {
-	case call.Polls() != nil:
-		return f.cancelAt(Checked, branch, call, call.Polls()), v
-	case kind == Checked || call.Work() != nil && !call.Work().Endless():
-		return f.cancelAt(kind, branch, call, call.Work()), v
-	}
-	return nil, nil
-}
-
-func isContextError(n *Node) bool {
-	return n.Name == "context.Canceled" || n.Name == "context.DeadlineExceeded"
-}
-
 // run accounts for the step n.
 func (p *Path) run(n *Node) {
 	if c := p.Cancel; c != nil && (c.Kind >= Timer && n == c.Source || n.Type.Is(Context) && c.Ctx != nil && n == c.Ctx.Origin()) {
@@ -283,7 +207,7 @@ func (p *Path) run(n *Node) {
 		p.forget(n)
 		if c := n.Cancel(); c != nil {
 			p.cancel(c, nil)
-		} else if c := p.Cancel; c != nil && c.Kind == Timer && !n.IsCase() && slices.ContainsFunc(c.Source.Args, func(other *Node) bool { return other.Receives(n.Args[0]) }) {
+		} else if c := p.Cancel; c != nil && c.Kind == Timer && !n.IsCase() && c.Interrupts(n.Args[0]) {
 			p.Cancel, p.guess = nil, nil // the timer only warned, and the wait goes on
 		}
 	case Call, Extract:
@@ -303,12 +227,4 @@ func (p *Path) run(n *Node) {
 	default:
 		p.forget(n)
 	}
-}
-
-// MayCancel reports whether n is a step whose outcome can be a cancellation.
-func (n *Node) MayCancel() bool {
-	if n.Op == Recv {
-		return n.Cancel() != nil
-	}
-	return n.Op == Call && (n.Heeds() != nil || n.Calls("errors.Is") && n.Args[1].Op == Load && isContextError(n.Args[1].Args[0]))
 }
