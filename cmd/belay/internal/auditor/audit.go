@@ -11,6 +11,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"golang.org/x/tools/go/analysis"
@@ -37,6 +38,8 @@ type options struct {
 	tests       bool
 	json, sarif bool
 	fix, diff   bool
+
+	beyondDefault bool // some of the rules are off by default
 }
 
 const auditUsage = `Usage: belay audit [flags] [packages]
@@ -115,6 +118,7 @@ func (t Tool) parse(args []string, help io.Writer) (*options, error) {
 	}
 	var err error
 	opts.rules, err = t.choose(only, skip)
+	opts.beyondDefault = slices.ContainsFunc(opts.rules, func(a *analysis.Analyzer) bool { return !slices.Contains(t.Default, a) })
 	return &opts, err
 }
 

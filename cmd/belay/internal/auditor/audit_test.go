@@ -139,7 +139,7 @@ func TestFlagsChooseTheRules(t *testing.T) {
 
 func TestABrokenRuleFailsOnlyAnAuditThatUsesIt(t *testing.T) {
 	enter(t, files{"a.go": oneCall + "var bomb int\n"})
-	assert.Equal(t, reports(foundInA), audit(t))
+	assert.Equal(t, reports(foundInA), audit(t, "-all", "-skip", "fragile"))
 	requireTrouble(t, audit(t, "-all"), "the rule fragile failed on m; -skip fragile leaves it out: panic: boom")
 }
 

@@ -136,6 +136,9 @@ func vetArgs(opts *options, targets map[string]target) ([]string, error) {
 	if opts.tests {
 		args = append(args, "-tests")
 	}
+	if opts.beyondDefault {
+		args = append(args, "-all")
+	}
 	return args, nil
 }
 

@@ -27,8 +27,8 @@ const (
 // Go vet replays a cached record whether the package was asked for or merely
 // imported, then or now. So a record depends on neither (which is why the usual
 // output of unitchecker cannot serve: it would be empty for a package that was
-// first seen as an import). It covers all rules, so that every choice of rules
-// shares the cache.
+// first seen as an import). It covers the default rules or, with -all, every
+// rule, so that all choices of rules share two sets of records.
 type record struct {
 	Package  string            // for an external test, the package under test
 	Audited  bool              // the rules ran
@@ -72,7 +72,11 @@ func (t Tool) runUnit(args []string) {
 	if err != nil {
 		log.Fatal(err)
 	}
-	unitchecker.Run(path, []*analysis.Analyzer{recorder(t.All, cfg.Dir, &rec)})
+	rules := t.Default
+	if slices.Contains(args, "-all") {
+		rules = t.All
+	}
+	unitchecker.Run(path, []*analysis.Analyzer{recorder(rules, cfg.Dir, &rec)})
 }
 
 // local reports whether a package is the user's own, not one of the standard
