@@ -16,7 +16,8 @@ import (
 // goroutine has a sync.Mutex that another wants. While any is held the keeper
 // runs, so the clock stands still and the scenario's Wait does not return.
 type gate struct {
-	trial *trial
+	trial    *trial
+	spinners map[int]bool // by goroutine ID; the keeper's
 
 	mu      sync.Mutex
 	random  *rand.Rand
@@ -31,7 +32,7 @@ type heldGoroutine struct {
 }
 
 func newGate(tr *trial, seed int) *gate {
-	return &gate{trial: tr, random: rand.New(rand.NewPCG(uint64(seed), 0x9e3779b97f4a7c15))}
+	return &gate{trial: tr, spinners: map[int]bool{}, random: rand.New(rand.NewPCG(uint64(seed), 0x9e3779b97f4a7c15))}
 }
 
 func (g *gate) wait(site string) {
@@ -46,16 +47,39 @@ func (g *gate) wait(site string) {
 	<-h.open
 }
 
-// maxPolls bounds the wait for a goroutine that runs until a held one moves.
-const maxPolls = 200
+const (
+	// obstaclePolls is how long a wait that is not durable must last to count.
+	// The lock that a goroutine wants may be held only for an instant.
+	obstaclePolls = 20
+	// spinnerPolls is how long a goroutine must run to count as one that spins
+	// until a held one moves. On a busy machine one can be runnable for long.
+	spinnerPolls = 10_000
+)
 
 func (g *gate) keep() {
 	for more := true; more; more = g.release() {
-		for range maxPolls {
-			runtime.Gosched()
-			if !slices.ContainsFunc(g.trial.others(), func(g goroutine) bool { return !g.blocked() }) {
-				break
+		g.settle()
+	}
+}
+
+// settle returns when no other goroutine will get any further.
+func (g *gate) settle() {
+	for polls, quiet := 0, 0; quiet < obstaclePolls; polls++ {
+		runtime.Gosched()
+		durable := true
+		quiet++
+		for _, other := range g.trial.others() {
+			switch {
+			case other.durable():
+			case other.obstacle() != "", g.spinners[other.id]:
+				durable = false
+			default:
+				durable, quiet = false, 0
+				g.spinners[other.id] = polls >= spinnerPolls
 			}
+		}
+		if durable {
+			return
 		}
 	}
 }

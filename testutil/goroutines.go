@@ -88,8 +88,6 @@ func (g goroutine) obstacle() string {
 	return ""
 }
 
-func (g goroutine) blocked() bool { return g.durable() || g.obstacle() != "" }
-
 // stack returns g's calls, and the go statement that started it, if any.
 func (g goroutine) stack() (calls stack, creator *frame) {
 	function := ""
