@@ -52,7 +52,7 @@ const (
 	// The lock that a goroutine wants may be held only for an instant.
 	obstaclePolls = 20
 	// spinnerPolls is how long a goroutine must run to count as one that spins
-	// until a held one moves. On a busy machine one can be runnable for long.
+	// until a held one moves.
 	spinnerPolls = 10_000
 )
 

@@ -113,6 +113,12 @@ func (g goroutine) stack() (calls stack, creator *frame) {
 	return calls, nil
 }
 
+// parent returns the ID of the goroutine that started g, or 0.
+func (g goroutine) parent() int {
+	_, id, _ := strings.Cut(g.trace, " in goroutine ")
+	return leadingNumber(id)
+}
+
 // entry returns the name of the function that g was started with.
 func (g goroutine) entry() string {
 	calls, _ := g.stack()

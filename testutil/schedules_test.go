@@ -2,6 +2,7 @@ package testutil_test
 
 import (
 	"context"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -110,6 +111,7 @@ func TestSchedulesBearsAMutexHeldAcrossAPoint(t *testing.T) {
 }
 
 func TestASeedAlwaysGivesTheSameOrder(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(5)) // a goroutine that helps the collector is easy to miss
 	orders := func() (messages []string) {
 		first := true
 		report := testutil.Survey(t, func(t testing.TB, ctx context.Context) {

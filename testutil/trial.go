@@ -186,8 +186,19 @@ func (tr *trial) broke(recovered any) {
 // goroutines returns the scenario's.
 func (tr *trial) goroutines() []goroutine {
 	bubble, root := int(tr.bubble.Load()), int(tr.root.Load())
-	return slices.DeleteFunc(allGoroutines(), func(g goroutine) bool {
-		return bubble == 0 || g.bubble != bubble || g.id == root ||
+	all := allGoroutines()
+	members := map[int]bool{}
+	for _, g := range all {
+		members[g.id] = g.bubble == bubble
+	}
+	// While a goroutine helps the garbage collector, its header names no bubble.
+	for _, g := range all {
+		if g.bubble == 0 && !g.durable() && members[g.parent()] {
+			members[g.id] = true
+		}
+	}
+	return slices.DeleteFunc(all, func(g goroutine) bool {
+		return bubble == 0 || !members[g.id] || g.id == root ||
 			strings.Contains(g.trace, "testing/synctest.Test(") ||
 			strings.Contains(g.trace, "testing/synctest.testingSynctestTest(")
 	})
