@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/golangci/plugin-module-register/register"
+	"github.com/golangci/plugin-module-register/register" //nolint:depguard // this module exists to hold that dependency
 	"golang.org/x/tools/go/analysis"
 
 	"github.com/belay/belay/audit"
