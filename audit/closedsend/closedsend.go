@@ -36,6 +36,9 @@ func races(closing, send *model.Node) (found bool) {
 	if closing.Thread().Kind == model.OnCancel {
 		return !closing.Thread().Does(func(n *model.Node) bool { return n.Joins(send) }, model.Recv, model.Call)
 	}
+	if !closing.Frame.Own() && closing.Locked() {
+		return false // a callee with a protocol of its own
+	}
 	start := send.In(closing.Thread())
 	if start == nil {
 		start = closing.Thread().Frame.Entry()

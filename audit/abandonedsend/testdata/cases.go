@@ -335,3 +335,42 @@ func countsItsReplies(ctx context.Context, f func(context.Context) error) {
 		<-out
 	}
 }
+
+func buffered(ctx context.Context, f func() int) {
+	out := make(chan int, 1)
+	go func() { out <- f() }()
+	await(ctx, out)
+}
+
+func manyCallers(ctx context.Context, fs []func() int) {
+	for _, f := range fs {
+		go func() { buffered(ctx, f) }()
+	}
+}
+
+func cancelAfterTheReplies(ctx context.Context, rounds int) {
+	for range rounds {
+		out := make(chan int)
+		for range 2 {
+			go func() { out <- 1 }()
+		}
+		for range 2 {
+			<-out
+		}
+		if ctx.Err() != nil {
+			return
+		}
+	}
+}
+
+func timeoutIsFatal(t interface{ Fatal(...any) }, f func() int) {
+	out := make(chan int, 1)
+	for range 3 {
+		go func() { out <- f() }()
+		select {
+		case <-out:
+		case <-time.After(time.Second):
+			t.Fatal("timed out")
+		}
+	}
+}

@@ -197,3 +197,20 @@ func (h *hub) stop(ctx context.Context, l *listener) {
 	defer h.mu.Unlock()
 	close(l.events)
 }
+
+func (h *hub) shut(ch chan int) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	close(ch)
+}
+
+func (h *hub) calleesProtocol(ctx context.Context, whileOpen func() bool) {
+	ch := make(chan int, 1)
+	go func() {
+		if whileOpen() {
+			ch <- 1
+		}
+	}()
+	<-ctx.Done()
+	h.shut(ch)
+}

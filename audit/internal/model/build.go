@@ -51,9 +51,7 @@ func (p *Package) build() {
 	}
 
 	prog := ssa.NewProgram(p.pass.Fset, 0)
-	prog.SetNoReturn(func(fn *types.Func) bool {
-		return funcKey(fn) == "os.Exit" || slices.Contains([]string{"Fatal", "Fatalf", "Fatalln", "Panic", "Panicf", "Goexit"}, fn.Name())
-	})
+	prog.SetNoReturn(noReturn)
 	for _, imported := range p.pass.Pkg.Imports() {
 		prog.CreatePackage(imported, nil, nil, true)
 	}
@@ -73,6 +71,10 @@ func (p *Package) build() {
 	for _, literal := range pkg.Func("init").AnonFuncs {
 		p.decls = append(p.decls, b.lower(literal))
 	}
+}
+
+func noReturn(fn *types.Func) bool {
+	return funcKey(fn) == "os.Exit" || slices.Contains([]string{"Fatal", "Fatalf", "Fatalln", "FailNow", "Panic", "Panicf", "Goexit"}, fn.Name())
 }
 
 // hollow copies the files without the bodies of the functions not chosen.

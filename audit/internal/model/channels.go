@@ -33,7 +33,7 @@ func (n *Node) Capacity() (int, bool) {
 }
 
 // Many is the count of something that a loop repeats without a known bound.
-const Many = 1 << 20
+const Many = 1 << 15
 
 // Times returns how often n can run for one run of since, at most [Many].
 func (n *Node) Times(since *Node) int {
@@ -45,6 +45,9 @@ func (n *Node) Times(since *Node) int {
 				return Many
 			}
 			times = min(times*min(rounds, Many), Many)
+		}
+		if at.Thread() == since.Thread() {
+			break
 		}
 	}
 	return times

@@ -72,7 +72,7 @@ func (n *Node) inspects() bool {
 		return !n.Method && n.Callee == 0 && slices.ContainsFunc(n.Args, func(arg *Node) bool { return arg.Type.Is(Error) })
 	}
 	return !n.Says("row", "command") &&
-		n.Says("from", "value", "id", "with", "add", "inc", "count", "metric", "info", "error", "context", "ctx", "is", "has", "name", "user")
+		n.Says("from", "value", "values", "id", "with", "add", "inc", "count", "metric", "info", "error", "context", "ctx", "is", "has", "name", "user")
 }
 
 // Polls returns the context that n asks for its error, or nil.

@@ -134,8 +134,13 @@ func (n *Node) Guard(match func(*Node) bool) *Node {
 
 // Reaches reports whether a matching step can follow n in its thread. Unlike
 // [Node.Walk], it takes no account of conditions.
-func (n *Node) Reaches(match func(*Node) bool) bool {
+func (n *Node) Reaches(match func(*Node) bool) bool { return n.reachesBefore(nil, match) }
+
+func (n *Node) reachesBefore(barrier *Node, match func(*Node) bool) bool {
 	seen := make([]bool, len(n.Flow().steps)+1)
+	if barrier != nil {
+		seen[barrier.order] = true
+	}
 	for todo := slices.Clone(n.Next); len(todo) > 0; {
 		at := todo[len(todo)-1]
 		todo = todo[:len(todo)-1]

@@ -171,6 +171,9 @@ func (l *lowering) instr(in ssa.Instruction) {
 		}
 	case ssa.Value:
 		l.define(in, l.expr(in))
+		if call, ok := in.(*ssa.Call); ok && call.Call.IsInvoke() && noReturn(call.Call.Method) {
+			l.last = l.add(Instr{})
+		}
 	}
 }
 

@@ -119,7 +119,7 @@ func (p *Path) Forestalls(op *Node) bool {
 	f, key := op.Flow(), [2]*Node{p.Cancel.Source, op}
 	ahead, ok := f.forestalled[key]
 	if !ok {
-		ahead = p.Cancel.Source.Reaches(func(n *Node) bool { return n.Joins(op) })
+		ahead = p.Cancel.Source.reachesBefore(op.In(p.Cancel.Source.Thread()), func(n *Node) bool { return n.Joins(op) })
 		f.forestalled[key] = ahead
 	}
 	return ahead

@@ -91,3 +91,7 @@ func perKey(ctx context.Context, entries *sync.Map, c *cache) {
 	e, _ := entries.LoadOrStore("k", new(entry))
 	e.(*entry).once.Do(func() { c.load(ctx) }) // want "remembered for good"
 }
+
+func (c *cache) onlyValues(ctx context.Context, keepsValues func(context.Context) bool) {
+	c.once.Do(func() { keepsValues(ctx) })
+}
