@@ -18,7 +18,8 @@ const message = "this close runs on cancel while a goroutine may still send on t
 
 func check(pass *model.Pass, f *model.Flow) {
 	for _, closing := range f.All(model.Call) {
-		if !closing.Calls("builtin.close") {
+		// A callee that closes under a lock has a protocol of its own.
+		if !closing.Calls("builtin.close") || !closing.Frame.Own() && closing.Locked() {
 			continue
 		}
 		ch := closing.Args[0]
@@ -35,9 +36,6 @@ func races(closing, send *model.Node) (found bool) {
 	}
 	if closing.Thread().Kind == model.OnCancel {
 		return !closing.Thread().Does(func(n *model.Node) bool { return n.Joins(send) }, model.Recv, model.Call)
-	}
-	if !closing.Frame.Own() && closing.Locked() {
-		return false // a callee with a protocol of its own
 	}
 	start := send.In(closing.Thread())
 	if start == nil {

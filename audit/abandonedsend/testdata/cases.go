@@ -374,3 +374,17 @@ func timeoutIsFatal(t interface{ Fatal(...any) }, f func() int) {
 		}
 	}
 }
+
+func canceledWhileStarting(ctx context.Context, fs []func() int) error {
+	out := make(chan int)
+	for _, f := range fs {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		go func() { out <- f() }() // want "never ends"
+	}
+	for range fs {
+		<-out
+	}
+	return nil
+}

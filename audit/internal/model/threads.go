@@ -119,7 +119,17 @@ func (p *Path) Forestalls(op *Node) bool {
 	f, key := op.Flow(), [2]*Node{p.Cancel.Source, op}
 	ahead, ok := f.forestalled[key]
 	if !ok {
-		ahead = p.Cancel.Source.reachesBefore(op.In(p.Cancel.Source.Thread()), func(n *Node) bool { return n.Joins(op) })
+		// A wait in the next round is for the next round's goroutine.
+		var round *Node
+		joins := func(n *Node) bool { return n.Joins(op) }
+		if start := op.In(p.Cancel.Source.Thread()); start != nil {
+			for loop := start.Loop(); loop != nil && round == nil; loop = loop.Outer {
+				if loop.Has(p.Cancel.Source) && loop.Does(joins) {
+					round = loop.Head
+				}
+			}
+		}
+		ahead = p.Cancel.Source.reachesBefore(round, joins)
 		f.forestalled[key] = ahead
 	}
 	return ahead
@@ -140,10 +150,16 @@ func (p *Path) Collects(at, op *Node) bool {
 
 // Locked reports whether n runs under a lock that its thread took.
 func (n *Node) Locked() bool {
-	last := n.Guard(func(at *Node) bool {
-		return at.Thread() == n.Thread() && at.Method && at.Named("Lock", "RLock", "Unlock", "RUnlock")
-	})
-	return last != nil && last.Named("Lock", "RLock")
+	var released []*Node
+	return n.Guard(func(at *Node) bool {
+		if at.Thread() != n.Thread() || !at.Method {
+			return false
+		}
+		if at.Named("Unlock", "RUnlock") {
+			released = append(released, at.Args[0])
+		}
+		return at.Named("Lock", "RLock") && !slices.ContainsFunc(released, at.Args[0].Is)
+	}) != nil
 }
 
 // Does reports whether match holds for a step of the thread, or of one that it
