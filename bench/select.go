@@ -20,7 +20,10 @@ func selectRows() []row {
 		name: "Parking select, 1 channel and 2 sources", belay: parking(1, selectSources),
 		peers: []peer{{"native select", 1.3, parking(1, selectNative)}},
 	}, {
-		name: "Parking select, 3 channels", belay: parking(3, selectReused),
+		name: "Parking select, 3 channels of mixed types", belay: parking(2, selectMixed),
+		peers: []peer{{"reflect.Select", 1.2, parking(2, selectReflected)}},
+	}, {
+		name: "Parking select, 3 channels of one type", belay: parking(3, selectReused),
 		peers: []peer{{"reflect.Select", 1.2, parking(3, selectReflected)}, {"native select", 0, parking(3, selectNative)}},
 	}}
 }
@@ -83,6 +86,13 @@ func parking(channels int, prepare selector) trial {
 
 func selectReused(ctx context.Context, in *inbox) func() error {
 	cases := []sel.Case{sel.Recv(in.ch[0], in.add), sel.Recv(in.ch[1], in.add), sel.Recv(in.ch[2], in.add)}
+	return func() error { return sel.Select(ctx, cases...) }
+}
+
+// selectMixed gives its idle channel another type, so that the cases cannot share
+// a select statement.
+func selectMixed(ctx context.Context, in *inbox) func() error {
+	cases := []sel.Case{sel.Recv(in.ch[0], in.add), sel.Recv(in.ch[1], in.add), sel.Recv(make(chan struct{}), nil)}
 	return func() error { return sel.Select(ctx, cases...) }
 }
 

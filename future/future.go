@@ -22,8 +22,15 @@ func (f *Future[T]) cell() *task.Cell[T] { return (*task.Cell[T])(f) }
 // A canceled Await leaves the work alone and has received nothing. A later
 // Await gets the result. To tell the work's error from the wait's, call
 // [Future.Poll].
-func (f *Future[T]) Await(ctx context.Context) (T, error) {
-	return await.Next(ctx, f.cell().Poll)
+func (f *Future[T]) Await(ctx context.Context) (v T, err error) {
+	err = await.Check(ctx)
+	if done := f.cell().Done(); err == nil && !done.IsSet() {
+		err = await.Wait(ctx, done.Chan())
+	}
+	if err == nil {
+		v, _, err = f.cell().Poll()
+	}
+	return v, err
 }
 
 // Done returns a channel that is closed once there is a result. Waiting on it

@@ -10,12 +10,13 @@ const never = time.Duration(math.MaxInt64)
 
 // A clock keeps the time of one Select or Loop. Only a timer case starts it.
 type clock struct {
-	start time.Time
-	timer *time.Timer // made by the first park that needs it
+	started bool
+	start   time.Time
+	timer   *time.Timer // made by the first park that needs it; left to the collector
 }
 
 func (c *clock) elapsed() time.Duration {
-	if c.start.IsZero() {
+	if !c.started {
 		return 0
 	}
 	return time.Since(c.start)

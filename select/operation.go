@@ -20,8 +20,11 @@ type operation interface {
 // effect in the very select statement that parks.
 type channelOp interface {
 	operation
-	// park waits for the channel beside w, and runs the handler if it won.
-	park(w wakers) outcome
+	// sharesWith tells whether park can wait for other too.
+	sharesWith(other channelOp) bool
+	// park waits for w and for the channels of ops, which are this operation,
+	// those that it shares with, and nils. If one won, park runs its handler.
+	park(w wakers, ops channelOps) (winner int, _ outcome)
 	// reflected is the operation's part in a reflect.Select.
 	reflected() reflect.SelectCase
 	// won runs the handler after reflect.Select chose that part.
@@ -81,11 +84,34 @@ func (op *recvOp[T]) try(context.Context) (outcome, <-chan struct{}) {
 	}
 }
 
-func (op *recvOp[T]) park(w wakers) outcome {
-	if v, ok, won := parkNative(&w, op.ch, nil, *new(T)); won {
-		return op.win(v, ok)
+func (*recvOp[T]) sharesWith(other channelOp) bool {
+	_, alike := other.(*recvOp[T])
+	return alike
+}
+
+func (op *recvOp[T]) park(w wakers, ops channelOps) (int, outcome) {
+	if ops[1] == nil && w.n <= 2 {
+		// Even a nil channel costs something, so the usual select has its own statement.
+		select {
+		case v, ok := <-op.ch:
+			return 0, op.win(v, ok)
+		case <-w.canceled:
+		case <-w.alarm:
+		case <-w.waits[0]:
+		case <-w.waits[1]:
+		}
+		return 0, outcome{}
 	}
-	return outcome{}
+	var in [len(ops)]<-chan T
+	for i, other := range ops {
+		if other != nil {
+			in[i] = other.(*recvOp[T]).ch
+		}
+	}
+	if i, v, ok := parkRecv(&w, &in); i >= 0 {
+		return i, ops[i].(*recvOp[T]).win(v, ok)
+	}
+	return 0, outcome{}
 }
 
 func (op *recvOp[T]) reflected() reflect.SelectCase { return receiveFrom(op.ch) }
@@ -110,11 +136,13 @@ func (op *sendOp[T]) try(context.Context) (outcome, <-chan struct{}) {
 	}
 }
 
-func (op *sendOp[T]) park(w wakers) outcome {
-	if _, _, won := parkNative(&w, nil, op.ch, op.v); won {
-		return op.fn.win(false)
+func (*sendOp[T]) sharesWith(channelOp) bool { return false }
+
+func (op *sendOp[T]) park(w wakers, _ channelOps) (int, outcome) {
+	if parkSend(&w, op.ch, op.v) {
+		return 0, op.fn.win(false)
 	}
-	return outcome{}
+	return 0, outcome{}
 }
 
 func (op *sendOp[T]) reflected() reflect.SelectCase {

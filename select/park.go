@@ -15,19 +15,36 @@ type wakers struct {
 	waits    [fewCases]<-chan struct{}
 }
 
-// park waits until a channel case takes effect, or until it is worth looking at
+// channels are the channel cases of a park. One select statement can serve a
+// send, or a few receives of one type.
+type channels struct {
+	n     int // how many there are, even if they do not fit
+	ops   channelOps
+	arms  [len(channelOps{})]int
+	mixed bool // they cannot share a statement
+}
+
+type channelOps [4]channelOp
+
+// gather fills in w and c for a park.
+//
+// A park ends when a channel case takes effect, or when it is worth looking at
 // the context and polling again. Wait channels all have one type, so a few of
-// them and one channel case fit a select statement. Anything more needs reflect.
-func (s *selection) park(ctx context.Context, clk *clock) (int, outcome) {
-	w := wakers{canceled: ctx.Done()}
-	channels, channelArm, due := 0, 0, never
+// them fit in the statement of the channel cases. Anything more needs reflect.
+func (s *selection) gather(ctx context.Context, clk *clock, w *wakers, c *channels) {
+	w.canceled = ctx.Done()
+	due := never
 	for i := range s.arms {
 		switch a := &s.arms[i]; {
 		case a.off:
 		case a.kind == kindTimer:
 			due = min(due, a.due)
 		case a.kind.isChannel():
-			channels, channelArm = channels+1, i
+			if c.n < len(c.ops) && !c.mixed {
+				c.ops[c.n], c.arms[c.n] = s.channelOp(i), i
+				c.mixed = c.n > 0 && !c.ops[0].sharesWith(c.ops[c.n])
+			}
+			c.n++
 		case a.wait != nil:
 			if w.n < len(w.waits) {
 				w.waits[w.n] = a.wait
@@ -37,44 +54,23 @@ func (s *selection) park(ctx context.Context, clk *clock) (int, outcome) {
 	}
 	if due != never {
 		w.alarm = clk.alarm(due)
-		defer clk.timer.Stop()
 	}
-	switch {
-	case channels > 1 || w.n > len(w.waits):
-		return s.parkReflected(&w)
-	case channels == 1:
-		return channelArm, s.channelOp(channelArm).park(w)
-	}
-	parkNative[struct{}](&w, nil, nil, struct{}{})
-	return 0, outcome{}
 }
 
 func (s *selection) channelOp(arm int) channelOp { return s.cases[s.arms[arm].index].op.(channelOp) }
 
-// parkNative waits for w and for a receive from in or a send of v on out, and
-// tells whether one of those two won. Even a nil channel costs a select
-// statement something, so the usual small select has a statement of its own.
-func parkNative[T any](w *wakers, in <-chan T, out chan<- T, v T) (received T, ok, won bool) {
-	if w.n > 2 || out != nil {
-		return parkWide(w, in, out, v)
-	}
+// parkRecv waits for w and for a receive from any of in, and returns which of in
+// won, or -1.
+func parkRecv[T any](w *wakers, in *[len(channelOps{})]<-chan T) (winner int, v T, ok bool) {
 	select {
-	case received, ok = <-in:
-		won = true
-	case <-w.canceled:
-	case <-w.alarm:
-	case <-w.waits[0]:
-	case <-w.waits[1]:
-	}
-	return received, ok, won
-}
-
-func parkWide[T any](w *wakers, in <-chan T, out chan<- T, v T) (received T, ok, won bool) {
-	select {
-	case received, ok = <-in:
-		won = true
-	case out <- v:
-		won = true
+	case v, ok = <-in[0]:
+		return 0, v, ok
+	case v, ok = <-in[1]:
+		return 1, v, ok
+	case v, ok = <-in[2]:
+		return 2, v, ok
+	case v, ok = <-in[3]:
+		return 3, v, ok
 	case <-w.canceled:
 	case <-w.alarm:
 	case <-w.waits[0]:
@@ -86,13 +82,32 @@ func parkWide[T any](w *wakers, in <-chan T, out chan<- T, v T) (received T, ok,
 	case <-w.waits[6]:
 	case <-w.waits[7]:
 	}
-	return received, ok, won
+	return -1, v, false
+}
+
+// parkSend waits for w and for a send of v on out, and tells whether the send won.
+func parkSend[T any](w *wakers, out chan<- T, v T) bool {
+	select {
+	case out <- v:
+		return true
+	case <-w.canceled:
+	case <-w.alarm:
+	case <-w.waits[0]:
+	case <-w.waits[1]:
+	case <-w.waits[2]:
+	case <-w.waits[3]:
+	case <-w.waits[4]:
+	case <-w.waits[5]:
+	case <-w.waits[6]:
+	case <-w.waits[7]:
+	}
+	return false
 }
 
 // parkReflected gives each arm the reflect case at its own index. The zero
 // Value, for a channel, is never ready.
 func (s *selection) parkReflected(w *wakers) (int, outcome) {
-	var few [fewCases + 2]reflect.SelectCase
+	var few [6]reflect.SelectCase
 	cases := few[:0]
 	if n := len(s.arms) + 2; n > len(few) {
 		cases = make([]reflect.SelectCase, 0, n)

@@ -24,7 +24,7 @@ const (
 	// maxCases leaves room in reflect.Select for the context and a timer.
 	maxCases = 1<<16 - 2
 
-	// fewCases is how many cases fit the stack, and the statement in parkWide.
+	// fewCases is how many cases fit the stack, and a select statement in park.go.
 	fewCases = 8
 )
 

@@ -63,7 +63,7 @@ func TestEveryKindOfCaseWaitsInEveryKindOfPark(t *testing.T) {
 		},
 	}
 	for name, kind := range kinds {
-		for _, beside := range [][2]int{{0, 0}, {1, 0}, {0, 1}, {0, 5}, {0, 20}, {3, 3}} {
+		for _, beside := range [][2]int{{0, 0}, {1, 0}, {0, 1}, {0, 5}, {0, 20}, {3, 3}, {5, 0}} {
 			t.Run(fmt.Sprintf("%s beside %d channels and %d sources", name, beside[0], beside[1]), func(t *testing.T) {
 				waittest.Check(t, func(testing.TB) waittest.Wait {
 					c, release := kind()
@@ -278,4 +278,21 @@ func TestNoChannelOfALargeSelectReachesALaterBubble(t *testing.T) {
 			assert.NoError(t, sel.Select(ctx, cases...))
 		})
 	}
+}
+
+func TestTheChannelThatWakesAParkRunsItsOwnHandlerAndRetires(t *testing.T) {
+	testutil.Run(t, func(t testing.TB, ctx context.Context) {
+		for n := 1; n <= 6; n++ {
+			var cases []sel.Case
+			var got, want []int
+			for i := range n {
+				ch := make(chan int)
+				time.AfterFunc(time.Duration(i+1)*time.Second, func() { close(ch) })
+				cases = append(cases, sel.Recv(ch, func(int, bool) error { got = append(got, i); return nil }))
+				want = append(want, i)
+			}
+			require.NoError(t, sel.Loop(ctx, cases...))
+			assert.Equal(t, want, got)
+		}
+	})
 }

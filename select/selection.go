@@ -20,9 +20,10 @@ import (
 // The clock is kept apart because its pointers escape, and would take the arms
 // to the heap with them.
 type selection struct {
-	cases  []Case
-	arms   []arm // of the cases not retired, sorted by rank
-	ranked bool  // not all rank alike
+	cases   []Case
+	arms    []arm // of the cases not retired, sorted by rank
+	ranked  bool  // not all rank alike
+	guarded bool  // some case has a condition
 }
 
 // An arm is what a selection knows about one case.
@@ -44,11 +45,16 @@ func (s *selection) prepare(call string, clk *clock) {
 			panic(call + ": a case is the zero Case")
 		case kindTimer:
 			a.due = c.op.(*timerOp).d
-			if clk.start.IsZero() {
-				clk.start = time.Now()
+			if !clk.started {
+				clk.start, clk.started = time.Now(), true
 			}
 		}
-		s.ranked = s.ranked || c.kind == kindDefault || c.priority != 0
+		if c.kind == kindDefault || c.priority != 0 {
+			s.ranked = true
+		}
+		if c.cond != nil {
+			s.guarded = true
+		}
 	}
 	if s.ranked {
 		slices.SortFunc(s.arms, s.compareRank)
@@ -68,23 +74,31 @@ func (s *selection) compareRank(a, b arm) int {
 
 // round lets one case take effect, and returns its place in s.arms. If none did,
 // the outcome holds only the reason.
-func (s *selection) round(ctx context.Context, clk *clock) (int, outcome) {
-	anyOn := false
-	for i := range s.arms {
-		a := &s.arms[i]
-		cond := s.cases[a.index].cond
-		a.off = cond != nil && !cond()
-		anyOn = anyOn || !a.off
-	}
-	if !anyOn {
+//
+// It calls the function that blocks directly, since after a switch of goroutines
+// the processor mispredicts the return from every frame.
+func (s *selection) round(ctx context.Context, clk *clock) (i int, o outcome) {
+	if len(s.arms) == 0 || s.guarded && !s.switchOn() {
 		return 0, outcome{err: ErrNoCases}
 	}
 	for { // again whenever a source or a timer woke the park
-		if i, o := s.poll(ctx, clk.elapsed()); o.won {
+		if i, o = s.poll(ctx, clk.elapsed()); o.won {
 			return i, o
 		}
 		await.Parking(ctx)
-		if i, o := s.park(ctx, clk); o.won {
+		var w wakers
+		var c channels
+		s.gather(ctx, clk, &w, &c)
+		switch {
+		case c.n > len(c.ops) || w.n > len(w.waits) || c.mixed:
+			i, o = s.parkReflected(&w)
+		case c.n > 0:
+			i, o = c.ops[0].park(w, c.ops)
+			i = c.arms[i]
+		default:
+			parkSend[struct{}](&w, nil, struct{}{})
+		}
+		if o.won {
 			return i, o
 		}
 		if err := await.Err(ctx); err != nil {
@@ -93,13 +107,27 @@ func (s *selection) round(ctx context.Context, clk *clock) (int, outcome) {
 	}
 }
 
+// switchOn asks the conditions, and tells whether any case is on.
+func (s *selection) switchOn() (anyOn bool) {
+	for i := range s.arms {
+		a := &s.arms[i]
+		cond := s.cases[a.index].cond
+		a.off = cond != nil && !cond()
+		anyOn = anyOn || !a.off
+	}
+	return anyOn
+}
+
 // poll tries the cases by rank, and equals in a random order, drawn one at a
 // time. Starting at a random place would be cheaper, but would favor a ready
 // case that follows many idle ones.
 func (s *selection) poll(ctx context.Context, now time.Duration) (int, outcome) {
 	arms := s.arms
 	var dice dice
-	end := 0 // of the arms that rank as arms[i] does
+	end := len(arms) // of the arms that rank as arms[i] does
+	if s.ranked {
+		end = 0
+	}
 	for i := range arms {
 		if i == end {
 			end = s.endOfRank(i)
@@ -125,11 +153,9 @@ func (s *selection) poll(ctx context.Context, now time.Duration) (int, outcome) 
 }
 
 func (s *selection) endOfRank(first int) int {
-	if s.ranked {
-		for i := first + 1; i < len(s.arms); i++ {
-			if s.compareRank(s.arms[first], s.arms[i]) != 0 {
-				return i
-			}
+	for i := first + 1; i < len(s.arms); i++ {
+		if s.compareRank(s.arms[first], s.arms[i]) != 0 {
+			return i
 		}
 	}
 	return len(s.arms)

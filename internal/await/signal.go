@@ -39,17 +39,24 @@ func (s *Signal) Notify() {
 // A Latch is an event that happens once. It needs no lock, and makes a channel
 // only if somebody asks for one before it is set. The zero value is not set.
 type Latch struct {
-	ch atomic.Value // nothing, the channel handed out, closing, or closed
+	state atomic.Uint32
+	ch    chan struct{} // fixed once state has been handedOut
 }
 
-// closing stands in a Latch while Set closes its channel, so that nobody sees
-// IsSet and that channel disagree.
-var closing = make(chan struct{})
+const (
+	unset = iota
+	handedOut
+	set
 
-func (l *Latch) load() chan struct{} {
+	// changing lasts while ch is stored or closed, so that nobody sees IsSet and
+	// that channel disagree.
+	changing
+)
+
+func (l *Latch) load() uint32 {
 	for {
-		if ch, _ := l.ch.Load().(chan struct{}); ch != closing {
-			return ch
+		if state := l.state.Load(); state != changing {
+			return state
 		}
 		runtime.Gosched()
 	}
@@ -57,22 +64,29 @@ func (l *Latch) load() chan struct{} {
 
 // Set sets the latch. A second call does nothing.
 func (l *Latch) Set() {
-	if l.load() == nil && l.ch.CompareAndSwap(nil, closed) {
+	if l.load() == unset && l.state.CompareAndSwap(unset, set) {
 		return
 	}
-	if ch := l.load(); ch != closed && l.ch.CompareAndSwap(ch, closing) {
-		close(ch)
-		l.ch.Store(closed)
+	if l.load() == handedOut && l.state.CompareAndSwap(handedOut, changing) {
+		close(l.ch)
+		l.state.Store(set)
 	}
 }
 
 // IsSet tells whether Set has been called.
-func (l *Latch) IsSet() bool { return l.load() == closed }
+func (l *Latch) IsSet() bool { return l.load() == set }
 
 // Chan returns a channel that is closed once the latch is set.
 func (l *Latch) Chan() <-chan struct{} {
-	if l.load() == nil {
-		l.ch.CompareAndSwap(nil, make(chan struct{}))
+	if l.load() == unset {
+		if ch := make(chan struct{}); l.state.CompareAndSwap(unset, changing) {
+			l.ch = ch
+			l.state.Store(handedOut)
+			return ch
+		}
 	}
-	return l.load()
+	if l.IsSet() {
+		return closed
+	}
+	return l.ch
 }
