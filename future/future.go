@@ -23,6 +23,9 @@ func (f *Future[T]) cell() *task.Cell[T] { return (*task.Cell[T])(f) }
 // Await gets the result. To tell the work's error from the wait's, call
 // [Future.Poll].
 func (f *Future[T]) Await(ctx context.Context) (v T, err error) {
+	// Yielding once before parking would halve the cost of awaiting a task that
+	// is quick, but on busy processors it would queue the caller behind all the
+	// goroutines that compute.
 	err = await.Check(ctx)
 	if done := f.cell().Done(); err == nil && !done.IsSet() {
 		err = await.Wait(ctx, done.Chan())
