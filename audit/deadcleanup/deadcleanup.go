@@ -3,6 +3,7 @@ package deadcleanup
 import (
 	_ "embed"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -46,16 +47,20 @@ func closesAnyway(n *model.Node) bool {
 
 // afterCancel finds the calls that can be given a context known to have ended.
 func afterCancel(f *model.Flow) map[*model.Node]*model.Cancel {
-	ended := map[*model.Node]*model.Cancel{}
+	ended, otherwise := map[*model.Node]*model.Cancel{}, map[*model.Node]bool{}
 	for _, t := range f.Threads {
 		t.Frame.Entry().Walk(func(n *model.Node, p *model.Path) bool {
 			if c := p.Cancel; c != nil && p.Ended(n.Work()) && n != c.Source && (ended[n] == nil || c.At.Dominates(n)) &&
 				(c.Kind != model.Failed || c.At.Dominates(n)) && (n.Loop() == nil || !n.Loop().Has(c.Source) || c.At.Dominates(n)) {
 				ended[n] = c
+			} else if c == nil && n.Work() != nil {
+				otherwise[n] = true
 			}
 			return true
 		})
 	}
+	// A cancel that only a callee saw is no reason for a call that runs anyway.
+	maps.DeleteFunc(ended, func(n *model.Node, c *model.Cancel) bool { return otherwise[n] && !c.At.Frame.Own() })
 	return ended
 }
 

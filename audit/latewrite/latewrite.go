@@ -33,7 +33,7 @@ func check(pass *model.Pass, f *model.Flow) {
 				}
 				return true
 			})
-		} else if place := written(n); place != nil && !synchronized(n) {
+		} else if place := written(n); place != nil && n.Local() && !synchronized(n) {
 			follow := n.Abandoned
 			if place.Op == model.Alloc && place.Frame.Own() {
 				follow = n.Unjoined

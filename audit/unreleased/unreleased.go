@@ -43,7 +43,8 @@ func taken(r *model.Resource) bool {
 		return slices.ContainsFunc(call.Results(), func(v *model.Node) bool { return v.Type.Is(model.Closer) && v.Holds(r.Value) }) &&
 			!r.At.Flow().Any(func(n *model.Node) bool { return n.Under(call) && n.Publishes(r.Value) }, model.Store, model.Send)
 	}
-	return !releasesIn(call, r)
+	// A summary may lack the callee that releases.
+	return (r.At.Local() || r.At.Frame.Site == call) && !releasesIn(call, r)
 }
 
 // tended reports whether a handle is released or handed on somewhere. One that

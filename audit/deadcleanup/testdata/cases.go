@@ -191,3 +191,15 @@ func closesRegardless(ctx context.Context, s store, closeConn func(context.Conte
 	defer closeConn(ctx)
 	return s.Put(ctx, "k")
 }
+
+func drain(ctx context.Context, idle chan int) {
+	select {
+	case <-idle:
+	case <-ctx.Done():
+	}
+}
+
+func stepsOfAShutdown(ctx context.Context, idle chan int, srv *http.Server) {
+	drain(ctx, idle)
+	srv.Shutdown(ctx)
+}

@@ -41,6 +41,7 @@ type Package struct {
 	pass      *analysis.Pass
 	importing bool // facts can be read, which ends when Analyzer returns
 	funcs     map[string]*Func
+	loaded    map[*types.Func]bool
 	foreign   map[*Func]bool
 	exported  map[*types.Func]*Func
 	decls     []*Func
@@ -54,6 +55,7 @@ type Package struct {
 
 func run(pass *analysis.Pass) (any, error) {
 	p := &Package{pass: pass, funcs: map[string]*Func{}, foreign: map[*Func]bool{}, exported: map[*types.Func]*Func{}}
+	p.loaded = map[*types.Func]bool{}
 	build := sync.OnceFunc(p.build)
 	// A package that neither gives nor takes summaries is built only if a rule
 	// asks, which spares the standard library when it is a mere dependency.

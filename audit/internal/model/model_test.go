@@ -88,3 +88,14 @@ func TestSaysMatchesWholeWords(t *testing.T) {
 		assert.False(t, Says(name, "unlock"), name)
 	}
 }
+
+func TestSummarySurvivesEncoding(t *testing.T) {
+	funcs := []*Func{
+		{Key: "p.F", Instrs: []Instr{
+			{Op: Entry, Succs: []int32{300}},
+			{Op: Try, Name: "é", Index: 7, Type: Type{"p.F", Cursor | Context}, Operands: []int32{0, 1}, Callee: 2, Method: true},
+		}},
+		{Key: "p.F$1", Yield: true, Instrs: []Instr{{Op: Call, Name: "é", Deferred: true}}},
+	}
+	assert.Equal(t, funcs, encode(funcs).decode())
+}

@@ -71,7 +71,7 @@ func (n *Node) callAcquires() *Resource {
 		return &Resource{Kind: Handle, At: n, Value: v}
 	}
 	v := n.Result(Closer)
-	if v == nil && n.Says("acquire", "lock", "reserve", "borrow", "checkout", "lease") {
+	if v == nil && n.Says("acquire", "lock", "reserve", "borrow", "checkout", "lease") && !n.Says("with") {
 		if v = n.Result(Function); v == nil && n.Method && n.Results()[0].Type.Is(Nilable) && !n.Results()[0].Type.Is(Error) {
 			v = n.Results()[0]
 		}

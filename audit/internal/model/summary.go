@@ -11,14 +11,18 @@ import (
 
 // A summary is the fact exported for a function: its reduced body, then those
 // of its literals and nearest callees. Importers inline it like their own code.
-type summary struct{ Funcs []*Func }
+type summary struct{ Code []byte }
 
 func (*summary) AFact() {}
 
-func (s *summary) String() string { return "summary of " + s.Funcs[0].Key }
+func (s *summary) String() string { return "summary of " + s.decode()[0].Key }
 
-// maxSummary bounds the instructions in a summary.
-const maxSummary = 500
+// The bounds on the instructions in a summary, and in one that is kept although
+// it has nothing to do with waiting.
+const (
+	maxSummary   = 500
+	smallSummary = 60
+)
 
 // byContract matches the libraries that are known by what they promise, rather
 // than by how they keep the promise.
@@ -45,20 +49,34 @@ func (p *Package) export() {
 				}
 			}
 		}
-		p.pass.ExportObjectFact(obj, &summary{funcs})
+		if size <= smallSummary || slices.ContainsFunc(funcs, (*Func).concurrent) {
+			p.pass.ExportObjectFact(obj, encode(funcs))
+		}
 	}
+}
+
+// concurrent reports whether fn starts, waits for or can cancel anything.
+func (fn *Func) concurrent() bool {
+	return slices.ContainsFunc(fn.Instrs, func(in Instr) bool {
+		return in.Op == Go || in.Op == Param && in.Type.Is(Function) || in.Type.Is(Context|Chan|Request|Response) ||
+			in.Op == Call && (in.Verb() == "Sleep" || in.Verb() == "Wait")
+	})
 }
 
 // load makes the summary of fn available, and reports whether it has one.
 func (p *Package) load(fn *types.Func) bool {
-	var s summary
-	if !p.importing || fn.Pkg() == nil || fn.Pkg() == p.pass.Pkg || !p.pass.ImportObjectFact(fn, &s) {
+	if !p.importing || fn.Pkg() == nil || fn.Pkg() == p.pass.Pkg {
 		return false
 	}
-	for _, body := range s.Funcs {
-		p.funcs[body.Key], p.foreign[body] = body, true
+	var s summary
+	if !p.loaded[fn] && p.pass.ImportObjectFact(fn, &s) {
+		p.loaded[fn] = true
+		for _, body := range s.decode() {
+			p.funcs[body.Key] = body
+			p.foreign[body] = true
+		}
 	}
-	return true
+	return p.loaded[fn]
 }
 
 // referent returns the body of the function that in names, if there is one.

@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"github.com/belay/belay/audit/latewrite/testdata/lib"
 )
 
 func run(ctx context.Context, f func()) error {
@@ -151,3 +153,12 @@ func (r *report) start(ctx context.Context, f func() int) {
 }
 
 func (r *report) reset() { r.seen, r.total = 0, 0 }
+
+func anotherPackagesGoroutine(ctx context.Context) *lib.Writer {
+	w := lib.Start()
+	select {
+	case <-w.Done:
+	case <-ctx.Done():
+	}
+	return w
+}

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
+
+	"github.com/belay/belay/audit/unreleased/testdata/lib"
 )
 
 type pool struct {
@@ -503,4 +505,20 @@ func secondTry(ctx context.Context, open func(context.Context) (*link, error)) (
 		return nil, err
 	}
 	return l, nil
+}
+
+func (p *pool) anotherPackagesToken(ctx context.Context, other *lib.Pool) error {
+	other.Grow()
+	if err := p.work(ctx); err != nil {
+		return err
+	}
+	return nil
+}
+
+func (p *pool) optionIsNoLease(ctx context.Context, withLease func() func()) (func(), error) {
+	option := withLease()
+	if err := p.work(ctx); err != nil {
+		return nil, err
+	}
+	return option, nil
 }
