@@ -23,6 +23,9 @@ func check(pass *model.Pass, f *model.Flow) {
 			continue
 		}
 		ch := closing.Args[0]
+		if ch.Origin() == nil {
+			continue // one of many, with senders that cannot be told apart
+		}
 		if slices.ContainsFunc(ch.Ops(model.Send), func(send *model.Node) bool { return races(closing, send) }) || racesElsewhere(closing) {
 			pass.Flag(closing, message)
 		}
@@ -40,6 +43,10 @@ func races(closing, send *model.Node) (found bool) {
 	start := send.In(closing.Thread())
 	if start == nil {
 		start = closing.Thread().Frame.Entry()
+		receives := closing.Thread().Does(func(n *model.Node) bool { return n.Receives(closing.Args[0]) }, model.Recv)
+		if site := closing.Thread().Frame.Site; !receives && site.Frame != send.Thread().Frame.Site.Frame {
+			return false // whoever starts the two may keep them apart
+		}
 	}
 	if send.Thread().Kind == model.Callback && (closing.InDefer() == nil || len(closing.Args[0].Ops(model.Recv)) == 0 || unhooked(start, closing)) {
 		return false
@@ -77,7 +84,7 @@ func racesElsewhere(closing *model.Node) (found bool) {
 		return false
 	}
 	closing.Thread().Frame.Entry().Walk(func(n *model.Node, p *model.Path) bool {
-		found = found || n == closing && p.Cancel != nil && p.Cancel.Kind != model.Failed
+		found = found || n == closing && p.Cancel != nil && p.Cancel.Interrupts(ch)
 		joins := p.Cancel != nil && (n.Waits() || n.Op == model.Recv && !n.IsCase() && n.Watches() == nil)
 		return !found && !joins
 	})

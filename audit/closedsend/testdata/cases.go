@@ -214,3 +214,14 @@ func (h *hub) calleesProtocol(ctx context.Context, whileOpen func() bool) {
 	<-ctx.Done()
 	h.shut(ch)
 }
+
+func feed(ch chan int, idle chan struct{}) { go func() { ch <- 1; close(idle) }() }
+
+func closeOnCancel(ctx context.Context, ch chan int) { go func() { <-ctx.Done(); close(ch) }() }
+
+func oneAfterTheOther(ctx context.Context) {
+	ch, idle := make(chan int, 1), make(chan struct{})
+	feed(ch, idle)
+	<-idle
+	closeOnCancel(ctx, ch)
+}

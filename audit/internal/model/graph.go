@@ -136,9 +136,9 @@ func (n *Node) Guard(match func(*Node) bool) *Node {
 // [Node.Walk], it takes no account of conditions.
 func (n *Node) Reaches(match func(*Node) bool) bool { return n.reachesBefore(nil, match) }
 
-func (n *Node) reachesBefore(barrier *Node, match func(*Node) bool) bool {
+func (n *Node) reachesBefore(barriers []*Node, match func(*Node) bool) bool {
 	seen := make([]bool, len(n.Flow().steps)+1)
-	if barrier != nil {
+	for _, barrier := range barriers {
 		seen[barrier.order] = true
 	}
 	for todo := slices.Clone(n.Next); len(todo) > 0; {

@@ -129,6 +129,12 @@ func releaser(fn *Func) bool {
 // enlists reports whether entry holds a new channel that the flow waits on.
 func (n *Node) enlists(entry *Node) bool {
 	return slices.ContainsFunc(entry.Contents(), func(ch *Node) bool {
+		serves := func(m *Node) bool {
+			return m.Op == Go && m.Takes(ch) || m.Thread().Kind == Goroutine && m.Thread() != n.Thread() && m.Closes(ch)
+		}
+		if ch.Op == MakeChan && n.Flow().Any(serves, Call, Go) {
+			return false // the entry is a service that the flow starts, not a waiter
+		}
 		return ch.Op == MakeChan && slices.ContainsFunc(ch.Ops(Recv), func(recv *Node) bool {
 			return recv.Args[0].Origin() == ch && n.Precedes(recv) // not one that other waiters share
 		})

@@ -119,17 +119,21 @@ func (p *Path) Forestalls(op *Node) bool {
 	f, key := op.Flow(), [2]*Node{p.Cancel.Source, op}
 	ahead, ok := f.forestalled[key]
 	if !ok {
-		// A wait in the next round is for the next round's goroutine.
-		var round *Node
-		joins := func(n *Node) bool { return n.Joins(op) }
-		if start := op.In(p.Cancel.Source.Thread()); start != nil {
-			for loop := start.Loop(); loop != nil && round == nil; loop = loop.Outer {
-				if loop.Has(p.Cancel.Source) && loop.Does(joins) {
-					round = loop.Head
+		// A wait in the next round is for the next round's goroutine, unless the
+		// loop does nothing but start them.
+		var rounds []*Node
+		source, joins := p.Cancel.Source, func(n *Node) bool { return n.Joins(op) }
+		if start := op.In(source.Thread()); start != nil {
+			if start.Loop() == nil || !start.Loop().Has(source) || start.Loop().Does(joins) {
+				rounds = append(rounds, start)
+			}
+			for loop := start.Loop(); loop != nil; loop = loop.Outer {
+				if loop.Has(source) && loop.Does(joins) {
+					rounds = append(rounds, loop.Head)
 				}
 			}
 		}
-		ahead = p.Cancel.Source.reachesBefore(round, joins)
+		ahead = source.reachesBefore(rounds, joins)
 		f.forestalled[key] = ahead
 	}
 	return ahead

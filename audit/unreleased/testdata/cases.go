@@ -522,3 +522,13 @@ func (p *pool) optionIsNoLease(ctx context.Context, withLease func() func()) (fu
 	}
 	return option, nil
 }
+
+func (p *pool) startsAService(ctx context.Context, id int) {
+	ended := make(chan int)
+	p.pending[id] = ended
+	go func() { defer close(ended); p.work(ctx) }()
+	select {
+	case <-ended:
+	case <-ctx.Done():
+	}
+}
