@@ -100,6 +100,9 @@ func follow(c *model.Cancel, ctx *model.Node, loop *model.Loop) (again, works, l
 			again = true
 		case c.Source.Op == model.Select && slices.ContainsFunc(c.Source.Args, func(other *model.Node) bool { return n.Closes(other.Args[0]) }):
 			return false // another case is ready from now on
+		case n.Opaque() && n.Says("must", "check", "assert", "require", "fatal", "die") &&
+			slices.ContainsFunc(n.Args, func(arg *model.Node) bool { return arg.Type.Is(model.Error) }):
+			return false // it does not return from an error
 		case !loop.Has(n):
 			leaves = leaves || n.Fails() == nil || c.Kind == model.Failed || c.At.Frame != loop.Head.Frame
 			return false

@@ -95,3 +95,17 @@ func (s *service) finish(last step) error {
 	s.g.Wait()
 	return last(s.ctx) // want "always canceled"
 }
+
+func oneGroup(ctx context.Context, s step) error {
+	g, ctx := errgroup.WithContext(ctx)
+	g.Go(func() error { return s(ctx) })
+	return g.Wait()
+}
+
+func inCallback(s step) func(context.Context) {
+	return func(ctx context.Context) {
+		for range 2 {
+			oneGroup(ctx, s)
+		}
+	}
+}

@@ -228,7 +228,9 @@ func (n *Node) reaching(stores []*Node) (found []*Node, initial bool) {
 		todo = append(todo, at.Prev...)
 	}
 	for _, store := range stores {
-		if n.In(store.Thread()) == nil || n.Thread().Kind == Callback && !seen[store.order] && store.order > n.order {
+		// A callback may run after the function around it has gone on.
+		later := n.Thread().Kind == Callback && store.Thread() != n.Thread() && !seen[store.order] && store.order > n.order
+		if later || n.In(store.Thread()) == nil {
 			found = append(found, store)
 		}
 	}

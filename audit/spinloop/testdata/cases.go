@@ -275,3 +275,13 @@ func closesItsOwnQuit(ctx context.Context, quit chan struct{}, once *sync.Once) 
 		}
 	}
 }
+
+func (w *worker) panicsOnError(ctx context.Context, must func(error)) {
+	for {
+		err := w.poll(ctx)
+		if err == io.EOF {
+			return
+		}
+		must(err)
+	}
+}
