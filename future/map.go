@@ -75,7 +75,7 @@ func Each[S any](ctx context.Context, in iter.Seq[S], limit int, fn func(context
 		busy := make(chan struct{}, limit-1)
 		for v := range in {
 			s.tasks.enter() // cannot fail while body runs, and v must reach fn
-			s.start(func(ctx context.Context) error {
+			go s.run(func(ctx context.Context) error {
 				if err := fn(ctx, v); err != nil {
 					return err // keeps its place: this error ends the loop
 				}

@@ -66,29 +66,31 @@ func (s *Scope) Context() context.Context { return s.ctx }
 func (s *Scope) Cancel(cause error) { s.stop(cause) }
 
 // Go starts fn under the scope's context. It returns false, and does not start
-// fn, if the scope is canceled or closed.
+// fn, if the scope is canceled or closed. The caller then still owns whatever fn
+// was to release, such as a connection just accepted.
 func (s *Scope) Go(fn func(context.Context) error) bool {
 	arg.NotNil("future.Scope.Go", "fn", fn == nil)
 	if s.admit() != nil {
 		return false
 	}
-	s.start(fn)
+	go s.run(fn)
 	return true
 }
 
-// start runs a task that has entered the gate.
-func (s *Scope) start(fn func(context.Context) error) {
-	go func() {
-		task.Guard(
-			func() {
-				if err := fn(s.ctx); err != nil {
-					s.returned(err)
-				}
-				s.tasks.leave()
-			},
-			func(recovered any) { s.broke(recovered, func(error) {}) },
-		)
+// run is the goroutine of a task that has entered the gate. It does without
+// task.Guard, whose frames are a good part of what a small task costs.
+func (s *Scope) run(fn func(context.Context) error) {
+	returned := false
+	defer func() {
+		if !returned {
+			s.broke(recover(), func(error) {})
+		}
 	}()
+	if err := fn(s.ctx); err != nil {
+		s.returned(err)
+	}
+	returned = true
+	s.tasks.leave()
 }
 
 // Spawn is [Scope.Go] for a function with a result, which gets a context of its
