@@ -13,16 +13,6 @@ import (
 	"github.com/belay/belay/audit/internal/model"
 )
 
-// borrows reports whether the named function is one of Belay's that uses what
-// it is given and leaves the release to its caller.
-func borrows(name string) bool {
-	name, ok := strings.CutPrefix(name, model.Belay)
-	return ok && !slices.Contains([]string{
-		"stream.Map", "stream.MapUnordered", "stream.Filter", "stream.Merge", "stream.Batch", "stream.Until",
-		"stream.Queue.Send", "stream.Queue.TrySend", "stream.Permit.Send", "future.Promise.Resolve", "select.Send",
-	}, name)
-}
-
 // inDeadField reports whether the value's only home is an unexported field
 // through which nothing in the package can release it.
 func (d Duty) inDeadField(pass *model.Pass) bool {

@@ -69,17 +69,6 @@ func (d Duty) releasedBy(n *model.Node) bool {
 	return n.Method && n.Named(d.Releases...) && d.is(n.Args[0])
 }
 
-// HandsOn reports whether n gives v to code that may take charge of it.
-func HandsOn(n, v *model.Node) bool {
-	switch {
-	case n.Opaque():
-		return !n.Logs() && !borrows(n.Name) && n.Takes(v)
-	case n.Op == model.Send:
-		return n.Args[1].Holds(v)
-	}
-	return n.Exits() && n.Takes(v) || n.Publishes(v)
-}
-
 // leadsTo reports whether at is the settler, or a call or defer statement that
 // holds it. A helper that can release the value is trusted to know when.
 func (d Duty) leadsTo(at, settler *model.Node) bool {
