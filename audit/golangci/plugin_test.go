@@ -10,7 +10,10 @@ import (
 	"golang.org/x/tools/go/analysis"
 
 	"github.com/belay/belay/audit"
+	"github.com/belay/belay/testutil"
 )
+
+func TestMain(m *testing.M) { testutil.Main(m) }
 
 type yaml = map[string]any
 
