@@ -16,6 +16,10 @@ import (
 // coverageVariable names the directory in which "belay test" collects coverage.
 const coverageVariable = "BELAY_COVERDIR"
 
+// commandVariable holds the words, one to a line, that start "belay" the way the
+// user did, such as "go tool belay".
+const commandVariable = "BELAY_COMMAND"
+
 // Rewritten code passes a markKey to Value at each await point, from functions
 // whose names contain markFunction. The type has no name, so it needs no import.
 type markKey = struct{ BelaySite string }

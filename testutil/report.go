@@ -3,6 +3,7 @@ package testutil
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -104,10 +105,12 @@ func (f *finding) others() string {
 
 // replayCommand returns a command for a POSIX shell, good anywhere in the module.
 func (e *exploration) replayCommand(target point) string {
-	words := []string{pointVariable + "=" + shellQuote(target.String()), "go", "test"}
-	if e.coverage != nil {
-		words[1] = "belay" // rewritten code has points of its own
+	words := []string{pointVariable + "=" + shellQuote(target.String())}
+	// Code that "belay test" rewrote has points of its own, so it must run again.
+	for word := range strings.SplitSeq(cmp.Or(os.Getenv(commandVariable), "go"), "\n") {
+		words = append(words, shellQuote(word))
 	}
+	words = append(words, "test")
 	for _, s := range buildInfo().Settings {
 		switch {
 		case s.Key == "-tags":

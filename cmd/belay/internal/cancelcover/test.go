@@ -16,6 +16,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -97,7 +98,8 @@ func test(ctx context.Context, args []string, stdout, stderr io.Writer) (status 
 	if inv.wantsStatements() {
 		fmt.Fprintln(stderr, "belay test: ignoring -cover, -covermode and -coverpkg; for statement coverage, run go test")
 	}
-	status, err = goTest(slices.Concat([]string{"-overlay=" + overlay}, inv.test), coverageVariable+"="+records)
+	status, err = goTest(slices.Concat([]string{"-overlay=" + overlay}, inv.test),
+		coverageVariable+"="+records, commandVariable+"="+strings.Join(inv.self(ctx), "\n"))
 	if err != nil || ctx.Err() != nil || !inv.runsTests() || status == exitTrouble {
 		return status, err
 	}

@@ -140,8 +140,33 @@ func TestAFailureComesThroughWithItsReplay(t *testing.T) {
 	t.Parallel()
 	out, _ := newModule(t, "shop").test(1, "-tags", "fails", "-run=Fails")
 	assert.Contains(t, out, "canceled before shop.go:21\n")
-	assert.Contains(t, out, `replay: BELAY_POINT='shop.go:21#1,before' belay test -tags=fails -run '^TestFails$' shop`)
+	assert.Contains(t, out, ` test -tags=fails -run '^TestFails$' shop`)
 	assert.Contains(t, out, "shop\t25% (2 of 8")
+}
+
+func TestTheReplayCommandRunsHoweverBelayWasStarted(t *testing.T) {
+	if _, err := exec.LookPath("sh"); err != nil {
+		t.Skip("needs a POSIX shell")
+	}
+	t.Parallel()
+	m := newModule(t, "shop")
+	shell := func(line string) string {
+		cmd := exec.Command("sh", "-c", `PATH="$PWD/my bin:$PATH"; `+line)
+		cmd.Dir = m.dir
+		out, _ := cmd.CombinedOutput() // the output shows whether it ran
+		return string(out)
+	}
+	check := func(start, want string) {
+		replays := matches(`replay: (.*)`, shell(start+" test -tags fails -run Fails"))
+		require.NotEmpty(t, replays, start)
+		assert.Contains(t, replays[0], want+" test -tags=fails ")
+		assert.Contains(t, shell("cd stock && "+replays[0]), "canceled before shop.go:21\n", replays[0])
+	}
+	check("go run "+commandPackage, "' go run "+commandPackage)
+	require.Empty(t, shell("go mod edit -tool "+commandPackage+` && mkdir 'my bin' && cp "$(go tool -n belay)" 'my bin'`))
+	check("go tool belay", "' go tool belay")
+	check("belay", "' belay")
+	check("'my bin/belay'", "/my bin/belay'")
 }
 
 func TestTheRewriteChangesNoMeaning(t *testing.T) {

@@ -1,0 +1,41 @@
+package cancelcover
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime/debug"
+	"slices"
+	"strings"
+)
+
+// commandVariable gives the explorer the words, one to a line, that stand for
+// "belay" in a replay command.
+const commandVariable = "BELAY_COMMAND"
+
+const commandPackage = belayPrefix + "cmd/belay"
+
+// builtByGo matches the places where "go run" and "go tool" keep an executable:
+// the build cache, and a work directory. It will not stay in either.
+var builtByGo = regexp.MustCompile(`/([0-9a-f]{64}-d|go-build\d+/b\d+/exe)/[^/]+$`)
+
+// self returns a command that starts this program again, from anywhere in the module.
+func (inv *invocation) self(ctx context.Context) []string {
+	name := os.Args[0]
+	if filepath.Base(name) == name {
+		return []string{name} // found on the PATH
+	}
+	if !builtByGo.MatchString(filepath.ToSlash(name)) {
+		return []string{new(invocation).path(name)}
+	}
+	// After an error there are no tools, and go run is the better guess.
+	tools, _ := inv.output(ctx, "list", "-e", "-find", "tool")
+	if slices.Contains(strings.Fields(string(tools)), commandPackage) {
+		return []string{"go", "tool", "belay"}
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Sum != "" {
+		return []string{"go", "run", commandPackage + "@" + info.Main.Version} // it was downloaded
+	}
+	return []string{"go", "run", commandPackage}
+}
