@@ -73,9 +73,14 @@ func (prog *program) places(pkg string) (places []place) {
 	return places
 }
 
-// report prints the coverage, with files named from dir.
-func (prog *program) report(w io.Writer, dir string) {
-	if len(prog.named) > 0 {
+// report prints the coverage, with files named from dir. If tests failed it
+// leaves out the missed points, which would bury the failure and may be its effect.
+func (prog *program) report(w io.Writer, dir string, failed bool) {
+	switch {
+	case len(prog.named) == 0:
+	case failed:
+		fmt.Fprintln(w, "\ncancellation coverage (incomplete, since tests failed):")
+	default:
 		fmt.Fprintln(w, "\ncancellation coverage:")
 	}
 	for _, pkg := range prog.named {
@@ -88,6 +93,9 @@ func (prog *program) report(w io.Writer, dir string) {
 		hit := len(places) - len(missed)
 		// Rounded down, so that 100% means all.
 		fmt.Fprintf(w, "%s\t%d%% (%d of %d await points canceled)\n", pkg, 100*hit/len(places), hit, len(places))
+		if failed {
+			continue
+		}
 		for _, p := range missed {
 			at := prog.fset.Position(p.pos)
 			if rel, err := filepath.Rel(dir, at.Filename); err == nil {

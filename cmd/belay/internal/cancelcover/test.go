@@ -28,8 +28,8 @@ it. It changes no file. Flags, output and exit status are those of go test: see
 "go help testflag".
 
 It then prints the cancellation coverage: for each package, how many await points
-were canceled under Explore, Survey or Resumes, and where the others are. With
--json that goes to standard error.
+were canceled under Explore, Survey or Resumes, and, if the tests passed, where
+the others are. With -json that goes to standard error.
 
 These flags differ from those of go test:
 
@@ -109,7 +109,7 @@ func test(ctx context.Context, args []string, stdout, stderr io.Writer) (status 
 	if inv.isSet("json") {
 		stdout = stderr
 	}
-	prog.report(stdout, inv.path("."))
+	prog.report(stdout, inv.path("."), status != 0)
 	if name := inv.profilePath(); name != "" {
 		err = os.WriteFile(name, prog.profile(), 0o666)
 	}

@@ -142,6 +142,8 @@ func TestAFailureComesThroughWithItsReplay(t *testing.T) {
 	assert.Contains(t, out, "canceled before shop.go:21\n")
 	assert.Contains(t, out, ` test -tags=fails -run '^TestFails$' shop`)
 	assert.Contains(t, out, "shop\t25% (2 of 8")
+	assert.Contains(t, out, "coverage (incomplete, since tests failed):")
+	assert.NotContains(t, out, "never canceled")
 }
 
 func TestTheReplayCommandRunsHoweverBelayWasStarted(t *testing.T) {
