@@ -55,7 +55,9 @@ func descriptors() int {
 	return len(open)
 }
 
-// Of twelve clients, four hang up at random and one floods.
+// Of twelve clients, four hang up at random and one floods. Turns by client show
+// in that only the flood is shed. The times that it logs do not compare: a steady
+// request mostly waits for a backend too, and the flood's refusals are not timed.
 func TestLoad(t *testing.T) {
 	testutil.NoLeaks(t)
 	l, err := net.Listen("tcp", "127.0.0.1:0") // the first socket also opens the poller's descriptors

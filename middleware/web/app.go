@@ -5,7 +5,6 @@ import (
 	"net/http"
 
 	"github.com/belay/belay/internal/arg"
-	"github.com/belay/belay/internal/await"
 	"github.com/belay/belay/middleware"
 	"github.com/belay/belay/middleware/internal/follow"
 )
@@ -42,8 +41,8 @@ func (a *App) Use(fs ...middleware.Func[*Context]) {
 }
 
 // ServeHTTP runs the layers, on the calling goroutine, and sends the response.
-// If a layer or the Body fails after the response has begun, it panics with
-// [http.ErrAbortHandler].
+// If a layer or the Body fails after the response has begun, or w takes only part
+// of a reader while the request is live, it panics with [http.ErrAbortHandler].
 //
 // # Cancel safety
 //
@@ -110,7 +109,7 @@ func (c *Context) fail(err error) {
 
 // report tells OnError of err, unless it heard on err's way out of a [Wrap].
 func (c *Context) report(err error) {
-	if await.Is(err, c.reported) {
+	if repeats(err, c.reported) {
 		return
 	}
 	c.reported = err

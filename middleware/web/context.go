@@ -25,8 +25,10 @@ type Context struct {
 	//
 	// If next failed, that is the error's status, which stands unless the layer
 	// that handles the error sets another. An implied 404 yields to a later Body,
-	// and assigning 404 over it changes nothing. So for a 404 page of your own,
-	// have the innermost layer set both fields, or return an [*Error].
+	// and assigning 404 over it changes nothing: unlike in Koa, a layer that sets
+	// both after next sends a 200. For a 404 page of your own, set both in the
+	// innermost layer or in a [Route] for "/", or return an [*Error] and let
+	// OnError set the Body.
 	Status int
 
 	// Body is the response's body. Unless Content-Type is set, its type decides:
@@ -66,7 +68,8 @@ func (c *Context) Header() http.Header { return c.out.Header() }
 // Writer returns a writer for streaming by hand, which supports
 // [http.ResponseController]. Once it has begun the response, Status and Body are
 // not sent, and an error aborts the response. After the response, its writes
-// give [ErrSent].
+// give [ErrSent]. It is no [io.ReaderFrom], so files are copied without
+// sendfile, and it has no Push, CloseNotify or Unwrap.
 func (c *Context) Writer() http.ResponseWriter { return &c.out.writer }
 
 // Sent tells whether the response has begun, so that it is too late to change

@@ -4,8 +4,10 @@ import (
 	"errors"
 	"log"
 	"net/http"
+	"slices"
 
 	"github.com/belay/belay/future"
+	"github.com/belay/belay/internal/await"
 	"github.com/belay/belay/internal/task"
 )
 
@@ -52,6 +54,26 @@ func catch(fn func() error) (err error) {
 func isAbort(err error) bool {
 	p, ok := errors.AsType[*future.PanicError](err)
 	return ok && errors.Is(p, http.ErrAbortHandler)
+}
+
+// repeats tells whether err says what known does and nothing else. It may wrap
+// known, but not join it to another failure, and not be a panic with it.
+func repeats(err, known error) bool {
+	if known == nil || !await.Is(err, known) {
+		return false
+	}
+	if alike(err, known) {
+		return true
+	}
+	switch err := err.(type) { //nolint:errorlint // This is the unwrapping.
+	case *future.PanicError:
+		return false
+	case interface{ Unwrap() error }:
+		return repeats(err.Unwrap(), known)
+	case interface{ Unwrap() []error }:
+		return !slices.ContainsFunc(err.Unwrap(), func(inner error) bool { return !repeats(inner, known) })
+	}
+	return true
 }
 
 // logf logs where the server of r does.

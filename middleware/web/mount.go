@@ -49,6 +49,7 @@ func Route(fn func(context.Context, *Context) error) http.Handler {
 // The response is sent before m returns, so that a compressor sees it, and outer
 // layers can no longer change it. That includes the response for an error or a
 // panic: OnError runs inside m, and the failure then goes outward as an error.
+// OnError runs again only if an outer layer panics or adds another failure.
 //
 // If m returns while the remaining layers still run, as [http.TimeoutHandler]
 // may, they are canceled and waited for.

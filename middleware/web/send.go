@@ -137,6 +137,8 @@ func (c *Context) stream(body io.Reader) error {
 	_, err := io.Copy(w, body)
 	switch {
 	case w.failed:
+		// If the client is still there, it must not take the part for the whole.
+		c.out.cutShort = c.root.Context().Err() == nil
 		return nil
 	case err != nil:
 		return fmt.Errorf("web: reading the body: %w", err)

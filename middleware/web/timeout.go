@@ -17,7 +17,12 @@ import (
 // Timeout returns standard middleware that gives each request d, which must be
 // positive, for its whole response. Place it outside an [App]. Unlike
 // [http.TimeoutHandler] it buffers nothing, so the handler can stream, flush,
-// hijack, and send 1xx responses and trailers.
+// hijack, and send 1xx responses and trailers. Its writer is no [io.ReaderFrom],
+// so files are copied without sendfile, and has no Push, CloseNotify or Unwrap.
+//
+// Inside an App, under [Wrap], the 503 is still sent on time, but the App waits
+// for the layers that overran. Until they return, an HTTP/2 response does not
+// end, and an HTTP/1 connection serves no other request.
 //
 // The handler runs on a goroutine that s owns, under a context that ends after
 // d, with the request's, or with the scope's. So shut s down after the server,

@@ -1,0 +1,110 @@
+package web_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/future"
+	"github.com/belay/belay/middleware/web"
+)
+
+func TestFailureAddedOutsideAWrapIsReportedToo(t *testing.T) {
+	errRollback := errors.New("rollback failed")
+	reports := func(outer func(error) error) <-chan error {
+		app := newApp(
+			after(func(_ *web.Context, err error) error { return outer(err) }),
+			web.Wrap(http.AllowQuerySemicolons),
+			failWith(errSecret),
+		)
+		heard := failures(app)
+		get(app).is(t, 500, internal)
+		require.Same(t, errSecret, receive(t, heard))
+		return heard
+	}
+
+	assert.Empty(t, reports(func(err error) error { return fmt.Errorf("outer: %w", errors.Join(err, nil)) }))
+
+	heard := reports(func(err error) error { return errors.Join(err, errRollback) })
+	if assert.Len(t, heard, 1) {
+		require.ErrorIs(t, <-heard, errRollback)
+	}
+
+	heard = reports(func(err error) error { panic(err) })
+	require.Len(t, heard, 1)
+	assert.ErrorAs(t, <-heard, new(*future.PanicError))
+}
+
+// A oneWrite fails from its second write on, with the client still there.
+type oneWrite struct {
+	http.ResponseWriter
+	used bool
+}
+
+func (w *oneWrite) Write(p []byte) (int, error) {
+	if w.used {
+		return 0, errSecret
+	}
+	w.used = true
+	return w.ResponseWriter.Write(p)
+}
+
+func TestBodyThatCouldNotAllBeWrittenDoesNotLookWhole(t *testing.T) {
+	limit := func(h http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { h.ServeHTTP(&oneWrite{ResponseWriter: w}, r) })
+	}
+	halves := last(func(_ context.Context, c *web.Context) error {
+		c.Body = io.MultiReader(strings.NewReader("one"), strings.NewReader("two"))
+		return nil
+	})
+	stale := last(func(_ context.Context, c *web.Context) error {
+		c.Header().Set("Content-Length", "3")
+		return halves(c.Request.Context(), c, nil)
+	})
+	for name, h := range map[string]http.Handler{
+		"outside":      limit(newApp(halves)),
+		"wrapped":      newApp(web.Wrap(limit), halves),
+		"stale length": newApp(stale),
+	} {
+		t.Run(name, func(t *testing.T) {
+			eachProtocol(t, func(t *testing.T, p protocol) { serve(t, p, h).get("/").isCutShort(t) })
+		})
+	}
+}
+
+func TestTimeoutInsideAnAppAnswersButWaits(t *testing.T) {
+	eachProtocol(t, func(t *testing.T, p protocol) {
+		scope := future.NewScope(t.Context())
+		defer scope.Close()
+		release, unwound := make(chan struct{}), make(chan int, 1)
+		s := serve(t, p, newApp(
+			after(func(c *web.Context, err error) error {
+				unwound <- c.Status
+				return err
+			}),
+			web.Wrap(web.Timeout(scope, patience)),
+			last(func(_ context.Context, c *web.Context) error {
+				scope.Cancel(nil) // ends the handler's time
+				<-release
+				c.Body = "late"
+				return nil
+			}),
+		))
+		resp, err := s.Client().Do(s.request(t.Context(), http.MethodGet, "/", nil))
+		assert.Empty(t, unwound)
+		close(release)
+		require.NoError(t, err)
+		defer resp.Body.Close()
+		body, err := io.ReadAll(resp.Body)
+		require.NoError(t, err)
+		assert.Equal(t, "503 Service Unavailable", fmt.Sprint(resp.StatusCode, " ", string(body)))
+		assert.Equal(t, 503, receive(t, unwound))
+	})
+}
