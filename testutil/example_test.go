@@ -10,9 +10,6 @@ import (
 	"github.com/belay/belay/testutil"
 )
 
-// Run, Explore and Resumes need a *testing.T, which an example has not got. The
-// tests in examples/explore and the manual's page on testing show them.
-
 func ExampleChunks() {
 	r := testutil.Chunks(context.Background(), "half a li", "ne\n")
 	defer r.Close()
