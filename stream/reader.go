@@ -189,6 +189,9 @@ func (r *Reader) Detach(ctx context.Context) ([]byte, error) {
 // [*net.TCPConn], a [*net.UnixConn] and, on Linux and macOS, an [*os.File] that is
 // a terminal or a pipe, such as standard input. That clears their read deadline.
 //
+// The source's Close runs beside the pending read. If that is not safe, as with a
+// decompressor, use KeepOpen and close what lies beneath it.
+//
 // # Cancel safety
 //
 // Close takes no context. If the pending read and the source's Close take over a

@@ -21,7 +21,8 @@ var errLineHasLF = errors.New("stream: a line must not contain LF")
 
 // A Writer accepts each message whole or not at all, and sends what it accepted in
 // the background, in order. Messages that pile up are sent together. There is no
-// need to flush to get them on their way.
+// need to flush to get them on their way. The destination sees a stream of bytes,
+// so one that makes a packet of each Write, such as UDP, may get several in one.
 //
 // Any number of goroutines may write. A write waits while [BufferSize] bytes are
 // unsent, first come, first served, so a peer that stops reading holds that much
@@ -220,6 +221,9 @@ func (w *Writer) Shutdown(ctx context.Context) error {
 // With it left open, Close can interrupt a write to a [*net.TCPConn], a
 // [*net.UnixConn] or an [*os.File] that has deadlines. That clears their write
 // deadline.
+//
+// The destination's Close runs beside the write in progress. If that is not safe,
+// as with a compressor, use KeepOpen and close it after a successful Shutdown.
 //
 // # Cancel safety
 //

@@ -75,6 +75,14 @@ func (s *readSource) read(p []byte) (int, error) {
 	return 0, io.ErrNoProgress
 }
 
+// tryRead is the read of a source that is in memory or a socket. It cannot block.
+func (s *readSource) tryRead(p []byte) (int, error) {
+	if s.socket != nil {
+		return s.socket.tryRead(p)
+	}
+	return s.read(p)
+}
+
 func badCount(method string, n, size int) error {
 	return fmt.Errorf("%w: %s returned %d for %d bytes", errBadCount, method, n, size)
 }

@@ -72,7 +72,8 @@ func (r *Reader) report() error {
 	if !errors.Is(err, errBadCount) { // after that, the place in the stream is unknown
 		r.err = nil
 	}
-	if err == io.EOF && (r.buf.len() > 0 || r.marks.skipping()) {
+	midSkip := r.marks.skipFrame > 0 || r.marks.skipLine && r.opts.requireNewline
+	if err == io.EOF && (r.buf.len() > 0 || midSkip) {
 		return io.ErrUnexpectedEOF
 	}
 	return err
@@ -84,14 +85,9 @@ func (r *Reader) fill() <-chan struct{} {
 	switch {
 	case r.started:
 		return r.collect()
-	case r.src.inMemory:
-		r.record(r.src.read(r.room()))
-		return nil
-	case r.src.socket == nil:
+	case !r.src.inMemory && r.src.socket == nil:
 		return r.start(r.room())
-	}
-	if n, err := r.src.socket.tryRead(r.room()); err != errWouldBlock { //nolint:errorlint // never wrapped
-		r.record(n, err)
+	case r.attempt():
 		return nil
 	}
 	if r.buf.len() < quietRead { // a longer message would be copied at every pause
@@ -100,13 +96,40 @@ func (r *Reader) fill() <-chan struct{} {
 	return r.start(nil)
 }
 
+// attempt makes a read that cannot block, on the caller's goroutine, and returns
+// false if there is input to wait for. It counts as a pending call, so that the
+// source is not touched once Close has returned.
+func (r *Reader) attempt() bool {
+	c := &r.call
+	c.mu.Lock()
+	open := !c.closed.Load()
+	c.pending = open
+	c.mu.Unlock()
+	if !open {
+		return true
+	}
+	n, err := r.src.tryRead(r.room())
+	c.mu.Lock()
+	c.returned()
+	c.mu.Unlock()
+	if err == errWouldBlock { //nolint:errorlint // never wrapped
+		return false
+	}
+	r.record(n, err)
+	return true
+}
+
 // room returns the space for the next read.
 func (r *Reader) room() []byte {
 	size := quietRead
 	if r.flowing || r.src.packets {
 		size = largestRead
 	}
-	room := r.buf.room(min(size, r.opts.bufferSize))
+	size = min(size, r.opts.bufferSize)
+	if r.src.packets { // only half of a block's free space is sure to be room
+		size = r.buf.len() + 2*size
+	}
+	room := r.buf.room(size)
 	r.offered = min(len(room), r.opts.bufferSize)
 	return room[:r.offered:r.offered]
 }

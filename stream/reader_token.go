@@ -15,8 +15,9 @@ var errSplitStalls = fmt.Errorf("stream: split function gave %d tokens without a
 // ReadToken returns the next token that split finds, as a [bufio.Scanner] would.
 // split runs on the caller's goroutine, and each of its results takes effect
 // once, so it may keep state. It is told atEOF only at the true end of the source,
-// never for a cancel or an error. It sees a token's start again after each read,
-// so prefer the other methods for long messages.
+// never for a cancel or an error. As in a Scanner, it sees a token's start again
+// after each read, so a long token in small pieces can cost quadratic time. The
+// other methods are linear.
 //
 // An error from split is returned, and consumes nothing. After
 // [bufio.ErrFinalToken], ReadToken gives [io.EOF] until another method has
@@ -25,21 +26,27 @@ var errSplitStalls = fmt.Errorf("stream: split function gave %d tokens without a
 // tokens without advancing, gets an error, not a panic.
 //
 // split is shown up to [MaxSize] bytes and one more. If it needs more than that,
-// ReadToken gives [ErrTooLong] and leaves them for [Reader.Read].
+// ReadToken gives [ErrTooLong] and leaves them for [Reader.Read]. A token that split
+// does give, but that is longer than MaxSize, is consumed and gives ErrTooLong too.
 //
 // # Cancel safety
 //
 // A canceled ReadToken consumes only what split has chosen to skip.
 func (r *Reader) ReadToken(ctx context.Context, split bufio.SplitFunc) ([]byte, error) {
 	arg.NotNil("stream.Reader.ReadToken", "split", split == nil)
-	return r.next(ctx, func([]byte) ([]byte, error) {
-		if r.marks.lastToken {
+	tooFew := 0 // split has seen so many bytes, and wants more
+	return r.next(ctx, func(data []byte) ([]byte, error) {
+		switch {
+		case r.marks.lastToken:
 			return nil, io.EOF
+		case len(data) == tooFew && r.err != io.EOF:
+			return nil, errNeedMore
 		}
 		for { // ends, since each round consumes something
 			before := r.buf.len()
 			token, err := r.splitOnce(split)
 			if err != errNeedMore || r.buf.len() == before { //nolint:errorlint // never wrapped
+				tooFew = before
 				return token, err
 			}
 		}
