@@ -88,6 +88,18 @@ func TestTestFilesAreAuditedOnRequest(t *testing.T) {
 	), audit(t, "./...", "-tests"))
 }
 
+func TestADirectoryNamedLikeATestIsAPackageOfItsOwn(t *testing.T) {
+	enter(t, files{
+		"e2e_test/in_test.go":  "package e2e\n\nfunc sloppy() { sloppy() }\n",
+		"api_test/out_test.go": "package api_test\n\nfunc sloppy() { sloppy() }\n",
+	})
+	assert.Equal(t, clean, audit(t, "./..."))
+	assert.Equal(t, reports(
+		"api_test/out_test.go:3:17: too sloppy (sloppy)",
+		"e2e_test/in_test.go:3:17: too sloppy (sloppy)",
+	), audit(t, "-tests", "./..."))
+}
+
 func TestBrokenTestsStopOnlyAnAuditOfTests(t *testing.T) {
 	enter(t, files{
 		"a.go":        oneCall,
@@ -118,6 +130,13 @@ func TestTagsChooseTheFiles(t *testing.T) {
 func TestFilesMayBeNamedInPlaceOfAPackage(t *testing.T) {
 	enter(t, files{"a.go": oneCall})
 	assert.Equal(t, reports(foundInA), audit(t, "a.go", "helpers.go"))
+}
+
+func TestAnExternalTestMayBeAmongTheNamedFiles(t *testing.T) {
+	enter(t, files{"out_test.go": "package m_test\n\nfunc sloppy() { sloppy() }\n"})
+	want := reports("out_test.go:3:17: too sloppy (sloppy)")
+	assert.Equal(t, want, audit(t, "-tests", "helpers.go", "out_test.go"))
+	assert.Equal(t, want, audit(t, "-tests", "out_test.go"))
 }
 
 func TestAFileOutsideTheDirectoryHasItsFullName(t *testing.T) {
@@ -158,6 +177,8 @@ func TestWhatCannotBeAnalyzedNeverGetsACleanBill(t *testing.T) {
 		"broken go.mod":      {files{"go.mod": "modul m"}, nil, "go.mod"},
 		"no such directory":  {nil, []string{"./gone"}, "gone"},
 		"no Go files":        {files{"b/x.txt": ""}, []string{"./b"}, "no Go files"},
+		"nothing but tests":  {files{"b/b_test.go": "package b\n"}, []string{"./b"}, "-tests audits them"},
+		"a named test file":  {files{"a_test.go": oneCall}, []string{"a_test.go"}, "-tests audits them"},
 		"empty pattern":      {files{"b/x.txt": ""}, []string{"./b/..."}, `"./b/..." matched no packages`},
 		"one empty pattern":  {files{"b/x.txt": ""}, []string{".", "./b/..."}, `"./b/..." matched no packages`},
 		"all files excluded": {files{"b/b.go": "//go:build red\n\npackage b\n"}, []string{"./b"}, "build constraints exclude"},

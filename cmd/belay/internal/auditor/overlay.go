@@ -26,7 +26,7 @@ func hideTests(ctx context.Context, targets map[string]target) (string, error) {
 	hidden := make(map[string]string)
 	for path, t := range targets {
 		cached := within(env.GOMODCACHE, t.Dir) != t.Dir // the go command allows no overlay there
-		if cached || path == looseFiles || len(t.GoFiles)+len(t.CgoFiles) == 0 {
+		if cached || path == looseFiles || !t.hasCode() {
 			continue
 		}
 		for _, name := range slices.Concat(t.TestGoFiles, t.XTestGoFiles) {

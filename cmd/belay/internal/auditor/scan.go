@@ -33,6 +33,9 @@ type target struct {
 // own reports whether a repair may change the package.
 func (t target) own() bool { return !t.Standard && (t.Module == nil || t.Module.Main) }
 
+// hasCode reports whether the package has files other than tests.
+func (t target) hasCode() bool { return len(t.GoFiles)+len(t.CgoFiles) > 0 }
+
 // scan returns the findings of the chosen rules in the chosen packages. It
 // succeeds only if every one of those rules finished on every package.
 func scan(ctx context.Context, opts *options, stderr io.Writer) ([]finding, error) {
@@ -116,6 +119,9 @@ func listTargets(ctx context.Context, opts *options) (map[string]target, error) 
 	}
 	if len(targets) == 0 {
 		return nil, errors.New("no packages to audit")
+	}
+	if !opts.tests && !slices.ContainsFunc(slices.Collect(maps.Values(targets)), target.hasCode) {
+		return nil, errors.New("the packages have only test files; -tests audits them")
 	}
 	delete(targets, "unsafe") // it has no code, and go vet passes over it
 	return targets, nil

@@ -3,6 +3,8 @@ package auditor
 import (
 	"encoding/json"
 	"fmt"
+	"go/parser"
+	"go/token"
 	"log"
 	"os"
 	"path/filepath"
@@ -47,16 +49,10 @@ func (t Tool) runUnit(args []string) {
 	if err := json.Unmarshal(data, &cfg); err != nil {
 		log.Fatalf("reading %s: %v", path, err)
 	}
-	rec := record{
-		Package: cfg.ImportPath,
-		Audited: local(&cfg) || slices.Contains(args, "-"+unitFlag+"="+unitAll),
-	}
-	code := slices.DeleteFunc(slices.Clone(cfg.GoFiles), isTest)
-	if len(code) == 0 && strings.HasSuffix(cfg.ImportPath, "_test") {
-		rec.Package = strings.TrimSuffix(cfg.ImportPath, "_test")
-	}
+	rec := record{Package: underTest(&cfg)}
+	rec.Audited = rec.Package == looseFiles || local(&cfg) || slices.Contains(args, "-"+unitFlag+"="+unitAll)
 	if !slices.Contains(args, "-tests") {
-		cfg.GoFiles = code
+		cfg.GoFiles = slices.DeleteFunc(cfg.GoFiles, isTest)
 	}
 	if len(cfg.GoFiles) == 0 {
 		if err := skipUnit(&cfg, &rec); err != nil {
@@ -79,13 +75,30 @@ func (t Tool) runUnit(args []string) {
 	unitchecker.Run(path, []*analysis.Analyzer{recorder(rules, cfg.Dir, &rec)})
 }
 
+// underTest returns the import path of a package or, for an external test, of
+// the package that it tests. The path alone cannot tell them apart, since a
+// directory's name may end in _test too.
+func underTest(cfg *unitchecker.Config) string {
+	path, suffixed := strings.CutSuffix(cfg.ImportPath, "_test")
+	if !suffixed {
+		return path
+	}
+	for _, name := range cfg.GoFiles {
+		file, err := parser.ParseFile(token.NewFileSet(), name, nil, parser.PackageClauseOnly)
+		if err != nil || !isTest(name) || !strings.HasSuffix(file.Name.Name, "_test") {
+			return cfg.ImportPath
+		}
+	}
+	return path
+}
+
 // local reports whether a package is the user's own, not one of the standard
 // library, the module cache or a vendor directory. Being in a main module would
 // be the plainer test, but is no part of the cache's key: one directory can be
 // a main module now and another module's replacement later.
 func local(cfg *unitchecker.Config) bool {
 	if cfg.ModulePath == "" {
-		return cfg.ImportPath == looseFiles
+		return false
 	}
 	dir := filepath.ToSlash(cfg.Dir)
 	fetched := strings.Contains(dir, "@v") || strings.HasSuffix(dir, "/vendor/"+cfg.ImportPath)
