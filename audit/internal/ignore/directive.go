@@ -25,15 +25,16 @@ func directives(file *ast.File) iter.Seq[directive] {
 		for _, group := range file.Comments {
 			for _, c := range group.List {
 				text := strings.TrimPrefix(c.Text, "//")
-				if !strings.HasPrefix(strings.TrimLeft(text, " "), "belay:ignore") {
+				bare := strings.TrimLeft(text, " \t")
+				if !strings.HasPrefix(bare, "belay:ignore") {
 					continue
 				}
-				text, _, _ = strings.Cut(text, " //") // a further comment is no reason
-				words := strings.Fields(text)
+				own, _, _ := strings.Cut(bare, " //") // a further comment is no reason
+				words := strings.Fields(own)
 				if words[0] != "belay:ignore" {
 					continue
 				}
-				d := directive{comment: c, group: group, spaced: text[0] == ' '}
+				d := directive{comment: c, group: group, spaced: bare != text}
 				words = words[1:]
 				for more := true; more && len(words) > 0; words = words[1:] {
 					d.rules = append(d.rules, strings.FieldsFunc(words[0], func(r rune) bool { return r == ',' })...)

@@ -12,3 +12,5 @@ package faulty
 //belay:ignore calls,typo a reason // want `unknown rule "typo"`
 
 // belay:ignore calls a reason // want "a space before"
+
+//	belay:ignore calls a reason // want "a space before"
