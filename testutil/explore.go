@@ -2,6 +2,7 @@ package testutil
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -24,7 +25,8 @@ import (
 //
 // A run fails on an assertion, a panic, a leak or a deadlock. Explore reports
 // runs that fail alike once, with a command that replays one of them, and marks
-// the test as failed. So it does if fn passes no await point.
+// the test as failed. So it does if fn passes no await point, or passes them
+// only in its first run.
 //
 // fn must assert only what holds wherever the cancel comes. To ask whether it
 // came, use [context.Cause]: a call of ctx.Err is itself an await point.
@@ -127,11 +129,22 @@ func (e *exploration) search() {
 		e.t.Error(noPoints)
 		return
 	}
+	e.cancelEach(tallies)
+	if seed <= e.schedules {
+		e.t.Logf("skipped %s: %s", plural(e.schedules-seed+1, "schedule"), e.halted)
+	}
+}
+
+// cancelEach makes the runs that cancel, and says what they left out.
+func (e *exploration) cancelEach(tallies []tally) {
+	e.t.Helper()
+	reached := map[string]bool{} // by the sites that were aimed at
 	for target := range spread(tallies) {
 		if e.halted != "" {
 			break
 		}
 		p := e.try(target)
+		reached[target.site] = reached[target.site] || p.reached
 		if target.phase == before {
 			continue
 		}
@@ -144,10 +157,17 @@ func (e *exploration) search() {
 	if e.report.Skipped > 0 {
 		e.t.Logf("skipped %s, after %s: %s", plural(e.report.Skipped, "await point"), plural(e.report.Runs, "run"), e.halted)
 	}
-	if seed <= e.schedules {
-		e.t.Logf("skipped %s: %s", plural(e.schedules-seed+1, "schedule"), e.halted)
+	missed := slices.DeleteFunc(slices.Sorted(maps.Keys(reached)), func(site string) bool { return reached[site] })
+	switch {
+	case len(missed) == 0:
+	case len(missed) == len(reached) && len(e.report.Failures) == 0:
+		e.t.Errorf("nothing was canceled: no later run came back to %s.\n%s", strings.Join(missed, ", "), sharedState)
+	default:
+		e.t.Logf("never canceled at %s: no later run came back there", strings.Join(missed, ", "))
 	}
 }
+
+const sharedState = "The scenario runs many times, so it must make its own state, such as a cache or a sync.Once."
 
 const noPoints = `the scenario passed no await point, so nothing was canceled.
 It must hand ctx to a Belay call that waits, to Point or Chunks, or to code that calls ctx.Done or ctx.Err.

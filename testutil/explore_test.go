@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -195,6 +196,50 @@ func TestAScenarioWithNoAwaitPointFails(t *testing.T) {
 		testutil.Survey(t, func(t testing.TB, _ context.Context) { _ = cancel.Check(t.Context()) })
 	})
 	assert.Contains(t, out, "passed no await point")
+}
+
+func TestAScenarioThatOnlyWaitsInItsFirstRunFails(t *testing.T) {
+	site := line(4)
+	out := failing(t, func() {
+		var cache sync.Once
+		testutil.Explore(t, func(_ testing.TB, ctx context.Context) {
+			cache.Do(func() { testutil.Point(ctx) })
+		})
+	})
+	assert.Contains(t, out, "nothing was canceled: no later run came back to "+site)
+}
+
+func TestASiteThatOnlyTheFirstRunPassesIsLogged(t *testing.T) {
+	site := line(4)
+	out := passing(t, func() {
+		var cache sync.Once
+		testutil.Explore(t, func(_ testing.TB, ctx context.Context) {
+			cache.Do(func() { testutil.Point(ctx) })
+			testutil.Point(ctx)
+		})
+	})
+	assert.Contains(t, out, "never canceled at "+site+": ")
+}
+
+func TestSetenvAndChdirLastForOneRun(t *testing.T) {
+	const set, unset = "TESTUTIL_SET", "TESTUTIL_UNSET"
+	t.Setenv(set, "before")
+	state := func() []any {
+		dir, err := os.Getwd()
+		_, found := os.LookupEnv(unset)
+		return []any{dir, err, found, os.Getenv(set), os.Getenv("PWD")}
+	}
+	want := state()
+	testutil.Explore(t, func(t testing.TB, ctx context.Context) {
+		assert.Equal(t, want, state())
+		t.Setenv(set, "during")
+		t.Setenv(unset, "during")
+		t.Chdir("..")
+		testutil.Point(ctx)
+		assert.Equal(t, "during", os.Getenv(set))
+		assert.FileExists(t, "go.mod")
+	})
+	assert.Equal(t, want, state())
 }
 
 func TestRunsThatFailAlikeMakeOneReport(t *testing.T) {

@@ -134,6 +134,15 @@ func TestResumesCatchesASequenceThatBreaks(t *testing.T) {
 	}
 }
 
+func TestResumesTellsApartValuesThatPrintAlike(t *testing.T) {
+	out := failing(t, func() {
+		testutil.Resumes(t, [][]byte{{}}, func(testing.TB, context.Context) func(context.Context) ([]byte, error) {
+			return func(context.Context) ([]byte, error) { return nil, nil }
+		})
+	})
+	assert.Contains(t, out, "is []byte(nil), want []byte{}")
+}
+
 func TestPendingAndReadyLetEverythingSettleFirst(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		start, feed := time.Now(), make(chan int)

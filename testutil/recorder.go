@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os"
 	"regexp"
 	"runtime"
 	"strings"
@@ -97,6 +98,39 @@ func (r *recorder) Helper() {
 }
 
 func (r *recorder) Cleanup(fn func()) { r.push(&r.cleanups, fn) }
+
+// Setenv and Chdir are the real test's, which refuses them if it is parallel. But
+// it would undo them only at its own end, and the next run must start afresh.
+func (r *recorder) Setenv(key, value string) {
+	r.restoreLater(key)
+	r.TB.Setenv(key, value)
+}
+
+func (r *recorder) Chdir(dir string) {
+	old, err := os.Getwd()
+	if err != nil {
+		r.Fatal(err)
+	}
+	r.restoreLater("PWD")
+	r.TB.Chdir(dir)
+	r.undo(func() error { return os.Chdir(old) })
+}
+
+func (r *recorder) restoreLater(key string) {
+	if old, ok := os.LookupEnv(key); ok {
+		r.undo(func() error { return os.Setenv(key, old) })
+	} else {
+		r.undo(func() error { return os.Unsetenv(key) })
+	}
+}
+
+func (r *recorder) undo(fn func() error) {
+	r.Cleanup(func() {
+		if err := fn(); err != nil {
+			r.Error(err)
+		}
+	})
+}
 
 func (r *recorder) push(list *[]func(), fn func()) {
 	r.mu.Lock()

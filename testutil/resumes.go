@@ -42,10 +42,19 @@ func Resumes[T any](t *testing.T, want []T, open func(t testing.TB, ctx context.
 			case i == len(want):
 				t.Fatalf("got %s after all %d values, want io.EOF", show(got), len(want))
 			case !reflect.DeepEqual(got, want[i]):
-				t.Fatalf("value %d of %d is %s, want %s", i+1, len(want), show(got), show(want[i]))
+				t.Fatalf("value %d of %d %s", i+1, len(want), difference(got, want[i]))
 			}
 		}
 	}, nil).complain()
+}
+
+// difference falls back on Go's syntax for values that look the same, such as a
+// nil and an empty slice, or long texts that differ only near the end.
+func difference(got, want any) string {
+	if show(got) == show(want) {
+		return fmt.Sprintf("is %#v, want %#v", got, want)
+	}
+	return fmt.Sprintf("is %s, want %s", show(got), show(want))
 }
 
 // show prints a value, with text in quotes.
