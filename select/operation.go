@@ -138,6 +138,7 @@ func (op *sendOp[T]) try(context.Context) (outcome, <-chan struct{}) {
 
 func (*sendOp[T]) sharesWith(channelOp) bool { return false }
 
+//nolint:unparam // It shares with none, so only the first can win.
 func (op *sendOp[T]) park(w wakers, _ channelOps) (int, outcome) {
 	if parkSend(&w, op.ch, op.v) {
 		return 0, op.fn.win(false)
