@@ -3,7 +3,6 @@ package future
 import (
 	"context"
 	"iter"
-	"sync/atomic"
 
 	"github.com/belay/belay/internal/arg"
 )
@@ -13,8 +12,8 @@ import (
 // returned with a nil slice. The results so far are then dropped, so Map is for
 // values that need no cleanup; for others, see [Fanout.All].
 //
-// The calls share one context, which ends when Map returns. Panics are passed on
-// as in [Run].
+// The calls start in roughly the order of in. They share one context, which ends
+// when Map returns. Panics are passed on as in [Run].
 //
 // # Cancel safety
 //
@@ -24,24 +23,22 @@ func Map[S, T any](ctx context.Context, in []S, limit int, fn func(context.Conte
 	arg.Positive("future.Map", "limit", limit)
 	arg.NotNil("future.Map", "fn", fn == nil)
 	out := make([]T, len(in))
-	var taken atomic.Int64
+	d := newDealer(len(in), min(limit, len(in)))
 	err := Run(ctx, func(_ context.Context, s *Scope) error {
-		work := func(ctx context.Context) (err error) {
-			for {
-				i := taken.Add(1) - 1
-				if i >= int64(len(in)) {
-					return nil
+		for worker := range d.hands {
+			started := s.Go(func(ctx context.Context) (err error) {
+				for err == nil {
+					i, ok := d.draw(&d.hands[worker])
+					if !ok {
+						break
+					}
+					if err = s.err(); err == nil {
+						out[i], err = fn(ctx, in[i])
+					}
 				}
-				if err = s.err(); err != nil {
-					return err
-				}
-				if out[i], err = fn(ctx, in[i]); err != nil {
-					return err
-				}
-			}
-		}
-		for range min(limit, len(in)) {
-			if taken.Load() >= int64(len(in)) || !s.Go(work) {
+				return err
+			})
+			if !started {
 				break
 			}
 		}

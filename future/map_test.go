@@ -4,6 +4,7 @@ import (
 	"context"
 	"runtime"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -122,5 +123,28 @@ func TestEachFailsIfACancelEndedItsInput(t *testing.T) {
 		ctx = cancelAfter(ctx, 1, waittest.ErrCause)
 		in := func(func(int) bool) { <-ctx.Done() }
 		waittest.Canceled(t, future.Each(ctx, in, 1, func(context.Context, int) error { return nil }))
+	})
+}
+
+func TestASlowItemOfALongMapHoldsUpNoOther(t *testing.T) {
+	testutil.Run(t, func(t testing.TB, ctx context.Context) {
+		for _, n := range []int{300, 1001, 50_003} {
+			in := make([]int, n)
+			for i := range in {
+				in[i] = i
+			}
+			var others sync.WaitGroup
+			others.Add(n - 1) // panics if an item is given out twice
+			out, err := future.Map(ctx, in, 3, func(_ context.Context, i int) (int, error) {
+				if i == 0 {
+					others.Wait()
+				} else {
+					others.Done()
+				}
+				return i, nil
+			})
+			require.NoError(t, err)
+			assert.Equal(t, in, out)
+		}
 	})
 }
