@@ -51,11 +51,16 @@ func scan(ctx context.Context, opts *options, stderr io.Writer) ([]finding, erro
 	if err != nil {
 		return nil, err
 	}
-	if !opts.tests {
+	// Go vet compiles only imports, and the type checker lets some faults pass
+	// that the compiler refuses, such as a function with no body.
+	compile := []string{"list", "-export", "-json=ImportPath"}
+	if opts.tests {
+		compile = append(compile, "-test")
+	} else {
 		overlay, err := hideTests(ctx, targets)
 		if overlay != "" {
 			defer os.Remove(overlay)
-			args = append(args, "-overlay="+overlay)
+			args, compile = append(args, "-overlay="+overlay), append(compile, "-overlay="+overlay)
 		}
 		if err != nil {
 			return nil, err
@@ -82,6 +87,9 @@ func scan(ctx context.Context, opts *options, stderr io.Writer) ([]finding, erro
 		}
 		bar.update(len(targets)-len(pending), len(targets), imports)
 	})
+	if err == nil {
+		_, err = runGo(ctx, opts, compile, func(target) {})
+	}
 	if err == nil && len(pending) > 0 {
 		err = fmt.Errorf("go vet gave no result for %s; if its cache is damaged, \"go clean -cache\" mends it",
 			strings.Join(slices.Sorted(maps.Keys(pending)), ", "))
