@@ -10,7 +10,7 @@ const checkerDoc = `report a //belay:ignore comment that has no effect
 
 The comment excuses the findings of the rules that it names, on its own line
 or, if it stands alone, on the line below. It must name known rules and give a
-reason, with no space after the slashes.
+reason. It is a line comment, with no space after the slashes.
 
 Wrong:
 
@@ -40,9 +40,9 @@ func Checker(rules []string) *analysis.Analyzer {
 func check(pass *analysis.Pass, d directive, rules []string) {
 	unknown := slices.IndexFunc(d.rules, func(name string) bool { return !slices.Contains(rules, name) })
 	switch {
-	case d.spaced:
+	case d.prose:
 		if len(d.rules) > 0 && unknown < 0 { // anything else may be prose
-			pass.ReportRangef(d.comment, "a space before belay:ignore makes it a plain comment, so it excuses nothing; write //belay:ignore")
+			pass.ReportRangef(d.comment, "a space or /* before belay:ignore makes it a plain comment, so it excuses nothing; write //belay:ignore")
 		}
 	case len(d.rules) == 0:
 		pass.ReportRangef(d.comment, "//belay:ignore names no rule, so it excuses nothing; write //belay:ignore RULE reason")

@@ -17,15 +17,18 @@ type directive struct {
 	group   *ast.CommentGroup
 	rules   []string
 	reason  string
-	spaced  bool // written "// belay:ignore", which is prose to the Go tools
+	prose   bool // written "// belay:ignore" or "/*belay:ignore", which is no directive to the Go tools
 }
 
 func directives(file *ast.File) iter.Seq[directive] {
 	return func(yield func(directive) bool) {
 		for _, group := range file.Comments {
 			for _, c := range group.List {
-				text := strings.TrimPrefix(c.Text, "//")
-				bare := strings.TrimLeft(text, " \t")
+				text, block := c.Text[2:], strings.HasPrefix(c.Text, "/*")
+				if block {
+					text = strings.TrimSuffix(text, "*/")
+				}
+				bare := strings.TrimSpace(text)
 				if !strings.HasPrefix(bare, "belay:ignore") {
 					continue
 				}
@@ -34,7 +37,7 @@ func directives(file *ast.File) iter.Seq[directive] {
 				if words[0] != "belay:ignore" {
 					continue
 				}
-				d := directive{comment: c, group: group, spaced: bare != text}
+				d := directive{comment: c, group: group, prose: block || !strings.HasPrefix(text, bare)}
 				words = words[1:]
 				for more := true; more && len(words) > 0; words = words[1:] {
 					d.rules = append(d.rules, strings.FieldsFunc(words[0], func(r rune) bool { return r == ',' })...)

@@ -76,7 +76,7 @@ func fromCgo(fset *token.FileSet, file *ast.File) bool {
 func excused(fset *token.FileSet, file *ast.File, rule string, pos token.Pos) bool {
 	line := fset.Position(pos).Line
 	for d := range directives(file) {
-		if d.reason != "" && !d.spaced && slices.Contains(d.rules, rule) && d.line(fset, file) == line {
+		if d.reason != "" && !d.prose && slices.Contains(d.rules, rule) && d.line(fset, file) == line {
 			return true
 		}
 	}

@@ -11,6 +11,12 @@ package faulty
 
 //belay:ignore calls,typo a reason // want `unknown rule "typo"`
 
-// belay:ignore calls a reason // want "a space before"
+// belay:ignore calls a reason // want "a plain comment"
 
-//	belay:ignore calls a reason // want "a space before"
+//	belay:ignore calls a reason // want "a plain comment"
+
+/*belay:ignore calls a reason*/ // want "a plain comment"
+
+/* belay:ignore calls */ // want "a plain comment"
+
+/* belay:ignore comments are described elsewhere. */
