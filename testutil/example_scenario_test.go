@@ -1,7 +1,7 @@
 package testutil_test
 
-// These examples are compiled but not run: they need what only go test can give
-// to a test, a *testing.T or a *testing.M.
+// These examples need a *testing.T, which go test gives to no example. So they
+// assert in place of printing, and TestExamples runs them.
 
 import (
 	"context"
@@ -19,6 +19,26 @@ import (
 	"github.com/belay/belay/testutil"
 )
 
+var currentTest *testing.T
+
+func TestExamples(t *testing.T) {
+	for name, example := range map[string]func(){
+		"NoLeaks": ExampleNoLeaks,
+		"Run":     ExampleRun,
+		"Explore": ExampleExplore,
+		"Survey":  ExampleSurvey,
+		"Resumes": ExampleResumes,
+		"Ledger":  ExampleLedger,
+		"Pending": ExamplePending,
+		"Ready":   ExampleReady,
+	} {
+		t.Run(name, func(t *testing.T) {
+			currentTest = t
+			example()
+		})
+	}
+}
+
 func ExampleMain() {
 	var m *testing.M // the parameter of TestMain
 
@@ -26,7 +46,7 @@ func ExampleMain() {
 }
 
 func ExampleNoLeaks() {
-	var t *testing.T // the test's parameter
+	t := currentTest // the test's parameter
 
 	testutil.NoLeaks(t)
 	server := httptest.NewServer(http.NotFoundHandler())
@@ -38,7 +58,7 @@ func ExampleNoLeaks() {
 }
 
 func ExampleRun() {
-	var t *testing.T // the test's parameter
+	t := currentTest // the test's parameter
 
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		start := time.Now()
@@ -48,7 +68,7 @@ func ExampleRun() {
 }
 
 func ExampleExplore() {
-	var t *testing.T // the test's parameter
+	t := currentTest // the test's parameter
 
 	// Wherever the cancel comes, the job is sent exactly once.
 	testutil.Explore(t, func(t testing.TB, ctx context.Context) {
@@ -61,7 +81,7 @@ func ExampleExplore() {
 }
 
 func ExampleSurvey() {
-	var t *testing.T // the test's parameter
+	t := currentTest // the test's parameter
 
 	report := testutil.Survey(t, func(_ testing.TB, ctx context.Context) {
 		result := make(chan int) // the bug: after a cancel, nobody receives
@@ -79,7 +99,7 @@ func ExampleSurvey() {
 }
 
 func ExampleResumes() {
-	var t *testing.T // the test's parameter
+	t := currentTest // the test's parameter
 
 	// A cancel in the middle of a line loses none of it.
 	want := [][]byte{[]byte("alpha"), []byte("beta")}
@@ -91,7 +111,7 @@ func ExampleResumes() {
 }
 
 func ExampleLedger() {
-	var t *testing.T // the test's parameter
+	t := currentTest // the test's parameter
 
 	testutil.Explore(t, func(t testing.TB, ctx context.Context) {
 		conns := testutil.NewLedger[string](t)
@@ -108,7 +128,7 @@ func ExampleLedger() {
 }
 
 func ExamplePending() {
-	var t *testing.T // the test's parameter
+	t := currentTest // the test's parameter
 
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		q := stream.NewQueue[string](1)
@@ -119,7 +139,7 @@ func ExamplePending() {
 }
 
 func ExampleReady() {
-	var t *testing.T // the test's parameter
+	t := currentTest // the test's parameter
 
 	testutil.Run(t, func(t testing.TB, _ context.Context) {
 		reply := future.NewPromise[string]()
