@@ -203,3 +203,21 @@ func stepsOfAShutdown(ctx context.Context, idle chan int, srv *http.Server) {
 	drain(ctx, idle)
 	srv.Shutdown(ctx)
 }
+
+// The last of these is too deep to be inlined.
+func deep1(ctx context.Context, s store) error { return deep2(ctx, s) }
+func deep2(ctx context.Context, s store) error { return deep3(ctx, s) }
+func deep3(ctx context.Context, s store) error { return deep4(ctx, s) }
+func deep4(ctx context.Context, s store) error { return deep5(ctx, s) }
+func deep5(ctx context.Context, s store) error { return removeDetached(ctx, s) }
+
+func removeDetached(ctx context.Context, s store) error {
+	ctx, stop := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer stop()
+	return s.Delete(ctx, "k")
+}
+
+func detachedFarDown(ctx context.Context, s store) error {
+	defer deep1(ctx, s)
+	return s.Put(ctx, "k")
+}

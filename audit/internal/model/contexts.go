@@ -48,7 +48,7 @@ func (n *Node) Context() *Node {
 }
 
 // Work returns the context that can cancel the opaque call n, or nil if there
-// is none or the call only derives from it or reads its values.
+// is none or the call only derives from it, detaches from it or reads its values.
 func (n *Node) Work() *Node {
 	if !n.Opaque() {
 		return nil
@@ -56,11 +56,31 @@ func (n *Node) Work() *Node {
 	c := n.cached()
 	if !c.hasWork {
 		c.hasWork = true
-		if ctx := n.Context(); ctx != nil && !strings.HasPrefix(n.Name, "context.") && !n.Logs() && n.Result(Context|Request) == nil && !n.inspects() {
+		if ctx := n.Context(); ctx != nil && !strings.HasPrefix(n.Name, "context.") && !n.Logs() && n.Result(Context|Request) == nil && !n.inspects() && !n.detaches() {
 			c.work = ctx
 		}
 	}
 	return c.work
+}
+
+// detaches reports whether n calls a function, kept from being inlined by the
+// bounds, that uses its context only to make one that cannot be canceled.
+func (n *Node) detaches() bool {
+	if !n.Unseen() {
+		return false
+	}
+	instrs := n.Flow().pkg.funcs[n.Name].Instrs
+	isContext := func(i int32) bool { return instrs[i].Op == Param && instrs[i].Type.Is(Context|Request) }
+	detached := false
+	for _, in := range instrs {
+		if slices.ContainsFunc(in.Operands, isContext) {
+			if in.Op != Call || in.Name != "context.WithoutCancel" {
+				return false
+			}
+			detached = true
+		}
+	}
+	return detached
 }
 
 // inspects guesses from its name that the call only looks at its context.
