@@ -104,6 +104,9 @@ func (n *Node) semaphore(opposite Op) bool {
 		return false
 	}
 	others := ch.Ops(opposite)
+	if o := ch.Origin(); n.Op == Recv && o != nil && o.Op == MakeChan && !slices.ContainsFunc(others, func(m *Node) bool { return m.Precedes(n) }) {
+		return false // a new channel holds no token: this waits to be woken
+	}
 	if n.InDefer() != nil || slices.ContainsFunc(others, func(m *Node) bool { return m.Dominates(n) }) {
 		return false // this is the giving back
 	}
@@ -159,7 +162,8 @@ func (r *Resource) ReleasedBy(n *Node) bool {
 			return r.Entry.Holds(n.Args[0]) // served
 		}
 		if n.Op == Store {
-			return n != r.At && (n.Args[0].Is(r.Value) || n.Args[0].Op == Field && n.Args[1].Op == Const && r.Entry.Holds(n.Args[0].Args[0]))
+			rewritten := n.Args[0].Is(r.Value) || n.Name == "map" && n.Args[0].Is(r.At.Args[0]) && !n.Args[1].Calls("builtin.append")
+			return n != r.At && (rewritten || n.Args[0].Op == Field && n.Args[1].Op == Const && r.Entry.Holds(n.Args[0].Args[0]))
 		}
 		return n.Calls("builtin.delete", "builtin.clear") && r.same(n.Args[0]) || n.Opaque() && Cleanup(n.Verb()) && r.owner(n)
 	}

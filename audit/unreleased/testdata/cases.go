@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -531,4 +532,51 @@ func (p *pool) startsAService(ctx context.Context, id int) {
 	case <-ended:
 	case <-ctx.Done():
 	}
+}
+
+type lobby struct {
+	byRoom map[string][]chan struct{}
+	line   []chan struct{}
+}
+
+func (l *lobby) leavesItsRoom(ctx context.Context, room string) error {
+	wake := make(chan struct{})
+	l.byRoom[room] = append(l.byRoom[room], wake)
+	select {
+	case <-wake:
+		return nil
+	case <-ctx.Done():
+		l.byRoom[room] = slices.DeleteFunc(l.byRoom[room], func(c chan struct{}) bool { return c == wake })
+		return ctx.Err()
+	}
+}
+
+func (l *lobby) staysInItsRoom(ctx context.Context, room string) error {
+	wake := make(chan struct{})
+	l.byRoom[room] = append(l.byRoom[room], wake)
+	select {
+	case <-wake:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err() // want "keeps the table entry"
+	}
+}
+
+func (l *lobby) wakeNext() {
+	select {
+	case l.line[0] <- struct{}{}:
+	default:
+	}
+}
+
+func (l *lobby) aWakeUpIsNoToken(ctx context.Context) error {
+	wake := make(chan struct{}, 1)
+	l.line = append(l.line, wake)
+	<-wake
+	l.line = l.line[1:]
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	l.wakeNext()
+	return nil
 }
