@@ -32,7 +32,7 @@ func check(pass *model.Pass, f *model.Flow) {
 			continue
 		}
 		borrowed := slices.ContainsFunc(buffers, foreign)
-		if !borrowed && (read.Loop() != nil && repeats(read) || exhausts(read, stream)) {
+		if !borrowed && (read.Loop() != nil && repeats(read) || exhausts(read, stream) || closes(read.Thread(), stream)) {
 			continue
 		}
 		read.Abandoned(func(n *model.Node, _ *model.Path) bool {
@@ -71,6 +71,11 @@ func repeats(read *model.Node) bool {
 func exhausts(read, stream *model.Node) bool {
 	return (read.Named("ReadAll") || strings.HasPrefix(read.Verb(), "Copy") && !read.Named("CopyN")) &&
 		!slices.ContainsFunc(stream.Origins(), func(o *model.Node) bool { return o.Op == model.Content && o.Name == "os.Stdin" })
+}
+
+// closes reports whether the reading goroutine closes the stream for good.
+func closes(reader *model.Thread, stream *model.Node) bool {
+	return reader.Does(func(n *model.Node) bool { return n.Deferred && n.Method && n.Named("Close") && n.Args[0].Is(stream) }, model.Call)
 }
 
 // foreign reports whether the buffer is someone else's, or goes back to a pool.

@@ -170,3 +170,26 @@ func (c *client) serve(ctx context.Context) error {
 	defer c.conn.Close()
 	return c.greeting(ctx)
 }
+
+type archive interface {
+	Open(name string) (io.ReadCloser, error)
+}
+
+func opensItsOwn(ctx context.Context, a archive, limit *int, wrap func(io.ReadCloser, *int) io.ReadCloser) error {
+	done := make(chan error, 1)
+	go func() {
+		part, err := a.Open("part")
+		if err == nil {
+			body := wrap(part, limit)
+			defer body.Close()
+			_, err = io.ReadFull(body, make([]byte, 8))
+		}
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
