@@ -65,7 +65,7 @@ func judge(pass *model.Pass, c *model.Cancel) {
 			pass.FlagAt(jump(n), retried)
 		case b != nil:
 			pass.FlagAt(b.Pos(), ignored, leave(n, b)...)
-		case !leaves, loop.Finite() && works && !sparesOthers(n, loop):
+		case !leaves, loop.Finite() && works && !sparesOthers(n, loop) && !onlyOmits(n):
 			pass.FlagAt(jump(n), ignored)
 		}
 	}
@@ -74,7 +74,7 @@ func judge(pass *model.Pass, c *model.Cancel) {
 // lasting returns the context of c that stays ended from round to round, or nil.
 func lasting(c *model.Cancel, loop *model.Loop) *model.Node {
 	renewed := func(o *model.Node) bool {
-		return loop.Has(o) || o.Op == model.Content && (o.Name == "[]" || loop.Has(o.Base()) || len(o.Args[0].Stores()) > 0)
+		return loop.Has(o) || o.Op == model.Content && (inElement(o) || loop.Has(o.Base()) || len(o.Args[0].Stores()) > 0)
 	}
 	if !slices.ContainsFunc(c.Ctx.Origins(), renewed) {
 		return c.Ctx
@@ -85,6 +85,11 @@ func lasting(c *model.Cancel, loop *model.Loop) *model.Node {
 		}
 	}
 	return nil
+}
+
+// inElement reports whether o is an element of a collection, or a part of one.
+func inElement(o *model.Node) bool {
+	return (o.Op == model.Content || o.Op == model.Field) && (o.Name == "[]" || inElement(o.Args[0]))
 }
 
 // follow reports whether, once ctx has ended, the loop can come round to c
@@ -104,7 +109,9 @@ func follow(c *model.Cancel, ctx *model.Node, loop *model.Loop) (again, works, l
 			slices.ContainsFunc(n.Args, func(arg *model.Node) bool { return arg.Type.Is(model.Error) }):
 			return false // it does not return from an error
 		case !loop.Has(n):
-			leaves = leaves || n.Fails() == nil || c.Kind == model.Failed || c.At.Frame != loop.Head.Frame
+			other := n.Cancel()
+			nextPhase := c.Kind == model.Checked && other != nil && other.Kind == model.Checked && other.Ctx != nil && !other.Ctx.Derives(ctx)
+			leaves = leaves || n.Fails() == nil || nextPhase || c.Kind == model.Failed || c.At.Frame != loop.Head.Frame
 			return false
 		case n.Opaque() && !n.Logs() && n.Heeds() == nil && n.Context() == nil && !n.Cleans():
 			works = works || !c.At.Dominates(n) && !n.Dominates(c.Source) || c.Source.Name == "default" && !c.At.Dominates(n)
@@ -118,6 +125,12 @@ func follow(c *model.Cancel, ctx *model.Node, loop *model.Loop) (again, works, l
 // and so ends at once.
 func sparesOthers(n *model.Node, loop *model.Loop) bool {
 	return n.Op == model.Branch && loop.Finite() && n.Flow().Any(func(m *model.Node) bool { return n.Dominates(m) && loop.Has(m) }, model.Store, model.Move)
+}
+
+// onlyOmits reports whether the cancel n does no more than pass by the body of
+// an "if ctx.Err() == nil": that much, not the loop, was meant to stop.
+func onlyOmits(n *model.Node) bool {
+	return n.Op == model.Branch && n.Index == 0 && n.Args[0].Name == "==" && !n.Flow().Any(n.Dominates, model.Call)
 }
 
 // clause returns the statements that run on the cancel n.

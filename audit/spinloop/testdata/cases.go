@@ -285,3 +285,53 @@ func (w *worker) panicsOnError(ctx context.Context, must func(error)) {
 		must(err)
 	}
 }
+
+func (w *worker) twoPhases(polite, forced context.Context) {
+	for ctx := polite; ; {
+		if err := w.poll(ctx); err != nil {
+			if forced.Err() != nil {
+				return
+			}
+			if draining := polite.Err() != nil; !draining {
+				return
+			}
+			ctx = forced
+		}
+	}
+}
+
+func quietOnShutdown(ctx context.Context, failures []error, note, warn func(error)) {
+	for _, err := range failures {
+		note(err)
+		if ctx.Err() == nil {
+			warn(err)
+		}
+		if err != io.EOF {
+			note(nil)
+		}
+	}
+}
+
+type order struct{ own, shared context.Context }
+
+func (o order) context() context.Context {
+	if o.own != nil {
+		return o.own
+	}
+	return o.shared
+}
+
+func eachHasItsOwn(orders []order, fail, keep func()) {
+	for _, o := range orders {
+		ended := false
+		select {
+		case <-o.context().Done():
+			ended = true
+		default:
+		}
+		keep()
+		if ended {
+			fail()
+		}
+	}
+}
