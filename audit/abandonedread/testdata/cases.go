@@ -3,6 +3,7 @@ package cases
 import (
 	"bufio"
 	"context"
+	"database/sql"
 	"encoding/json"
 	"io"
 	"net"
@@ -192,4 +193,36 @@ func opensItsOwn(ctx context.Context, a archive, limit *int, wrap func(io.ReadCl
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+type decoder interface{ Decode(io.Reader) error }
+
+func decodesFromTheArgument(ctx context.Context, c net.Conn, fresh func() decoder) error {
+	done := make(chan error, 1)
+	go func() { done <- fresh().Decode(c) }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		c.Close()
+		return ctx.Err()
+	}
+}
+
+func decodesFromAStreamThatStaysOpen(ctx context.Context, c net.Conn, fresh func() decoder) error {
+	return run(ctx, func() error {
+		return fresh().Decode(c) // want "next reader"
+	})
+}
+
+func decodesIntoAScanner(ctx context.Context, dec *json.Decoder, name *sql.NullString) error {
+	return run(ctx, func() error {
+		return dec.Decode(name) // want "no longer its own"
+	})
+}
+
+func decodesIntoItsOwnScanner(ctx context.Context, dec *json.Decoder) error {
+	return run(ctx, func() error {
+		return dec.Decode(new(sql.NullString)) // want "next reader"
+	})
 }
