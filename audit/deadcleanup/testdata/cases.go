@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
+	"os"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -220,4 +221,14 @@ func removeDetached(ctx context.Context, s store) error {
 func detachedFarDown(ctx context.Context, s store) error {
 	defer deep1(ctx, s)
 	return s.Put(ctx, "k")
+}
+
+func mirrorsADeletion(ctx context.Context, source, mirror store) error {
+	if err := source.Get(ctx, "k"); err != nil {
+		if !os.IsNotExist(err) {
+			return err
+		}
+		return mirror.Delete(ctx, "k")
+	}
+	return nil
 }

@@ -159,7 +159,8 @@ func (p *Path) truth(n *Node) (truth, known bool) {
 		return positive, v.Type.Is(Error) && v.Args[0].Op == Global
 	case Call:
 		if len(v.Args) == 1 && v.Type.Is(Bool) && v.Args[0].Type.Is(Error) { // such as os.IsNotExist
-			return !positive, p.IsZero(v.Args[0])
+			other := p.get(p.Value(v.Args[0])) == isCanceled && v.Says("found", "exist", "exists", "conflict")
+			return !positive, other || p.IsZero(v.Args[0])
 		}
 		return positive, v.Calls("errors.New", "fmt.Errorf")
 	case OK:
