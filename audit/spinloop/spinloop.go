@@ -24,7 +24,7 @@ const (
 
 func check(pass *model.Pass, f *model.Flow) {
 	for _, n := range f.All(model.Recv, model.Branch) {
-		if c := n.Cancel(); c != nil && c.Ctx != nil && !disabled(n) {
+		if c := n.Cancel(); c != nil && c.Ctx != nil && !disabled(n) && !asksWhy(c) {
 			judge(pass, c)
 		}
 	}
@@ -43,6 +43,13 @@ func disabled(n *model.Node) bool {
 	return n.Op == model.Recv && ch.Op == model.Load && slices.ContainsFunc(ch.Args[0].Origins(), func(place *model.Node) bool {
 		return slices.ContainsFunc(place.Stores(), func(store *model.Node) bool { return store.Args[1].IsZero() })
 	})
+}
+
+// asksWhy reports whether c only looks at the error of a Done that has fired.
+func asksWhy(c *model.Cancel) bool {
+	return c.Kind == model.Checked && c.At.Guard(func(g *model.Node) bool {
+		return g.Watches() != nil && g.Watches().Is(c.Ctx) && g.Loop() == c.At.Loop()
+	}) != nil
 }
 
 // judge reports c if one of the loops around it goes on regardless.

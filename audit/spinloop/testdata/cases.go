@@ -335,3 +335,16 @@ func eachHasItsOwn(orders []order, fail, keep func()) {
 		}
 	}
 }
+
+func (w *worker) oneFindingForOneCase(ctx context.Context) (last error) {
+	for {
+		select {
+		case <-w.jobs:
+			return last
+		case <-ctx.Done(): // want "goes on"
+			if err := ctx.Err(); !errors.Is(err, context.Canceled) {
+				last = err
+			}
+		}
+	}
+}
