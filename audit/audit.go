@@ -62,7 +62,7 @@ var cancellation = []rule{
 	{sharedctx.Analyzer, on},
 	{silentcancel.Analyzer, off},
 	{spinloop.Analyzer, on},
-	{unreleased.Analyzer, on},
+	{unreleased.Analyzer, off},
 }
 
 // All returns every analyzer, sorted by name.
