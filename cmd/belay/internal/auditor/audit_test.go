@@ -238,3 +238,9 @@ func TestExplain(t *testing.T) {
 	assert.Contains(t, explain("picky").stdout, "off by default. Run it with -all or -rules picky.")
 	requireTrouble(t, explain("nope"), `there is no rule "nope"`)
 }
+
+func TestARepositoryThatGitRefusesStopsNoAudit(t *testing.T) {
+	enter(t, files{".git/HEAD": "", "tool/main.go": "package main\n\nfunc main() {}\n"})
+	t.Setenv("GOFLAGS", "-buildvcs=auto")
+	assert.Equal(t, clean, audit(t, "./tool"))
+}

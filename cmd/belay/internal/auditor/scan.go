@@ -52,8 +52,9 @@ func scan(ctx context.Context, opts *options, stderr io.Writer) ([]finding, erro
 		return nil, err
 	}
 	// Go vet compiles only imports, and the type checker lets some faults pass
-	// that the compiler refuses, such as a function with no body.
-	compile := []string{"list", "-export", "-json=ImportPath"}
+	// that the compiler refuses, such as a function with no body. No binary is
+	// stamped, so a repository that git refuses is no obstacle.
+	compile := []string{"list", "-export", "-buildvcs=false", "-json=ImportPath"}
 	if opts.tests {
 		compile = append(compile, "-test")
 	} else {
