@@ -32,7 +32,7 @@ func check(pass *model.Pass, f *model.Flow) {
 			continue
 		}
 		borrowed := slices.ContainsFunc(buffers, foreign)
-		if !borrowed && (read.Loop() != nil && repeats(read) || exhausts(read, stream) || closes(read.Thread(), stream)) {
+		if !borrowed && (read.Loop() != nil && repeats(read) || exhausts(read, stream) || closes(read, stream)) {
 			continue
 		}
 		read.Abandoned(func(n *model.Node, _ *model.Path) bool {
@@ -73,9 +73,13 @@ func exhausts(read, stream *model.Node) bool {
 		!slices.ContainsFunc(stream.Origins(), func(o *model.Node) bool { return o.Op == model.Content && o.Name == "os.Stdin" })
 }
 
-// closes reports whether the reading goroutine closes the stream for good.
-func closes(reader *model.Thread, stream *model.Node) bool {
-	return reader.Does(func(n *model.Node) bool { return n.Deferred && n.Method && n.Named("Close") && n.Args[0].Is(stream) }, model.Call)
+// closes reports whether the reading goroutine closes a stream of its own. To
+// close a wrapper may leave open the reader that was given to it.
+func closes(read, stream *model.Node) bool {
+	lent := slices.ContainsFunc(stream.Contents(), func(o *model.Node) bool { return o.Given() && o.Type.Is(model.Reader) })
+	return !lent && read.Thread().Does(func(n *model.Node) bool {
+		return n.Deferred && n.Method && n.Named("Close") && n.Args[0].Is(stream)
+	}, model.Call)
 }
 
 // foreign reports whether the buffer is someone else's, or goes back to a pool.

@@ -21,5 +21,6 @@
 //		return
 //
 // Not reported: a return or labeled break, a loop condition or later check that
-// ends the loop, and a Done case that is disabled once it has fired.
+// ends the loop, a Done case that is disabled once it has fired, and a bounded
+// loop that guards one of its steps with "if ctx.Err() == nil".
 package spinloop

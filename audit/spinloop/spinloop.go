@@ -81,7 +81,7 @@ func judge(pass *model.Pass, c *model.Cancel) {
 // lasting returns the context of c that stays ended from round to round, or nil.
 func lasting(c *model.Cancel, loop *model.Loop) *model.Node {
 	renewed := func(o *model.Node) bool {
-		return loop.Has(o) || o.Op == model.Content && (inElement(o) || loop.Has(o.Base()) || len(o.Args[0].Stores()) > 0)
+		return loop.Has(o) || o.Op == model.Content && (o.Name == "[]" || loop.Finite() && inElement(o) || loop.Has(o.Base()) || len(o.Args[0].Stores()) > 0)
 	}
 	if !slices.ContainsFunc(c.Ctx.Origins(), renewed) {
 		return c.Ctx
@@ -97,6 +97,12 @@ func lasting(c *model.Cancel, loop *model.Loop) *model.Node {
 // inElement reports whether o is an element of a collection, or a part of one.
 func inElement(o *model.Node) bool {
 	return (o.Op == model.Content || o.Op == model.Field) && (o.Name == "[]" || inElement(o.Args[0]))
+}
+
+// movesOn reports whether the loop exchanges ctx for another, as one does that
+// stops in phases.
+func movesOn(loop *model.Loop, ctx *model.Node) bool {
+	return loop.Does(func(n *model.Node) bool { return n.Op == model.Phi && n.Is(ctx) && len(n.Origins()) > 1 })
 }
 
 // follow reports whether, once ctx has ended, the loop can come round to c
@@ -116,9 +122,7 @@ func follow(c *model.Cancel, ctx *model.Node, loop *model.Loop) (again, works, l
 			slices.ContainsFunc(n.Args, func(arg *model.Node) bool { return arg.Type.Is(model.Error) }):
 			return false // it does not return from an error
 		case !loop.Has(n):
-			other := n.Cancel()
-			nextPhase := c.Kind == model.Checked && other != nil && other.Kind == model.Checked && other.Ctx != nil && !other.Ctx.Derives(ctx)
-			leaves = leaves || n.Fails() == nil || nextPhase || c.Kind == model.Failed || c.At.Frame != loop.Head.Frame
+			leaves = leaves || n.Fails() == nil || movesOn(loop, ctx) || c.Kind == model.Failed || c.At.Frame != loop.Head.Frame
 			return false
 		case n.Opaque() && !n.Logs() && n.Heeds() == nil && n.Context() == nil && !n.Cleans():
 			works = works || !c.At.Dominates(n) && !n.Dominates(c.Source) || c.Source.Name == "default" && !c.At.Dominates(n)

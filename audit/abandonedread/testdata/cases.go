@@ -226,3 +226,22 @@ func decodesIntoItsOwnScanner(ctx context.Context, dec *json.Decoder) error {
 		return dec.Decode(new(sql.NullString)) // want "next reader"
 	})
 }
+
+func closesOnlyAWrapper(ctx context.Context, r io.Reader) error {
+	return run(ctx, func() error {
+		c := io.NopCloser(r)
+		defer c.Close()
+		_, err := c.Read(make([]byte, 8)) // want "next reader"
+		return err
+	})
+}
+
+func closesOnlySometimes(ctx context.Context, c net.Conn, last bool) error {
+	return run(ctx, func() error {
+		if last {
+			defer c.Close()
+		}
+		_, err := c.Read(make([]byte, 8)) // want "next reader"
+		return err
+	})
+}

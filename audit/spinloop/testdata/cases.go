@@ -348,3 +348,28 @@ func (w *worker) oneFindingForOneCase(ctx context.Context) (last error) {
 		}
 	}
 }
+
+func oneWorkerOfMany(workers []*worker) {
+	for _, w := range workers {
+		go func() {
+			for {
+				select {
+				case <-w.jobs:
+				case <-w.ctx.Done(): // want "goes on"
+				}
+			}
+		}()
+	}
+}
+
+func hotUntilAnotherEnds(ctx, other context.Context, work func()) {
+	for {
+		if other.Err() != nil {
+			return
+		}
+		if ctx.Err() != nil {
+			continue // want "goes on"
+		}
+		work()
+	}
+}
