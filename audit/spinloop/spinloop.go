@@ -122,7 +122,7 @@ func follow(c *model.Cancel, ctx *model.Node, loop *model.Loop) (again, works, l
 			slices.ContainsFunc(n.Args, func(arg *model.Node) bool { return arg.Type.Is(model.Error) }):
 			return false // it does not return from an error
 		case !loop.Has(n):
-			leaves = leaves || n.Fails() == nil || movesOn(loop, ctx) || c.Kind == model.Failed || c.At.Frame != loop.Head.Frame
+			leaves = leaves || n.Fails() == nil || c.Kind == model.Failed || c.At.Frame != loop.Head.Frame || movesOn(loop, ctx)
 			return false
 		case n.Opaque() && !n.Logs() && n.Heeds() == nil && n.Context() == nil && !n.Cleans():
 			works = works || !c.At.Dominates(n) && !n.Dominates(c.Source) || c.Source.Name == "default" && !c.At.Dominates(n)

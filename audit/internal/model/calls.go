@@ -113,9 +113,8 @@ func (n *Node) Reads() (stream *Node, into []*Node) {
 	case len(n.Args) == 0:
 	case n.Calls("io.Copy", "io.CopyN", "io.CopyBuffer"):
 		return n.Args[1], nil
-	case n.Calls("bytes.Buffer.ReadFrom"):
-		return n.Args[1], n.Args[:1]
-	case n.Method && verb == "Decode" && len(n.Args) > 1 && n.Args[1].Type.Is(Reader): // a value that decodes itself
+	case n.Calls("bytes.Buffer.ReadFrom"),
+		n.Method && verb == "Decode" && len(n.Args) > 1 && n.Args[1].Type.Is(Reader): // a value that decodes itself
 		return n.Args[1], n.Args[:1]
 	case n.Args[0].Type.Is(Reader) && verb != "ReadAt" && (n.Says("read", "recv", "receive", "decode", "scan") || strings.HasPrefix(verb, "Fscan")):
 		for _, arg := range n.Args[1:] {

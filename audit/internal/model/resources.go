@@ -103,8 +103,8 @@ func (n *Node) semaphore(opposite Op) bool {
 	if capacity, known := ch.Capacity(); known && capacity == 0 || n.Op == Send && !ch.Type.Is(Signal) && n.Args[1].Op != Const || n.Watches() != nil {
 		return false
 	}
-	others := ch.Ops(opposite)
-	if o := ch.Origin(); n.Op == Recv && o != nil && o.Op == MakeChan && !slices.ContainsFunc(others, func(m *Node) bool { return m.Precedes(n) }) {
+	o, others := ch.Origin(), ch.Ops(opposite)
+	if n.Op == Recv && o != nil && o.Op == MakeChan && !slices.ContainsFunc(others, func(m *Node) bool { return m.Precedes(n) }) {
 		return false // a new channel holds no token: this waits to be woken
 	}
 	if n.InDefer() != nil || slices.ContainsFunc(others, func(m *Node) bool { return m.Dominates(n) }) {
@@ -114,7 +114,6 @@ func (n *Node) semaphore(opposite Op) bool {
 		return true
 	}
 	// The release may be another method's job.
-	o := ch.Origin()
 	if o == nil || o.Op != Content || releaser(n.Frame.Func) {
 		return false
 	}
