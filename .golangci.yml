@@ -44,8 +44,8 @@ linters:
       rules:
         core:
           list-mode: strict
-          files: ["**/internal/arg/*.go", "**/internal/await/*.go", "**/internal/task/*.go", "!$test"]
-          allow: [$gostd, github.com/belay/belay/internal/await]
+          files: ["**/internal/arg/*.go", "**/internal/await/*.go", "**/internal/stack/*.go", "**/internal/task/*.go", "!$test"]
+          allow: [$gostd, github.com/belay/belay/internal]
         cancel:
           list-mode: strict
           files: ["**/cancel/*.go", "!$test"]
@@ -59,13 +59,14 @@ linters:
             - github.com/belay/belay/cancel
         stream:
           list-mode: strict
-          files: ["**/stream/*.go", "!$test"]
+          files: ["**/stream/*.go", "**/stream/internal/**/*.go", "!$test"]
           allow:
             - $gostd
             - github.com/belay/belay/internal
             - github.com/belay/belay/cancel
             - github.com/belay/belay/future
             - github.com/belay/belay/select
+            - github.com/belay/belay/stream/internal
         pool-and-middleware:
           list-mode: strict
           files: ["**/pool/*.go", "**/middleware/*.go", "**/middleware/web/*.go", "!$test"]

@@ -110,7 +110,7 @@ func (f Fanout[T]) Any(ctx context.Context, fns ...Func[T]) (T, error) {
 	var errs []error
 	canceled := h.unstarted
 	for i := range h.started {
-		if err := h.runners[i].Err; await.Reports(ctx, err) {
+		if err := h.runners[i].Err; await.IsOnlyCancellation(ctx, err) {
 			canceled = await.Err(ctx)
 		} else {
 			errs = append(errs, err)

@@ -73,10 +73,10 @@ func (f *Flight[K, T]) Do(ctx context.Context, key K, fn Func[T]) (T, error) {
 	switch {
 	case run.panicked != nil:
 		panic(run.panicked)
-	case canceled != nil && (await.Reports(&run.ctx, run.err) || await.Reports(ctx, run.err)):
+	case canceled != nil && (await.IsOnlyCancellation(&run.ctx, run.err) || await.IsOnlyCancellation(ctx, run.err)):
 		return zero, canceled
 	case canceled != nil:
-		return run.value, await.Complete(&run.ctx, run.err)
+		return run.value, await.AddCause(&run.ctx, run.err)
 	}
 	return run.value, run.err
 }

@@ -46,6 +46,6 @@ func Timeout[T any](d time.Duration, fn Func[T]) Func[T] {
 			return v, err
 		}
 		v, err = fn(ctx)
-		return v, await.Complete(ctx, err)
+		return v, await.AddCause(ctx, err)
 	}
 }

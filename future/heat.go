@@ -95,7 +95,7 @@ func (h *heat[T]) startNext(ctx context.Context) {
 }
 
 func (h *heat[T]) judge(parent context.Context, r *runner[T], stop context.CancelCauseFunc) {
-	r.Err = await.Complete(parent, r.Err)
+	r.Err = await.AddCause(parent, r.Err)
 	switch {
 	case r.panicked != nil:
 		if h.panicked == nil {

@@ -76,9 +76,9 @@ func (s *Scope) bodyReturned(err error) error {
 	if err == nil {
 		return nil
 	}
-	err = await.Complete(s.parent, err)
+	err = await.AddCause(s.parent, err)
 	ended := s.ctx.Err()
-	onlyReports := ended != nil && errors.Is(err, ended) && await.Reports(s.ctx, err)
+	onlyReports := ended != nil && errors.Is(err, ended) && await.IsOnlyCancellation(s.ctx, err)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -88,7 +88,7 @@ func (s *Scope) bodyReturned(err error) error {
 			// real failure must not be dressed as one.
 			return nil
 		}
-		return await.Complete(s.ctx, err)
+		return await.AddCause(s.ctx, err)
 	}
 	s.stop(err)
 	if len(s.failed.kept) == 0 {

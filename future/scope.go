@@ -191,7 +191,7 @@ func (s *Scope) returned(err error) {
 // onlyReports tells whether err is just the scope's cancellation coming back.
 // It asks the parent too, which a task may see end a moment before the scope.
 func (s *Scope) onlyReports(err error) bool {
-	return await.Reports(s.ctx, err) || await.Reports(s.parent, err)
+	return await.IsOnlyCancellation(s.ctx, err) || await.IsOnlyCancellation(s.parent, err)
 }
 
 // broke ends a task that panicked or called Goexit, and gives its error to settle.
@@ -216,7 +216,7 @@ func (s *Scope) fail(err error) {
 		s.opts.onError(err)
 		return
 	}
-	err = await.Complete(s.parent, err)
+	err = await.AddCause(s.parent, err)
 	_, isPanic := errors.AsType[*PanicError](err)
 	s.mu.Lock()
 	first := len(s.failed.kept) == 0

@@ -115,7 +115,7 @@ func (s *step[C]) call(ctx context.Context) (err error) {
 	default:
 		err = nil
 	}
-	return await.Complete(s, err)
+	return await.AddCause(s, err)
 }
 
 // start keeps invariant 1. A late call tends to bring a context that has ended

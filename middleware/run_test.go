@@ -71,7 +71,7 @@ func TestLateNextRunsNothing(t *testing.T) {
 	err = kept(keptCtx)
 	require.ErrorIs(t, err, middleware.ErrNextLate)
 	require.ErrorIs(t, err, context.Canceled)
-	assert.False(t, await.Reports(keptCtx, err), "a scope would drop it as a mere cancellation")
+	assert.False(t, await.IsOnlyCancellation(keptCtx, err), "a scope would drop it as a mere cancellation")
 	assert.Empty(t, got)
 }
 

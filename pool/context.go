@@ -71,7 +71,7 @@ func (c *jobContext) close() {
 // end ends c, and returns err as the caller is to see it.
 func (c *jobContext) end(err error) error {
 	if err != nil {
-		err = await.Complete(c, err)
+		err = await.AddCause(c, err)
 		if c.closed.Load() { // only a task's own Abort gives ErrAborted
 			_, _ = c.End(nil)
 			return err

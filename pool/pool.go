@@ -146,7 +146,7 @@ func (p *Pool) Close() error {
 func (p *Pool) abort() {
 	p.mu.Lock()
 	p.refuse()
-	err := await.Also(context.Canceled, ErrClosed)
+	err := await.Combine(context.Canceled, ErrClosed)
 	for j := p.byAge.front(); j != nil; j = p.byAge.front() {
 		p.canceled++
 		p.drop(j, err)

@@ -70,7 +70,7 @@ func Blocking[T any](ctx context.Context, fn future.Func[T]) (T, error) {
 		}()
 	}
 	v, err := fn(ctx)
-	return v, await.Complete(ctx, err)
+	return v, await.AddCause(ctx, err)
 }
 
 // pause gives up j's slot. It is passed on before j asks for it back, so that a

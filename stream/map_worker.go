@@ -80,7 +80,7 @@ func (w *mapWorker[T, U]) broke(recovered any) {
 
 // failure turns fn's error into the stream's.
 func (w *mapWorker[T, U]) failure(err error) pulled[U] {
-	if err = await.Complete(w.m.out.parent, err); err == io.EOF { // w.ctx may lag behind
+	if err = await.AddCause(w.m.out.parent, err); err == io.EOF { // w.ctx may lag behind
 		err = io.ErrUnexpectedEOF
 	}
 	return userFailure[U](w.ctx, err, true)

@@ -34,8 +34,8 @@ func lastPull[T any](err error) pulled[T] { return failedPull[T](err, true) }
 // userFailure labels the error of a function that ran under ctx. One that came with
 // a cancellation is owed, since that cancellation often keeps it from any pull.
 func userFailure[T any](ctx context.Context, err error, last bool) pulled[T] {
-	r := failedPull[T](await.Complete(ctx, err), last)
-	r.owed = await.Is(r.err, ctx.Err()) && !await.Reports(ctx, r.err)
+	r := failedPull[T](await.AddCause(ctx, err), last)
+	r.owed = await.Is(r.err, ctx.Err()) && !await.IsOnlyCancellation(ctx, r.err)
 	return r
 }
 

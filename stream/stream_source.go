@@ -48,7 +48,7 @@ func (p *funcProducer[T]) pull(ctx context.Context) pulled[T] {
 	switch {
 	case err == nil:
 		return p.out.made(v)
-	case await.Reports(ctx, err): // before io.EOF, which may be the cause
+	case await.IsOnlyCancellation(ctx, err): // before io.EOF, which may be the cause
 		return pulled[T]{}
 	}
 	return userFailure[T](ctx, err, err == io.EOF)

@@ -42,7 +42,7 @@ func (p *untilProducer[T]) pull(ctx context.Context) pulled[T] {
 // outcome gives io.EOF in place of an error that only reports the end of ctx,
 // which an input under the same context may be the first to notice.
 func (p *untilProducer[T]) outcome(r pulled[T]) pulled[T] {
-	if r.ok() && r.last && !p.stage.stopped() && await.Reports(p.stage.parent, r.err) {
+	if r.ok() && r.last && !p.stage.stopped() && await.IsOnlyCancellation(p.stage.parent, r.err) {
 		return lastPull[T](io.EOF)
 	}
 	return r

@@ -3,7 +3,7 @@
 // An exported call that can wait begins with [Check], once, which makes it an
 // await point. It then parks with [Wait] on a channel from a [Signal] or a
 // [Latch], or takes its turn in a [Line]. Every cancellation error comes from
-// [Err] or [Complete].
+// [Err] or [AddCause].
 package await
 
 import "context"

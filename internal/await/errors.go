@@ -11,14 +11,14 @@ import (
 // ctx.Err() and its cause. With no distinct cause that is ctx.Err() itself.
 func Err(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
-		return Also(err, context.Cause(ctx))
+		return Combine(err, context.Cause(ctx))
 	}
 	return nil
 }
 
-// Complete makes an error from user code that matches ctx's error or its cause
+// AddCause makes an error from user code that matches ctx's error or its cause
 // match all that [Err] does. It returns any other error unchanged.
-func Complete(ctx context.Context, err error) error {
+func AddCause(ctx context.Context, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -30,13 +30,13 @@ func Complete(ctx context.Context, err error) error {
 	if !Is(err, ended) && !Is(err, cause) {
 		return err
 	}
-	return Also(Also(ended, err), cause)
+	return Combine(Combine(ended, err), cause)
 }
 
-// Also returns an error that matches both a and b, which are two accounts of one
+// Combine returns an error that matches both a and b, which are two accounts of one
 // event, such as a cancellation and its cause. If one already matches the other,
-// it is returned as it is. For two events use errors.Join: see [Reports].
-func Also(a, b error) error {
+// it is returned as it is. For two events use errors.Join: see [IsOnlyCancellation].
+func Combine(a, b error) error {
 	switch {
 	case Is(a, b):
 		return a

@@ -44,25 +44,25 @@ func (uncomparable) Error() string { return "uncomparable" }
 
 func TestACauseNeedNotBeComparable(t *testing.T) {
 	ctx := endedBy(uncomparable{})
-	err := await.Complete(ctx, await.Err(ctx))
+	err := await.AddCause(ctx, await.Err(ctx))
 	assert.ErrorIs(t, err, context.Canceled)
 	assert.ErrorAs(t, err, new(uncomparable))
 	assert.EqualError(t, err, "context canceled: uncomparable")
-	assert.True(t, await.Reports(ctx, uncomparable{}))
+	assert.True(t, await.IsOnlyCancellation(ctx, uncomparable{}))
 }
 
 func TestCompleteAddsOnlyWhatIsMissing(t *testing.T) {
 	ctx := waittest.Done(t.Context())
 	for _, err := range []error{context.Canceled, waittest.ErrCause, fmt.Errorf("dial: %w", context.Canceled)} {
-		completed := await.Complete(ctx, err)
+		completed := await.AddCause(ctx, err)
 		waittest.Canceled(t, completed)
 		assert.ErrorIs(t, completed, err)
 	}
 	whole, other := await.Err(ctx), errors.New("other")
-	assert.Same(t, whole, await.Complete(ctx, whole))
-	assert.Same(t, other, await.Complete(ctx, other))
-	assert.NoError(t, await.Complete(ctx, nil))
-	assert.Same(t, context.Canceled, await.Complete(t.Context(), context.Canceled))
+	assert.Same(t, whole, await.AddCause(ctx, whole))
+	assert.Same(t, other, await.AddCause(ctx, other))
+	assert.NoError(t, await.AddCause(ctx, nil))
+	assert.Same(t, context.Canceled, await.AddCause(t.Context(), context.Canceled))
 }
 
 func TestOnlyAnErrorThatSaysNothingElseReportsACancel(t *testing.T) {
@@ -77,19 +77,19 @@ func TestOnlyAnErrorThatSaysNothingElseReportsACancel(t *testing.T) {
 		fmt.Errorf("dial: %w", await.Err(ctx)),
 		errors.Join(context.Canceled, await.Err(ctx)),
 	} {
-		assert.True(t, await.Reports(ctx, err), "%v", err)
-		assert.False(t, await.Reports(t.Context(), err), "%v", err)
+		assert.True(t, await.IsOnlyCancellation(ctx, err), "%v", err)
+		assert.False(t, await.IsOnlyCancellation(t.Context(), err), "%v", err)
 	}
 	for _, err := range []error{
 		nil,
 		other,
 		context.DeadlineExceeded,
 		joined,
-		await.Complete(ctx, joined),
+		await.AddCause(ctx, joined),
 		fmt.Errorf("closing: %w", joined),
 		&future.PanicError{Value: context.Canceled},
-		await.Complete(ctx, &future.PanicError{Value: context.Canceled}),
+		await.AddCause(ctx, &future.PanicError{Value: context.Canceled}),
 	} {
-		assert.False(t, await.Reports(ctx, err), "%v", err)
+		assert.False(t, await.IsOnlyCancellation(ctx, err), "%v", err)
 	}
 }

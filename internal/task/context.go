@@ -122,13 +122,13 @@ func (c *Context) Abort(cause error) {
 // only reports that, End says so, and returns an error that also matches
 // [ErrAborted], [context.Canceled] and the cause. Any other error stands.
 func (c *Context) End(err error) (aborted bool, _ error) {
-	if wire := c.wire.Load(); wire.isTripped() && await.Reports(c.std, err) {
+	if wire := c.wire.Load(); wire.isTripped() && await.IsOnlyCancellation(c.std, err) {
 		aborted = true
-		err = await.Also(context.Canceled, await.Complete(c.std, err))
+		err = await.Combine(context.Canceled, await.AddCause(c.std, err))
 		if wire.cause != nil {
-			err = await.Also(err, wire.cause) // the parent may have ended first, with another
+			err = await.Combine(err, wire.cause) // the parent may have ended first, with another
 		}
-		err = await.Also(ErrAborted, err)
+		err = await.Combine(ErrAborted, err)
 	}
 	if c.state.Or(ended)&made != 0 {
 		c.stop(nil)

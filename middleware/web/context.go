@@ -129,7 +129,7 @@ func (c *Context) public(err error) *Error {
 		if e, _ := errors.AsType[*Error](err); e != nil {
 			return e
 		}
-		if ctx := c.root.Context(); await.Reports(ctx, err) || errors.Is(err, ErrSent) && ctx.Err() != nil {
+		if ctx := c.root.Context(); await.IsOnlyCancellation(ctx, err) || errors.Is(err, ErrSent) && ctx.Err() != nil {
 			return &Error{Status: http.StatusServiceUnavailable}
 		}
 	}

@@ -109,7 +109,7 @@ func (t *trip) arrive(ctx context.Context, c *Context) error {
 		t.pattern, c.Request, c.out = c.Request.Pattern, outer, t.out
 	}()
 
-	layers := func() error { return await.Complete(ctx, a.fn(ctx, c)) }
+	layers := func() error { return await.AddCause(ctx, a.fn(ctx, c)) }
 	if !a.send {
 		t.record(layers())
 		return t.result()

@@ -5,15 +5,15 @@ import (
 	"reflect"
 )
 
-// Reports tells whether ctx has ended and err says that and nothing else, so that
+// IsOnlyCancellation tells whether ctx has ended and err says that and nothing else, so that
 // one who knows of the cancellation may drop err. It may be wrapped, but not
 // joined to another failure, and not be the value of a recovered panic.
-func Reports(ctx context.Context, err error) bool {
+func IsOnlyCancellation(ctx context.Context, err error) bool {
 	if err == nil {
 		return false
 	}
 	ended := ctx.Err()
-	return ended != nil && weigh(err, ended, context.Cause(ctx)) == cancellation
+	return ended != nil && classify(err, ended, context.Cause(ctx)) == cancellation
 }
 
 // news is what an error tells.
@@ -31,7 +31,7 @@ var panicType = reflect.TypeFor[*struct {
 	Stack []byte
 }]()
 
-func weigh(err, ended, cause error) news {
+func classify(err, ended, cause error) news {
 	switch {
 	case err == nil:
 		return 0
@@ -43,7 +43,7 @@ func weigh(err, ended, cause error) news {
 	_, oneEvent := err.(*bothError) //nolint:errorlint // This is the unwrapping.
 	var all news
 	for _, inner := range wrapped(err) {
-		n := weigh(inner, ended, cause)
+		n := classify(inner, ended, cause)
 		if n == mixed {
 			return mixed
 		}
