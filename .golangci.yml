@@ -79,7 +79,7 @@ linters:
         audit:
           list-mode: strict
           files: ["**/audit/*.go", "**/audit/**/*.go", "!$test"]
-          allow: [$gostd, golang.org/x/tools, github.com/belay/belay/audit]
+          allow: [$gostd, golang.org/x/tools, github.com/belay/belay/audit, github.com/belay/belay/internal/ignore]
         no-unsafe:
           list-mode: lax
           deny:

@@ -61,7 +61,7 @@ func TestAuditWorksAsAToolOfAnotherModule(t *testing.T) {
 		return string(out)
 	}
 
-	const finding = `^get\.go:10:7: this task is not always stopped.* \(unstopped\)\n$`
+	const finding = `^get\.go:10:7: this task is not always stopped.* \(unstopped\)\n(.*\t.*\n)*$`
 	assert.Regexp(t, finding, goCommand(1, "tool", "belay", "audit"))
 	tool := strings.TrimSpace(goCommand(0, "tool", "-n", "belay"))
 	assert.Regexp(t, finding, goCommand(1, "vet", "-vettool="+tool))

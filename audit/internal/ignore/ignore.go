@@ -1,6 +1,6 @@
-// Package ignore drops the findings that nobody wants to hear of: those in
-// generated files, and those excused by a //belay:ignore comment. It works
-// inside the analyzers, so that it holds under every driver.
+// Package ignore drops the findings that are in generated files or are excused
+// by a //belay:ignore comment. It works inside the analyzers, so that it applies
+// under every driver.
 package ignore
 
 import (
@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"golang.org/x/tools/go/analysis"
+
+	"github.com/belay/belay/internal/ignore"
 )
 
 // Wrap returns a copy of a whose findings pass through [Reporter].
@@ -33,7 +35,7 @@ func Reporter(pass *analysis.Pass) func(analysis.Diagnostic) {
 			return
 		}
 		file := pass.Files[i]
-		if generated(pass.Fset, file) || excused(pass.Fset, file, pass.Analyzer.Name, d.Pos) {
+		if generated(pass.Fset, file) || ignore.Covers(pass.Fset, file, pass.Analyzer.Name, pass.Fset.Position(d.Pos).Line) {
 			return
 		}
 		if fromCgo(pass.Fset, file) {
@@ -71,14 +73,4 @@ func generated(fset *token.FileSet, file *ast.File) bool {
 func fromCgo(fset *token.FileSet, file *ast.File) bool {
 	return len(file.Comments) > 0 && file.Comments[0].List[0].Text == cgoMark &&
 		fset.Position(file.Package).Filename != fset.File(file.Package).Name()
-}
-
-func excused(fset *token.FileSet, file *ast.File, rule string, pos token.Pos) bool {
-	line := fset.Position(pos).Line
-	for d := range directives(file) {
-		if d.reason != "" && !d.prose && slices.Contains(d.rules, rule) && d.line(fset, file) == line {
-			return true
-		}
-	}
-	return false
 }

@@ -15,13 +15,9 @@ import (
 	"strings"
 
 	"golang.org/x/tools/go/analysis"
-)
 
-// The exit statuses.
-const (
-	exitClean    = 0
-	exitFindings = 1
-	exitTrouble  = 2
+	"github.com/belay/belay/cmd/belay/internal/gotool"
+	"github.com/belay/belay/cmd/belay/internal/report"
 )
 
 // A Tool is a set of rules, and the commands that run and explain them.
@@ -58,9 +54,9 @@ Flags:
 func (t Tool) Audit(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	opts, err := t.parse(args, stderr)
 	if errors.Is(err, flag.ErrHelp) {
-		return exitClean
+		return report.ExitClean
 	}
-	status := exitTrouble
+	status := report.ExitTrouble
 	if err == nil {
 		status, err = t.audit(ctx, opts, stdout, stderr)
 	}
@@ -71,7 +67,7 @@ func (t Tool) Audit(ctx context.Context, args []string, stdout, stderr io.Writer
 		err = context.Cause(ctx)
 	}
 	fmt.Fprintf(stderr, "belay audit: %v\n", err)
-	return exitTrouble
+	return report.ExitTrouble
 }
 
 func (t Tool) parse(args []string, help io.Writer) (*options, error) {
@@ -123,6 +119,9 @@ func (t Tool) parse(args []string, help io.Writer) (*options, error) {
 }
 
 func (t Tool) audit(ctx context.Context, opts *options, stdout, stderr io.Writer) (int, error) {
+	if err := gotool.Check(ctx, ""); err != nil {
+		return 0, err
+	}
 	found, err := scan(ctx, opts, stderr)
 	if err != nil {
 		return 0, err
@@ -133,7 +132,7 @@ func (t Tool) audit(ctx context.Context, opts *options, stdout, stderr io.Writer
 			return 0, err
 		}
 		if opts.diff {
-			return status(found), errors.Join(writePatch(stdout, changes), writeText(stderr, unfixed))
+			return report.ExitStatus(found), errors.Join(writePatch(stdout, changes), report.WriteText(stderr, unfixed))
 		}
 		if len(changes) > 0 {
 			if err := save(changes, stderr); err != nil {
@@ -147,20 +146,22 @@ func (t Tool) audit(ctx context.Context, opts *options, stdout, stderr io.Writer
 	}
 	switch {
 	case opts.json:
-		err = writeJSON(stdout, found)
+		err = report.WriteJSON(stdout, found)
 	case opts.sarif:
-		err = writeSARIF(stdout, t.Version, opts.rules, found)
+		err = report.WriteSARIF(stdout, t.describe(opts.rules), found)
 	default:
-		err = writeText(stdout, found)
+		err = report.WriteText(stdout, found)
 	}
-	return status(found), err
+	return report.ExitStatus(found), err
 }
 
-func status(found []finding) int {
-	if len(found) > 0 {
-		return exitFindings
+// describe returns the description of t and its rules that SARIF needs.
+func (t Tool) describe(rules []*analysis.Analyzer) report.Tool {
+	tool := report.Tool{Name: "belay", Version: t.Version}
+	for _, a := range rules {
+		tool.Rules = append(tool.Rules, report.Rule{Name: a.Name, Summary: summary(a), Description: a.Doc})
 	}
-	return exitClean
+	return tool
 }
 
 // summary returns the first paragraph of a rule's doc, on one line.

@@ -10,6 +10,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/cmd/belay/internal/report"
 )
 
 const (
@@ -205,7 +207,7 @@ func TestAnInterruptedAuditGivesTheCause(t *testing.T) {
 	stop(errors.New("interrupted"))
 	var stdout, stderr bytes.Buffer
 	status := toy.Audit(ctx, nil, &stdout, &stderr)
-	assert.Equal(t, result{exitTrouble, "", "belay audit: interrupted\n"}, result{status, stdout.String(), stderr.String()})
+	assert.Equal(t, result{report.ExitTrouble, "", "belay audit: interrupted\n"}, result{status, stdout.String(), stderr.String()})
 }
 
 func TestBadFlagsAreRefused(t *testing.T) {
@@ -223,7 +225,7 @@ func TestBadFlagsAreRefused(t *testing.T) {
 
 func TestHelpListsTheFlags(t *testing.T) {
 	got := audit(t, "-h")
-	assert.Equal(t, exitClean, got.status)
+	assert.Equal(t, report.ExitClean, got.status)
 	assert.Contains(t, got.stderr, "-sarif")
 }
 

@@ -18,6 +18,8 @@ import (
 	"strings"
 
 	"golang.org/x/tools/go/ast/astutil"
+
+	"github.com/belay/belay/cmd/belay/internal/report"
 )
 
 // A change is a file's content before and after its repairs.
@@ -29,10 +31,10 @@ type change struct {
 // repair works out the changes that the findings suggest, without making them.
 // A fix applies whole or not at all: one that overlaps an earlier one is left
 // among the unfixed, for the next run.
-func repair(found []finding) (changes []change, unfixed []finding, err error) {
-	edits := make(map[string][]edit)
+func repair(found []report.Finding) (changes []change, unfixed []report.Finding, err error) {
+	edits := make(map[string][]report.Edit)
 	for _, f := range found {
-		if f.Fix == nil || slices.ContainsFunc(f.Fix.Edits, func(e edit) bool { return slices.ContainsFunc(edits[e.File], e.overlaps) }) {
+		if f.Fix == nil || slices.ContainsFunc(f.Fix.Edits, func(e report.Edit) bool { return overlaps(e, edits[e.File]) }) {
 			unfixed = append(unfixed, f)
 			continue
 		}
@@ -55,13 +57,16 @@ func repair(found []finding) (changes []change, unfixed []finding, err error) {
 	return changes, unfixed, nil
 }
 
-func (e edit) overlaps(other edit) bool {
-	return e != other && e.Start < other.End && other.Start < e.End
+// overlaps reports whether e changes bytes that a different one of edits changes.
+func overlaps(e report.Edit, edits []report.Edit) bool {
+	return slices.ContainsFunc(edits, func(other report.Edit) bool {
+		return e != other && e.Start < other.End && other.Start < e.End
+	})
 }
 
 // rewrite applies edits to src and removes the imports that they leave unused.
 // It keeps src's line endings, and formats the result only if src was formatted.
-func rewrite(src []byte, edits []edit) ([]byte, error) {
+func rewrite(src []byte, edits []report.Edit) ([]byte, error) {
 	out, err := splice(src, edits)
 	if err != nil {
 		return nil, err
@@ -79,8 +84,8 @@ func rewrite(src []byte, edits []edit) ([]byte, error) {
 	return out, nil
 }
 
-func splice(src []byte, edits []edit) ([]byte, error) {
-	slices.SortStableFunc(edits, func(a, b edit) int { return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.End, b.End)) })
+func splice(src []byte, edits []report.Edit) ([]byte, error) {
+	slices.SortStableFunc(edits, func(a, b report.Edit) int { return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.End, b.End)) })
 	eol := lineEnding(src)
 	endings := strings.NewReplacer("\r\n", eol, "\n", eol)
 	var out []byte
@@ -109,7 +114,7 @@ func gofmt(src []byte, eol string) ([]byte, error) {
 
 // strandedImports returns the edits that rid after of the imports that only
 // before has a use for.
-func strandedImports(before, after []byte) ([]edit, error) {
+func strandedImports(before, after []byte) ([]report.Edit, error) {
 	fset := token.NewFileSet()
 	old, err := parser.ParseFile(fset, "", before, 0)
 	if err != nil {
@@ -119,7 +124,7 @@ func strandedImports(before, after []byte) ([]edit, error) {
 	if err != nil {
 		return nil, err
 	}
-	var edits []edit
+	var edits []report.Edit
 	for _, decl := range file.Decls {
 		decl, ok := decl.(*ast.GenDecl)
 		if !ok || decl.Tok != token.IMPORT {
@@ -142,12 +147,12 @@ func strandedImports(before, after []byte) ([]edit, error) {
 }
 
 // deletion deletes src[start:end], and its line if nothing else is on it.
-func deletion(src []byte, start, end int) edit {
+func deletion(src []byte, start, end int) report.Edit {
 	head, tail := bytes.TrimRight(src[:start], " \t"), bytes.TrimLeft(src[end:], " \t\r")
 	if bytes.HasSuffix(head, []byte("\n")) && bytes.HasPrefix(tail, []byte("\n")) {
-		return edit{Start: len(head), End: len(src) - len(tail) + 1}
+		return report.Edit{Start: len(head), End: len(src) - len(tail) + 1}
 	}
-	return edit{Start: start, End: end}
+	return report.Edit{Start: start, End: end}
 }
 
 // save makes the changes, and names each file on log.

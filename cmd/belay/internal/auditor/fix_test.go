@@ -11,6 +11,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/cmd/belay/internal/report"
 )
 
 func crlf(s string) string { return strings.ReplaceAll(s, "\n", "\r\n") }
@@ -35,7 +37,7 @@ func TestARepairThatDoesNotCompileIsNoCleanBill(t *testing.T) {
 func TestDiffChangesNothingAndApplies(t *testing.T) {
 	enter(t, files{"a b.go": oneCall + "func g() { odd() }"})
 	got := audit(t, "-all", "-diff")
-	assert.Equal(t, result{exitFindings, `--- a/a b.go	
+	assert.Equal(t, result{report.ExitFindings, `--- a/a b.go	
 +++ b/a b.go	
 @@ -1,4 +1,4 @@
  package m
@@ -88,10 +90,10 @@ func TestRandomPatchesApply(t *testing.T) {
 }
 
 // replace returns a finding whose fix replaces the first old in a.go.
-func replace(t *testing.T, old, text string) finding {
+func replace(t *testing.T, old, text string) report.Finding {
 	start := strings.Index(read(t, "a.go"), old)
 	require.GreaterOrEqual(t, start, 0)
-	return finding{Fix: &fix{Edits: []edit{{"a.go", start, start + len(old), text}}}}
+	return report.Finding{Fix: &report.Fix{Edits: []report.Edit{{File: "a.go", Start: start, End: start + len(old), Text: text}}}}
 }
 
 func TestRepairsKeepTheManners(t *testing.T) {
@@ -103,7 +105,7 @@ func TestRepairsKeepTheManners(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			enter(t, files{"a.go": tc.before})
-			changes, unfixed, err := repair([]finding{replace(t, "OLD", tc.text)})
+			changes, unfixed, err := repair([]report.Finding{replace(t, "OLD", tc.text)})
 			require.NoError(t, err)
 			assert.Empty(t, unfixed)
 			assert.Equal(t, tc.after, string(changes[0].after))
@@ -113,7 +115,7 @@ func TestRepairsKeepTheManners(t *testing.T) {
 
 func TestOnlyAStrandedImportIsRemoved(t *testing.T) {
 	enter(t, files{"a.go": "package m\n\nimport (\n\t_ \"embed\"\n\t\"math/rand/v2\"\n\t\"time\"\n)\n\nvar _, _ = time.Hour, rand.Int\n"})
-	changes, _, err := repair([]finding{replace(t, "time.Hour", "1")})
+	changes, _, err := repair([]report.Finding{replace(t, "time.Hour", "1")})
 	require.NoError(t, err)
 	assert.Equal(t, "package m\n\nimport (\n\t_ \"embed\"\n\t\"math/rand/v2\"\n)\n\nvar _, _ = 1, rand.Int\n", string(changes[0].after))
 }
@@ -121,15 +123,15 @@ func TestOnlyAStrandedImportIsRemoved(t *testing.T) {
 func TestOfOverlappingFixesOnlyTheFirstApplies(t *testing.T) {
 	enter(t, files{"a.go": "package m\n\nvar _ = 1234\n"})
 	first, second := replace(t, "123", "7"), replace(t, "34", "8")
-	changes, unfixed, err := repair([]finding{first, first, second})
+	changes, unfixed, err := repair([]report.Finding{first, first, second})
 	require.NoError(t, err)
-	assert.Equal(t, []finding{second}, unfixed)
+	assert.Equal(t, []report.Finding{second}, unfixed)
 	assert.Equal(t, "package m\n\nvar _ = 74\n", string(changes[0].after))
 }
 
 func TestARepairThatDoesNotParseChangesNoFile(t *testing.T) {
 	enter(t, files{"a.go": oneCall})
-	changes, _, err := repair([]finding{replace(t, "sloppy", "((")})
+	changes, _, err := repair([]report.Finding{replace(t, "sloppy", "((")})
 	assert.ErrorContains(t, err, "no file was changed")
 	assert.Empty(t, changes)
 }

@@ -12,16 +12,18 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/cmd/belay/internal/report"
 )
 
 // Programs read this shape, so it may only grow.
 func TestJSONKeepsItsShape(t *testing.T) {
 	enter(t, nil)
-	assert.Equal(t, result{exitClean, "[]\n", ""}, audit(t, "-json"))
+	assert.Equal(t, result{report.ExitClean, "[]\n", ""}, audit(t, "-json"))
 
 	write(t, files{"a.go": oneCall})
 	got := audit(t, "-json")
-	assert.Equal(t, exitFindings, got.status)
+	assert.Equal(t, report.ExitFindings, got.status)
 	assert.JSONEq(t, `[{
 		"rule": "sloppy", "message": "too sloppy",
 		"file": "a.go", "line": 3, "column": 12, "endLine": 3, "endColumn": 20,
@@ -33,7 +35,7 @@ func TestJSONKeepsItsShape(t *testing.T) {
 func TestSARIFEscapesNamesAndCountsUTF16(t *testing.T) {
 	enter(t, files{"a b#.go": "package m\n\nfunc f() { /*é😀*/ sloppy() }\n"})
 	got := audit(t, "-sarif")
-	assert.Equal(t, exitFindings, got.status)
+	assert.Equal(t, report.ExitFindings, got.status)
 
 	cwd, err := os.Getwd()
 	require.NoError(t, err)
@@ -48,6 +50,7 @@ func TestSARIFEscapesNamesAndCountsUTF16(t *testing.T) {
 				"rules": [{
 					"id": "sloppy",
 					"shortDescription": {"text": "report a call of a sloppy function"},
+					"fullDescription": {"text": "report a call of a sloppy function\n\nCall neat."},
 					"help": {"text": "report a call of\na sloppy function\n\nCall neat."}
 				}]
 			}},
@@ -62,7 +65,12 @@ func TestSARIFEscapesNamesAndCountsUTF16(t *testing.T) {
 				"relatedLocations": [{"id": 1, "message": {"text": "declared here"}, "physicalLocation": {
 					"artifactLocation": {"uri": "helpers.go", "uriBaseId": "%SRCROOT%"},
 					"region": {"startLine": 3, "startColumn": 6}
-				}}]
+				}}],
+				"codeFlows": [{"threadFlows": [{"locations": [{"location": {"message": {"text": "declared here"}, "physicalLocation": {
+					"artifactLocation": {"uri": "helpers.go", "uriBaseId": "%SRCROOT%"},
+					"region": {"startLine": 3, "startColumn": 6}
+				}}}]}]}],
+				"partialFingerprints": {"primaryLocationLineHash": "09bdb7a941521163:1"}
 			}]
 		}]
 	}`, got.stdout)
@@ -71,10 +79,12 @@ func TestSARIFEscapesNamesAndCountsUTF16(t *testing.T) {
 func TestCleanSARIFHasAnEmptyListOfResults(t *testing.T) {
 	enter(t, nil)
 	got := audit(t, "-sarif")
-	assert.Equal(t, exitClean, got.status)
-	var log sarifLog
+	assert.Equal(t, report.ExitClean, got.status)
+	var log struct {
+		Runs []struct{ Results []json.RawMessage }
+	}
 	require.NoError(t, json.Unmarshal([]byte(got.stdout), &log))
-	assert.Equal(t, []sarifResult{}, log.Runs[0].Results, "null would mean that the tool failed")
+	assert.Equal(t, []json.RawMessage{}, log.Runs[0].Results, "null would mean that the tool failed")
 }
 
 func TestProgressShowsOnlyOnALongRunAndLeavesTheLineBlank(t *testing.T) {

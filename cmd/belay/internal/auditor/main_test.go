@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -14,6 +15,7 @@ import (
 	"golang.org/x/tools/go/analysis"
 	"golang.org/x/tools/go/types/typeutil"
 
+	"github.com/belay/belay/cmd/belay/internal/report"
 	"github.com/belay/belay/testutil"
 )
 
@@ -157,7 +159,16 @@ type result struct {
 	stdout, stderr string
 }
 
+// audit runs an audit, and keeps only the first line of each finding in text.
 func audit(t *testing.T, args ...string) result {
+	got := auditInFull(t, args...)
+	got.stdout, got.stderr = stepLine.ReplaceAllString(got.stdout, ""), stepLine.ReplaceAllString(got.stderr, "")
+	return got
+}
+
+var stepLine = regexp.MustCompile(`(?m)^\t.*: declared here\n`)
+
+func auditInFull(t *testing.T, args ...string) result {
 	var stdout, stderr bytes.Buffer
 	status := toy.Audit(t.Context(), args, &stdout, &stderr)
 	return result{status, stdout.String(), stderr.String()}
@@ -165,14 +176,14 @@ func audit(t *testing.T, args ...string) result {
 
 // reports returns the result of an audit that prints lines.
 func reports(lines ...string) result {
-	return result{status: exitFindings, stdout: filepath.FromSlash(strings.Join(lines, "\n")) + "\n"}
+	return result{status: report.ExitFindings, stdout: filepath.FromSlash(strings.Join(lines, "\n")) + "\n"}
 }
 
-var clean = result{status: exitClean}
+var clean = result{status: report.ExitClean}
 
 func requireTrouble(t *testing.T, got result, cause string) {
 	t.Helper()
-	require.Equal(t, exitTrouble, got.status, "%+v", got)
+	require.Equal(t, report.ExitTrouble, got.status, "%+v", got)
 	require.Empty(t, got.stdout)
 	require.Contains(t, got.stderr, cause)
 }

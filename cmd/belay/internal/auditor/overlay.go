@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/belay/belay/cmd/belay/internal/report"
 )
 
 // hideTests writes an overlay under which the targets have no test files, and
@@ -25,7 +27,7 @@ func hideTests(ctx context.Context, targets map[string]target) (string, error) {
 	}
 	hidden := make(map[string]string)
 	for path, t := range targets {
-		cached := within(env.GOMODCACHE, t.Dir) != t.Dir // the go command allows no overlay there
+		cached := report.RelativeTo(env.GOMODCACHE, t.Dir) != t.Dir // the go command allows no overlay there
 		if cached || path == looseFiles || !t.hasCode() {
 			continue
 		}

@@ -10,6 +10,8 @@ import (
 	"text/tabwriter"
 
 	"golang.org/x/tools/go/analysis"
+
+	"github.com/belay/belay/cmd/belay/internal/report"
 )
 
 // ignoreRule says why an ignore comment had no effect, so it accompanies any
@@ -67,7 +69,7 @@ func (t Tool) Explain(_ context.Context, args []string, stdout, stderr io.Writer
 		a, err := t.rule(strings.Trim(name, "()")) // as copied from a finding
 		if err != nil {
 			fmt.Fprintf(stderr, "belay explain: %v\n", err)
-			return exitTrouble
+			return report.ExitTrouble
 		}
 		if i > 0 {
 			fmt.Fprintln(stdout)
@@ -79,7 +81,7 @@ func (t Tool) Explain(_ context.Context, args []string, stdout, stderr io.Writer
 			fmt.Fprintf(stdout, "This rule is off by default. Run it with -all or -rules %s.\n", a.Name)
 		}
 	}
-	return exitClean
+	return report.ExitClean
 }
 
 func (t Tool) list(w io.Writer) {

@@ -10,11 +10,14 @@ import (
 	"maps"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"golang.org/x/tools/go/analysis"
+
+	"github.com/belay/belay/cmd/belay/internal/report"
 )
 
 // looseFiles is the import path of a package given as a list of files.
@@ -38,7 +41,7 @@ func (t target) hasCode() bool { return len(t.GoFiles)+len(t.CgoFiles) > 0 }
 
 // scan returns the findings of the chosen rules in the chosen packages. It
 // succeeds only if every one of those rules finished on every package.
-func scan(ctx context.Context, opts *options, stderr io.Writer) ([]finding, error) {
+func scan(ctx context.Context, opts *options, stderr io.Writer) ([]report.Finding, error) {
 	bar := startProgress(stderr)
 	defer bar.stop()
 
@@ -69,7 +72,7 @@ func scan(ctx context.Context, opts *options, stderr io.Writer) ([]finding, erro
 	}
 
 	var (
-		found    []finding
+		found    []report.Finding
 		failures []error
 		imports  int
 	)
@@ -95,16 +98,21 @@ func scan(ctx context.Context, opts *options, stderr io.Writer) ([]finding, erro
 		err = fmt.Errorf("go vet gave no result for %s; if its cache is damaged, \"go clean -cache\" mends it",
 			strings.Join(slices.Sorted(maps.Keys(pending)), ", "))
 	}
-	return sorted(found), errors.Join(append(failures, err)...)
+	return report.Sort(found), errors.Join(append(failures, err)...)
 }
 
 // chosen returns the findings that rules made in pkg.
-func chosen(found []finding, rules []*analysis.Analyzer, pkg target) []finding {
-	found = slices.DeleteFunc(found, func(f finding) bool {
+func chosen(found []report.Finding, rules []*analysis.Analyzer, pkg target) []report.Finding {
+	found = slices.DeleteFunc(found, func(f report.Finding) bool {
 		return !slices.ContainsFunc(rules, func(a *analysis.Analyzer) bool { return a.Name == f.Rule })
 	})
 	for i := range found {
-		found[i].rename(func(file string) string { return shortPath(pkg.Dir, file) })
+		found[i].MapFiles(func(file string) string {
+			if !filepath.IsAbs(file) {
+				file = filepath.Join(pkg.Dir, file)
+			}
+			return report.ShortPath(file)
+		})
 		if !pkg.own() {
 			found[i].Fix = nil
 		}

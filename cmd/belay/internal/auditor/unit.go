@@ -14,6 +14,8 @@ import (
 
 	"golang.org/x/tools/go/analysis"
 	"golang.org/x/tools/go/analysis/unitchecker"
+
+	"github.com/belay/belay/cmd/belay/internal/report"
 )
 
 // unitFlag tells the tool that an audit started go vet, and on which packages
@@ -34,7 +36,7 @@ const (
 type record struct {
 	Package  string            // for an external test, the package under test
 	Audited  bool              // the rules ran
-	Findings []finding         `json:",omitempty"` // file names relative to the package, if inside it
+	Findings []report.Finding  `json:",omitempty"` // file names relative to the package, if inside it
 	Failures map[string]string `json:",omitempty"` // by rule
 }
 
@@ -146,7 +148,7 @@ func recorder(rules []*analysis.Analyzer, dir string, rec *record) *analysis.Ana
 			}
 			for _, d := range o.found {
 				f := newFinding(pass.Fset, o.rule, d)
-				f.rename(func(file string) string { return within(dir, file) })
+				f.MapFiles(func(file string) string { return report.RelativeTo(dir, file) })
 				rec.Findings = append(rec.Findings, f)
 			}
 		}

@@ -2,6 +2,7 @@ package faulty
 
 //belay:ignore calls a reason
 //belay:ignore calls, other a reason
+//belay:ignore panic,hang,leak,spin,silent,race,unclosed these are for belay inject
 // belay:ignore comments are described elsewhere.
 //belay:ignored
 
