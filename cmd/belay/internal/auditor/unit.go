@@ -99,12 +99,16 @@ func underTest(cfg *unitchecker.Config) string {
 // be the plainer test, but is no part of the cache's key: one directory can be
 // a main module now and another module's replacement later.
 func local(cfg *unitchecker.Config) bool {
-	if cfg.ModulePath == "" {
+	module := cfg.Module
+	if module == nil { // Go 1.26 sends only these two fields, and Go 1.27 sends neither
+		module = &analysis.Module{Path: cfg.ModulePath, Version: cfg.ModuleVersion} //nolint:staticcheck // needed for Go 1.26
+	}
+	if module.Path == "" {
 		return false
 	}
 	dir := filepath.ToSlash(cfg.Dir)
 	fetched := strings.Contains(dir, "@v") || strings.HasSuffix(dir, "/vendor/"+cfg.ImportPath)
-	return cfg.ModuleVersion == "" || !fetched
+	return module.Version == "" || !fetched
 }
 
 // skipUnit leaves the files that go vet expects of a package, for one that has
