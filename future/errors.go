@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/belay/belay/internal/await"
 	"github.com/belay/belay/internal/task"
 )
 
@@ -37,6 +38,12 @@ func (p *PanicError) Unwrap() error {
 	err, _ := p.Value.(error)
 	return err
 }
+
+// recoveredPanic marks the type for package await, which must not mistake a panic
+// with a context's error as its value for a cancellation.
+func (*PanicError) recoveredPanic() {}
+
+func init() { await.SetPanicMarker[interface{ recoveredPanic() }]() }
 
 // fault names what task.Guard saw: a panic, returned twice over, or a Goexit.
 func fault(recovered any) (*PanicError, error) {

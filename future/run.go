@@ -2,7 +2,6 @@ package future
 
 import (
 	"context"
-	"errors"
 
 	"github.com/belay/belay/internal/arg"
 	"github.com/belay/belay/internal/await"
@@ -78,7 +77,7 @@ func (s *Scope) bodyReturned(err error) error {
 	}
 	err = await.AddCause(s.parent, err)
 	ended := s.ctx.Err()
-	onlyReports := ended != nil && errors.Is(err, ended) && await.IsOnlyCancellation(s.ctx, err)
+	onlyReports := ended != nil && await.Is(err, ended) && await.IsOnlyCancellation(s.ctx, err)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -2,7 +2,6 @@ package future
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"sync/atomic"
 
@@ -217,7 +216,7 @@ func (s *Scope) fail(err error) {
 		return
 	}
 	err = await.AddCause(s.parent, err)
-	_, isPanic := errors.AsType[*PanicError](err)
+	_, isPanic := await.AsType[*PanicError](err)
 	s.mu.Lock()
 	first := len(s.failed.kept) == 0
 	if first || isPanic || s.opts.keepGoing {

@@ -13,6 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/belay/belay/future"
+	"github.com/belay/belay/internal/await"
+	"github.com/belay/belay/internal/await/errtest"
 	"github.com/belay/belay/internal/waittest"
 	sel "github.com/belay/belay/select"
 	"github.com/belay/belay/testutil"
@@ -169,4 +171,11 @@ func TestGoroutinesMayShareCases(t *testing.T) {
 		wg.Wait()
 		assert.Len(t, out, cap(out))
 	})
+}
+
+func TestLoopReturnsAnyErrorOfAHandler(t *testing.T) {
+	for name, unusual := range errtest.Unusual() {
+		err := sel.Loop(t.Context(), sel.Default(func() error { return unusual }))
+		assert.True(t, await.Is(err, unusual), name)
+	}
 }

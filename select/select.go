@@ -109,7 +109,7 @@ func (s *selection) loop(ctx context.Context, clk *clock) error {
 // isBreak is not errors.Is, which would also find ErrBreak beside another error,
 // or as the cause of a cancellation.
 func isBreak(err error) bool {
-	return err == ErrBreak || err != nil && isBreak(errors.Unwrap(err)) //nolint:errorlint // See above.
+	return err == ErrBreak || err != nil && isBreak(await.Unwrap(err)) //nolint:errorlint // See above.
 }
 
 // retire takes an arm out, and tells whether that ends the loop.

@@ -1,57 +1,65 @@
 package await
 
-import (
-	"context"
-	"reflect"
-)
+import "context"
 
-// IsOnlyCancellation tells whether ctx has ended and err says that and nothing else, so that
-// one who knows of the cancellation may drop err. It may be wrapped, but not
-// joined to another failure, and not be the value of a recovered panic.
+// IsOnlyCancellation reports whether ctx is done and err says nothing but that, so
+// that a caller who knows of the cancellation may drop err. The cancellation may
+// be wrapped. It may not be joined to another failure, nor be the value of a
+// recovered panic.
 func IsOnlyCancellation(ctx context.Context, err error) bool {
 	if err == nil {
 		return false
 	}
-	ended := ctx.Err()
-	return ended != nil && classify(err, ended, context.Cause(ctx)) == cancellation
+	ctxErr := ctx.Err()
+	return ctxErr != nil && classify(err, ctxErr, context.Cause(ctx)) == cancellation
 }
 
-// news is what an error tells.
-type news int
+// An errorClass is the set of things that an error reports.
+type errorClass int
 
 const (
-	cancellation news = 1 << iota
-	other
-	mixed = cancellation | other
+	cancellation errorClass = 1 << iota
+	otherFailure
+	mixed = cancellation | otherFailure
 )
 
-// panicType is the shape of a future.PanicError, which this package cannot import.
-var panicType = reflect.TypeFor[*struct {
-	Value any
-	Stack []byte
-}]()
+// isPanic reports whether err itself is a recovered panic.
+var isPanic = func(error) bool { return false }
 
-func classify(err, ended, cause error) news {
+// SetPanicMarker declares that the errors which implement Marker are recovered
+// panics. Package future calls it during initialization. The interface has to come
+// from there, because its method is unexported.
+func SetPanicMarker[Marker any]() {
+	isPanic = func(err error) bool {
+		_, ok := any(err).(Marker)
+		return ok
+	}
+}
+
+// classify returns what err reports, given the error and the cause of a context
+// that is done.
+func classify(err, ctxErr, cause error) errorClass {
 	switch {
 	case err == nil:
 		return 0
-	case isItself(err, ended), isItself(err, cause):
+	case matches(err, ctxErr), matches(err, cause):
 		return cancellation
-	case reflect.TypeOf(err).ConvertibleTo(panicType):
+	case isPanic(err):
 		return mixed
 	}
-	_, oneEvent := err.(*bothError) //nolint:errorlint // This is the unwrapping.
-	var all news
-	for _, inner := range wrapped(err) {
-		n := classify(inner, ended, cause)
-		if n == mixed {
+	inner, joined := unwrap(err)
+	all := classify(inner, ctxErr, cause)
+	for _, inner := range joined {
+		class := classify(inner, ctxErr, cause)
+		if class == mixed {
 			return mixed
 		}
-		all |= n
+		all |= class
 	}
+	_, oneEvent := err.(*combinedError) //nolint:errorlint // This is the unwrapping.
 	switch {
 	case all == 0:
-		return other
+		return otherFailure
 	case all == mixed && oneEvent:
 		return cancellation
 	}

@@ -2,13 +2,12 @@ package await
 
 import (
 	"context"
-	"errors"
-	"reflect"
-	"slices"
+	"fmt"
 )
 
-// Err returns nil while ctx is live, and then an error that matches both
-// ctx.Err() and its cause. With no distinct cause that is ctx.Err() itself.
+// Err returns nil if ctx is not done. Otherwise it returns an error that matches
+// both ctx.Err() and ctx's cause. If ctx has no separate cause, that error is
+// ctx.Err() itself.
 func Err(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return Combine(err, context.Cause(ctx))
@@ -16,26 +15,28 @@ func Err(ctx context.Context) error {
 	return nil
 }
 
-// AddCause makes an error from user code that matches ctx's error or its cause
-// match all that [Err] does. It returns any other error unchanged.
+// AddCause completes an error from user code. If err matches ctx's error or its
+// cause, AddCause returns an error that matches err and both of those. It returns
+// any other error unchanged.
 func AddCause(ctx context.Context, err error) error {
 	if err == nil {
 		return nil
 	}
-	ended := ctx.Err()
-	if ended == nil {
+	ctxErr := ctx.Err()
+	if ctxErr == nil {
 		return err
 	}
 	cause := context.Cause(ctx)
-	if !Is(err, ended) && !Is(err, cause) {
+	if !Is(err, ctxErr) && !Is(err, cause) {
 		return err
 	}
-	return Combine(Combine(ended, err), cause)
+	return Combine(Combine(ctxErr, err), cause)
 }
 
-// Combine returns an error that matches both a and b, which are two accounts of one
-// event, such as a cancellation and its cause. If one already matches the other,
-// it is returned as it is. For two events use errors.Join: see [IsOnlyCancellation].
+// Combine returns an error that matches both a and b, which must describe the same
+// event, such as a cancellation and its cause. If one of them already matches the
+// other, Combine returns that one. For errors from two separate events use
+// errors.Join, which [IsOnlyCancellation] treats differently.
 func Combine(a, b error) error {
 	switch {
 	case Is(a, b):
@@ -43,40 +44,11 @@ func Combine(a, b error) error {
 	case Is(b, a):
 		return b
 	}
-	return &bothError{a, b}
+	return &combinedError{a, b}
 }
 
-type bothError [2]error
+type combinedError [2]error
 
-func (e *bothError) Error() string   { return e[0].Error() + ": " + e[1].Error() }
-func (e *bothError) Unwrap() []error { return e[:] }
-
-// Is is errors.Is, except that it can find a target whose type has no ==, such
-// as a slice of errors.
-func Is(err, target error) bool {
-	if err == nil || target == nil || reflect.TypeOf(target).Comparable() {
-		return errors.Is(err, target)
-	}
-	return isItself(err, target) || slices.ContainsFunc(wrapped(err), func(err error) bool { return Is(err, target) })
-}
-
-// isItself is Is without the unwrapping.
-func isItself(err, target error) bool {
-	if e, ok := err.(interface{ Is(error) bool }); ok && e.Is(target) {
-		return true
-	}
-	if reflect.TypeOf(target).Comparable() {
-		return err == target //nolint:errorlint // The callers unwrap.
-	}
-	return reflect.DeepEqual(err, target)
-}
-
-func wrapped(err error) []error {
-	if e, ok := err.(interface{ Unwrap() []error }); ok {
-		return e.Unwrap()
-	}
-	if inner := errors.Unwrap(err); inner != nil {
-		return []error{inner}
-	}
-	return nil
-}
+// Error uses fmt, which can print a nil pointer whose Error method panics.
+func (e *combinedError) Error() string   { return fmt.Sprintf("%v: %v", e[0], e[1]) }
+func (e *combinedError) Unwrap() []error { return e[:] }

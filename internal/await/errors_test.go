@@ -51,7 +51,7 @@ func TestACauseNeedNotBeComparable(t *testing.T) {
 	assert.True(t, await.IsOnlyCancellation(ctx, uncomparable{}))
 }
 
-func TestCompleteAddsOnlyWhatIsMissing(t *testing.T) {
+func TestAddCauseAddsOnlyWhatIsMissing(t *testing.T) {
 	ctx := waittest.Done(t.Context())
 	for _, err := range []error{context.Canceled, waittest.ErrCause, fmt.Errorf("dial: %w", context.Canceled)} {
 		completed := await.AddCause(ctx, err)
@@ -65,7 +65,7 @@ func TestCompleteAddsOnlyWhatIsMissing(t *testing.T) {
 	assert.Same(t, context.Canceled, await.AddCause(t.Context(), context.Canceled))
 }
 
-func TestOnlyAnErrorThatSaysNothingElseReportsACancel(t *testing.T) {
+func TestIsOnlyCancellationRejectsAnErrorThatSaysMore(t *testing.T) {
 	cause := errors.Join(errors.New("a"), uncomparable{"b"})
 	ctx, other := endedBy(cause), errors.New("other")
 	joined := errors.Join(context.Canceled, other)
@@ -88,8 +88,22 @@ func TestOnlyAnErrorThatSaysNothingElseReportsACancel(t *testing.T) {
 		await.AddCause(ctx, joined),
 		fmt.Errorf("closing: %w", joined),
 		&future.PanicError{Value: context.Canceled},
+		struct{ *future.PanicError }{&future.PanicError{Value: context.Canceled}},
 		await.AddCause(ctx, &future.PanicError{Value: context.Canceled}),
 	} {
 		assert.False(t, await.IsOnlyCancellation(ctx, err), "%v", err)
 	}
+}
+
+// A traceError has the same fields as a future.PanicError, but is not a panic.
+type traceError struct {
+	Value any
+	Stack []byte
+}
+
+func (e *traceError) Error() string { return "traced" }
+func (e *traceError) Unwrap() error { return e.Value.(error) }
+
+func TestAnErrorWithTheFieldsOfAPanicErrorIsNotAPanic(t *testing.T) {
+	assert.True(t, await.IsOnlyCancellation(endedBy(nil), &traceError{Value: context.Canceled}))
 }
