@@ -4,147 +4,227 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/belay/belay/internal/arg"
+	"github.com/belay/belay/internal/await"
 )
 
 // Merge returns a context that ends when ctx or any of the others does. It has
 // ctx's values and the earliest of all the deadlines.
 //
-// It ends with the error and the cause of the first parent seen to have ended,
-// ties going by argument order. Its own Err never lags behind a parent's.
-// Contexts derived from it get the same error, possibly a moment after that
-// parent's cancel function has returned, and cost no goroutine while they wait.
+// It ends with the error and the cause of the first parent that it finds to be
+// done, and it checks the parents in argument order. Once a parent is done, its
+// own Err and Done say so at once. Contexts derived from it get the same error,
+// possibly a moment after that parent's cancel function has returned, and need no
+// goroutine while they wait.
+//
+// A parent may itself be the result of Merge. A call to Err or Done then takes
+// time in proportion to the number of contexts that have been merged, however
+// many paths lead to each.
 //
 // Call the returned function when the work is over. It ends the merged context
 // and detaches it from its parents.
 func Merge(ctx context.Context, others ...context.Context) (context.Context, context.CancelFunc) {
-	m := &merged{parents: append([]context.Context{ctx}, others...)}
-	arg.NotNil("cancel.Merge", "a context", slices.Contains(m.parents, nil))
+	arg.NotNil("cancel.Merge", "a context", ctx == nil || slices.Contains(others, nil))
+	m := &mergeCtx{parents: make([]parent, 0, 1+len(others))}
+	m.addParent(ctx)
+	for _, other := range others {
+		m.addParent(other)
+	}
 	m.relay.init(ctx)
-	m.Context, m.release = context.WithCancel(&m.relay)
+	m.std, m.stopStd = context.WithCancel(&m.relay)
 
+	update := m.update
 	m.mu.Lock()
-	for _, parent := range m.parents {
-		m.unwatch = append(m.unwatch, context.AfterFunc(parent, m.look))
+	for i := range m.parents {
+		p := &m.parents[i]
+		p.unwatch = context.AfterFunc(p.direct(), update)
 	}
 	m.mu.Unlock()
-	m.look()
+	m.updateIfParentDone()
 
 	return m, func() {
-		m.look()
+		m.updateIfParentDone()
 		m.end(context.Canceled, nil)
 	}
 }
 
-// merged is a standard context that looks at its parents whenever it is asked.
-// Being standard, it lets derived contexts attach with no goroutine.
-type merged struct {
-	context.Context // the relay's child
-	release         context.CancelFunc
-	relay           relay
-	parents         []context.Context
+// A mergeCtx is the context that Merge returns. It wraps a standard context, so
+// that derived contexts can attach to it without a goroutine.
+//
+// context.AfterFunc reports a parent's end on another goroutine, which may run
+// late. So Err and Done also check the parents themselves.
+type mergeCtx struct {
+	std     context.Context // the relay's child
+	stopStd context.CancelFunc
+	relay   relay
+	parents []parent
+	nested  int // how many of parents have a merge
 
-	mu      sync.Mutex
-	unwatch []func() bool // guarded by mu; nil once ended
+	doneCalled atomic.Bool   // std has made its Done channel
+	lastScan   atomic.Uint64 // the highest-numbered scan that has checked the parents
+
+	deadlineOnce sync.Once
+	deadline     time.Time
+	hasDeadline  bool
+
+	explorer explorerLinks
+
+	mu    sync.Mutex
+	ended bool // guarded by mu
 }
 
-func (m *merged) Deadline() (earliest time.Time, ok bool) {
-	for _, parent := range m.parents {
-		if d, has := parent.Deadline(); has && (!ok || d.Before(earliest)) {
-			earliest, ok = d, true
+// A parent is one argument of Merge.
+type parent struct {
+	ctx     context.Context
+	merge   *mergeCtx   // not nil if ctx is a merge, or shares the Done channel of one
+	unwatch func() bool // set under the child's mu, before the child can end
+}
+
+// direct returns a context that ends with p, and whose methods do not scan the
+// parents of a merge.
+func (p *parent) direct() context.Context {
+	if p.merge != nil {
+		return p.merge.std
+	}
+	return p.ctx
+}
+
+// mergeKey is the context key of the innermost mergeCtx.
+type mergeKey struct{}
+
+// innermostMerge returns the first merge that ctx gets its values from, or nil.
+func innermostMerge(ctx context.Context) *mergeCtx {
+	m, _ := ctx.Value(mergeKey{}).(*mergeCtx)
+	return m
+}
+
+func (m *mergeCtx) addParent(ctx context.Context) {
+	inner := innermostMerge(ctx)
+	if inner != nil && (ctx == context.Context(inner) || inner.sharesDone(ctx)) {
+		m.nested++
+	} else {
+		inner = nil
+	}
+	m.parents = append(m.parents, parent{ctx: ctx, merge: inner})
+}
+
+// sharesDone reports whether ctx has m's Done channel, as the result of
+// context.WithValue has. It does not create that channel for an unrelated ctx,
+// which may belong to another synctest bubble.
+func (m *mergeCtx) sharesDone(ctx context.Context) bool {
+	done := ctx.Done()
+	return m.doneCalled.Load() && done == m.std.Done()
+}
+
+func (m *mergeCtx) Deadline() (time.Time, bool) {
+	m.deadlineOnce.Do(func() {
+		for i := range m.parents {
+			if d, ok := m.parents[i].ctx.Deadline(); ok && (!m.hasDeadline || d.Before(m.deadline)) {
+				m.deadline, m.hasDeadline = d, true
+			}
 		}
+	})
+	return m.deadline, m.hasDeadline
+}
+
+func (m *mergeCtx) Done() <-chan struct{} {
+	m.update()
+	done := m.std.Done()
+	if !m.doneCalled.Load() {
+		m.doneCalled.Store(true)
 	}
-	return earliest, ok
+	return done
 }
 
-func (m *merged) Done() <-chan struct{} {
-	m.look()
-	return m.Context.Done()
+func (m *mergeCtx) Err() error {
+	m.update()
+	return m.std.Err()
 }
 
-func (m *merged) Err() error {
-	m.look()
-	return m.Context.Err()
-}
-
-// String keeps fmt from reading the fields, which would race.
-func (m *merged) String() string { return "cancel.Merge" }
-
-// look ends m if a parent has ended.
-func (m *merged) look() {
-	if m.Context.Err() != nil {
-		return
+func (m *mergeCtx) Value(key any) any {
+	switch key.(type) {
+	case mergeKey:
+		return m
+	case await.ObserverKey:
+		return m.observer()
+	case await.SiteKey:
+		return m.announceSite(key)
 	}
-	for _, parent := range m.parents {
-		if err := parent.Err(); err != nil {
-			m.end(err, context.Cause(parent))
+	return m.std.Value(key)
+}
+
+// String keeps fmt from reading the fields, which would be a data race.
+func (m *mergeCtx) String() string { return "cancel.Merge" }
+
+// update ends m if any context that was merged into it is done.
+func (m *mergeCtx) update() { m.scan(0) }
+
+// updateIfParentDone is update for creating and stopping m. It looks no further
+// than m's own parents unless one is done, so that a chain of n merges is built
+// and stopped in O(n) time.
+func (m *mergeCtx) updateIfParentDone() {
+	for i := range m.parents {
+		if m.parents[i].direct().Err() != nil {
+			m.update()
 			return
 		}
 	}
 }
 
-// end returns only when m has ended, even if another goroutine got there first.
-func (m *merged) end(err, cause error) {
+// scans numbers the scans that can reach one merge by several paths.
+var scans atomic.Uint64
+
+// scan does the work of update. id is the number of the scan, or 0 as long as it
+// has followed a single path.
+//
+// It skips a merge that a scan with the same or a higher number has checked. That
+// check began after this scan did, so it has seen every earlier cancellation.
+func (m *mergeCtx) scan(id uint64) {
+	if m.std.Err() != nil {
+		return
+	}
+	if id == 0 && m.nested > 1 {
+		id = scans.Add(1)
+	}
+	for i := range m.parents {
+		p := &m.parents[i]
+		if inner := p.merge; inner != nil && (id == 0 || inner.lastScan.Load() < id) {
+			inner.scan(id)
+			inner.recordScan(id)
+		}
+		if p.direct().Err() != nil {
+			m.end(p.ctx.Err(), context.Cause(p.ctx))
+			return
+		}
+	}
+}
+
+// recordScan raises m.lastScan to id.
+func (m *mergeCtx) recordScan(id uint64) {
+	for { // a retry means that another scan has raised it
+		if last := m.lastScan.Load(); last >= id || m.lastScan.CompareAndSwap(last, id) {
+			return
+		}
+	}
+}
+
+// end ends m. When it returns m has ended, even if another goroutine called end
+// first.
+func (m *mergeCtx) end(err, cause error) {
 	m.mu.Lock()
-	unwatch := m.unwatch
-	if unwatch != nil {
-		m.unwatch = nil
-		m.relay.fire(err, cause)
-		m.release()
+	first := !m.ended
+	if first {
+		m.ended = true
+		m.relay.cancel(err, cause)
+		m.stopStd()
 	}
 	m.mu.Unlock()
-	for _, stop := range unwatch {
-		stop()
+	if first {
+		for i := range m.parents {
+			m.parents[i].unwatch()
+		}
 	}
-}
-
-// A relay is the parent of one standard context, and can end it with any error.
-// A cancel function could only give context.Canceled, where Merge must be able
-// to pass on context.DeadlineExceeded.
-type relay struct {
-	values   context.Context
-	cause    context.Context // context.Cause can read only a standard context
-	setCause context.CancelCauseFunc
-	done     chan struct{} // not cause's, or the child would attach to cause instead
-	err      error         // written before done is closed
-	endChild func()
-}
-
-func (r *relay) init(values context.Context) {
-	r.values, r.done = values, make(chan struct{})
-	r.cause, r.setCause = context.WithCancelCause(context.Background())
-}
-
-func (r *relay) fire(err, cause error) {
-	r.err = err
-	r.setCause(cause)
-	close(r.done)
-	r.endChild()
-}
-
-// AfterFunc is how package context attaches the child without a goroutine.
-func (r *relay) AfterFunc(endChild func()) func() bool {
-	r.endChild = endChild
-	return func() bool { return false }
-}
-
-func (r *relay) Deadline() (time.Time, bool) { return time.Time{}, false }
-func (r *relay) Done() <-chan struct{}       { return r.done }
-
-func (r *relay) Err() error {
-	select {
-	case <-r.done:
-		return r.err
-	default:
-		return nil
-	}
-}
-
-func (r *relay) Value(key any) any {
-	if v := r.cause.Value(key); v != nil {
-		return v
-	}
-	return r.values.Value(key)
 }

@@ -296,3 +296,21 @@ func TestTheChannelThatWakesAParkRunsItsOwnHandlerAndRetires(t *testing.T) {
 		}
 	})
 }
+
+func TestTheExplorerCancelsTheContextOfADoneCase(t *testing.T) {
+	canceledRuns := func(callUsesIt bool) (n int) {
+		testutil.Explore(t, func(t testing.TB, ctx context.Context) {
+			call := t.Context()
+			if callUsesIt {
+				call = ctx
+			}
+			done := sel.Done(ctx, func() error { return errHandler })
+			if sel.Select(call, done, done, sel.After(time.Second, nil)) != nil {
+				n++
+			}
+		})
+		return n
+	}
+	assert.Positive(t, canceledRuns(true))
+	assert.Equal(t, canceledRuns(true), canceledRuns(false))
+}

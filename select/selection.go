@@ -81,11 +81,15 @@ func (s *selection) round(ctx context.Context, clk *clock) (i int, o outcome) {
 	if len(s.arms) == 0 || s.guarded && !s.switchOn() {
 		return 0, outcome{err: ErrNoCases}
 	}
+	explored := ctx
+	if await.Observing() {
+		explored = s.exploredContext(ctx)
+	}
 	for { // again whenever a source or a timer woke the park
 		if i, o = s.poll(ctx, clk.elapsed()); o.won {
 			return i, o
 		}
-		await.Parking(ctx)
+		await.Parking(explored)
 		var w wakers
 		var c channels
 		s.gather(ctx, clk, &w, &c)
@@ -105,6 +109,23 @@ func (s *selection) round(ctx context.Context, clk *clock) (i int, o outcome) {
 			return 0, outcome{err: err}
 		}
 	}
+}
+
+// exploredContext returns the context through which the test explorer sees this
+// round. That is ctx, unless only the context of a Done case leads to the explorer.
+// In that case the caller's await.Check went unseen, so this reports the await point.
+func (s *selection) exploredContext(ctx context.Context) context.Context {
+	for _, a := range s.arms {
+		if a.kind != kindDone || a.off {
+			continue
+		}
+		other := s.cases[a.index].op.(*doneOp).ctx
+		if other.Value(await.ObserverKey{}) != nil && ctx.Value(await.ObserverKey{}) == nil {
+			await.Point(other)
+			return other
+		}
+	}
+	return ctx
 }
 
 // switchOn asks the conditions, and tells whether any case is on.

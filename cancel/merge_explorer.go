@@ -1,0 +1,98 @@
+package cancel
+
+import (
+	"context"
+	"maps"
+	"reflect"
+	"sync"
+
+	"github.com/belay/belay/internal/await"
+)
+
+// explorerLinks lets the test explorer see the await points under a merge. The
+// explorer is found through Value, which for ordinary keys asks only the first
+// parent. But any parent can cancel the merge, so the explorer's two keys go to
+// all of them. Nothing here is computed until one of those keys is used.
+type explorerLinks struct {
+	observerOnce sync.Once
+	observer     any
+
+	targetsOnce sync.Once
+	targets     []context.Context
+}
+
+// observer returns the value for await.ObserverKey of the first parent that has
+// one. There is at most one explorer to find, since each runs in its own synctest
+// bubble.
+func (m *mergeCtx) observer() any {
+	e := &m.explorer
+	e.observerOnce.Do(func() {
+		for i := 0; i < len(m.parents) && e.observer == nil; i++ {
+			e.observer = m.parents[i].ctx.Value(await.ObserverKey{})
+		}
+	})
+	return e.observer
+}
+
+// announceSite passes an await.SiteKey to the merged contexts, until one of them
+// returns a value for it.
+func (m *mergeCtx) announceSite(key any) any {
+	e := &m.explorer
+	e.targetsOnce.Do(func() {
+		covered := reachSet{}
+		for i := range m.parents {
+			e.addTarget(m.parents[i].ctx, covered)
+		}
+	})
+	for _, target := range e.targets {
+		if v := target.Value(key); v != nil {
+			return v
+		}
+	}
+	return nil
+}
+
+// addTarget extends e.targets to cover ctx. The explorer counts each lookup of a
+// site as an await point, so no two targets may lead to the same place. If ctx
+// overlaps what is already covered, the parents of its merge are added instead.
+func (e *explorerLinks) addTarget(ctx context.Context, covered reachSet) {
+	reached := reachSet{}
+	reached.add(ctx)
+	if !reached.overlaps(covered) {
+		e.targets = append(e.targets, ctx)
+		maps.Copy(covered, reached)
+	} else if inner := innermostMerge(ctx); inner != nil && !covered[inner] {
+		covered[inner] = true
+		for i := range inner.parents {
+			e.addTarget(inner.parents[i].ctx, covered)
+		}
+	}
+}
+
+// A reachSet holds what the lookup of a site is known to reach: merges, their
+// parents, and observers.
+type reachSet map[any]bool
+
+func (s reachSet) add(ctx context.Context) {
+	if observer := ctx.Value(await.ObserverKey{}); observer != nil {
+		s[observer] = true
+	}
+	if inner := innermostMerge(ctx); inner != nil && !s[inner] {
+		s[inner] = true
+		for i := range inner.parents {
+			s.add(inner.parents[i].ctx)
+		}
+	}
+	if reflect.ValueOf(ctx).Kind() == reflect.Pointer { // other kinds may not be valid map keys
+		s[ctx] = true
+	}
+}
+
+func (s reachSet) overlaps(other reachSet) bool {
+	for member := range s {
+		if other[member] {
+			return true
+		}
+	}
+	return false
+}
