@@ -25,6 +25,7 @@ type Flight[K comparable, T any] struct {
 //     is over. So it has an owner, and its result or panic a receiver.
 //  2. Once callers has dropped to 0 it is being canceled, and nobody joins.
 type sharedRun[T any] struct {
+	parent  task.SharedContext
 	ctx     task.Context
 	callers int // guarded by the Flight's mu
 	done    await.Latch
@@ -38,8 +39,13 @@ type sharedRun[T any] struct {
 // returns that run's. All the callers get the same value, and must agree on who
 // owns it. If fn panics, each of them panics with a [*PanicError].
 //
-// The run has the first caller's values but not its deadline or cancellation.
-// fn must not call Do with the same key, which would wait for itself.
+// The run has the first caller's context values, including its pool client and
+// profiler labels, but not its deadline or cancellation. fn must not call Do with
+// the same key, because it would wait for itself.
+//
+// The run is not part of any caller's pool job, so a pool cannot tell that a job is
+// waiting for it. If fn uses a pool, a job of that pool must call Do inside
+// pool.Blocking, or the two may wait for each other forever.
 //
 // # Cancel safety
 //
@@ -94,7 +100,8 @@ func (f *Flight[K, T]) join(ctx context.Context, key K, fn Func[T]) (*sharedRun[
 		return run, true
 	}
 	run := &sharedRun[T]{callers: 1}
-	run.ctx.Init(context.WithoutCancel(ctx))
+	run.parent.Init(ctx)
+	run.ctx.Init(&run.parent)
 	if key == key { //nolint:gocritic // A NaN could never be found or deleted.
 		if f.runs == nil {
 			f.runs = make(map[K]*sharedRun[T])

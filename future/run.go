@@ -22,8 +22,14 @@ import (
 // # Cancel safety
 //
 // If ctx is already done, body is not called. If it ends later, Run cancels the
-// tasks and waits for them. It then returns ctx's error if any work was cut
-// short or refused, and nil only if all of it finished anyway.
+// tasks and waits for them. If nothing failed, it then returns ctx's error if a
+// task was refused or returned that error, and nil if all the work succeeded anyway.
+//
+// Run recognizes a cancellation only by an error that matches the context's error
+// or its cause. Some packages report one in their own way: os/exec returns "signal:
+// killed", and gRPC returns a status. Run treats such an error as a failure and
+// returns it in place of ctx's error. To avoid that, have the task return the result
+// of cancel.Check when it is not nil, as the ForeignCancellation example does.
 func Run(ctx context.Context, body func(context.Context, *Scope) error, opts ...Option) error {
 	arg.NotNil("future.Run", "body", body == nil)
 	if err := await.Check(ctx); err != nil {

@@ -341,3 +341,10 @@ func TestNothingStartsOnceAMergedParentHasEnded(t *testing.T) {
 		stop()
 	}
 }
+
+func TestAFailureAfterTheCancelDoesNotMatchTheContextsError(t *testing.T) {
+	testutil.Run(t, func(t testing.TB, ctx context.Context) {
+		err := future.Run(cancelAfter(ctx, 1, nil), starting(forever, stubborn(2, 0, errFirst)))
+		assert.Same(t, errFirst, err)
+	})
+}

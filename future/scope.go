@@ -125,6 +125,10 @@ func Spawn[T any](s *Scope, fn Func[T]) *Task[T] {
 // Shutdown refuses new work, waits for the tasks to finish, and returns their
 // failures.
 //
+// ctx limits how long the tasks may run before they are canceled. It does not limit
+// how long Shutdown takes: a task that ignores its context keeps Shutdown waiting.
+// The example shows how to stop waiting.
+//
 // # Cancel safety
 //
 // Shutdown always takes effect. If ctx ends first, or already has, it goes on as

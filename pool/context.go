@@ -27,6 +27,10 @@ type clientKey struct{}
 // jobKey finds the innermost jobContext of a pool, or of any pool if that is nil.
 type jobKey struct{ pool *Pool }
 
+// CallerOnly makes jobKey a [task.CallerKey], so that work shared by several
+// callers does not count as part of the first one's job.
+func (jobKey) CallerOnly() {}
+
 // anonymous is the client of a job that has none.
 var anonymous string
 

@@ -29,6 +29,13 @@
 // only across a call to Yield or Blocking, and a function passed to Blocking
 // must not touch it.
 //
+// # Worker goroutines
+//
+// Jobs take turns on the same goroutines. Each runs under the profiler labels of
+// its context (see [runtime/pprof.Do]). A job that changes its goroutine in some
+// way, as [runtime.LockOSThread] and [runtime/pprof.SetGoroutineLabels] do, must
+// undo that before it returns.
+//
 // # Jobs that start jobs
 //
 // Every wait other than Yield and Blocking keeps the slot. A job that waited for

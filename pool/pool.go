@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/belay/belay/internal/arg"
@@ -30,6 +31,8 @@ type Pool struct {
 	epoch   time.Time   // what now counts from
 	stopped await.Latch // closed, with no job and no goroutine left
 	spare   sync.Pool   // of *job
+
+	usesLabels atomic.Bool // some job has had profiler labels: see setLabels
 
 	// mu guards the fields below. Whenever it is free:
 	//
@@ -109,6 +112,10 @@ func (p *Pool) Stats() Stats {
 
 // Shutdown refuses new jobs with [ErrClosed], also those still waiting for room,
 // and waits for the accepted ones to finish. A job must not call it.
+//
+// ctx limits how long the jobs may run before they are canceled. It does not limit
+// how long Shutdown takes: a job that ignores its context keeps Shutdown waiting.
+// The example for [future.Scope.Shutdown] shows how to stop waiting.
 //
 // # Cancel safety
 //

@@ -55,12 +55,14 @@ func (w *worker) serve() {
 		for j != nil {
 			j = w.perform(j)
 		}
+		w.pool.clearLabels()
 	}
 	w.pool.disown()
 }
 
 // perform runs j, and returns the job that w is to run next, if it has one.
 func (w *worker) perform(j *job) (next *job) {
+	w.pool.setLabels(j.caller)
 	if err := await.Err(j.ctx); err != nil { // canceled just as its turn came
 		return w.finish(j, err, &w.pool.canceled)
 	}

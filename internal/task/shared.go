@@ -1,0 +1,27 @@
+package task
+
+import "context"
+
+// A CallerKey is a context key whose value describes one call in progress, such as
+// the pool job that makes it. A [SharedContext] hides such values.
+type CallerKey interface {
+	// CallerOnly marks the type. It is never called.
+	CallerOnly()
+}
+
+// A SharedContext is the parent context of work that one caller starts on behalf
+// of several. It has that caller's values, except those under a [CallerKey]. It
+// has no deadline and is never canceled.
+type SharedContext struct{ context.Context }
+
+// Init prepares a zero SharedContext, which is meant to be a field of a larger
+// struct.
+func (c *SharedContext) Init(caller context.Context) { c.Context = context.WithoutCancel(caller) }
+
+// Value implements [context.Context].
+func (c *SharedContext) Value(key any) any {
+	if _, ok := key.(CallerKey); ok {
+		return nil
+	}
+	return c.Context.Value(key)
+}
