@@ -33,7 +33,7 @@ func TestACanceledSendSendsNothing(t *testing.T) {
 	testutil.Explore(t, func(t testing.TB, ctx context.Context) {
 		q := stream.NewQueue[string](1)
 		if err := q.Send(ctx, "job"); err != nil {
-			require.NoError(t, q.Send(t.Context(), "job")) // t.Context() is still live
+			require.NoError(t, q.Send(t.Context(), "job")) // t.Context() is not canceled
 		}
 		assert.Equal(t, 1, q.Len())
 	})

@@ -13,8 +13,8 @@ import (
 	"github.com/belay/belay/testutil"
 )
 
-// Explore needs a *testing.T, which a benchmark has not got. So this test lends
-// its own to the benchmarks, when they are asked for:
+// Explore needs a *testing.T, which a benchmark does not have. So this test runs
+// the benchmarks with its own, if the -bench flag is set:
 //
 //	go test -run BenchmarkExplore -bench Explore ./testutil
 func TestBenchmarkExplore(t *testing.T) {
@@ -28,9 +28,9 @@ func TestBenchmarkExplore(t *testing.T) {
 			}
 		}
 	}
-	for _, bystanders := range []int{0, 1000} {
+	for _, idleGoroutines := range []int{0, 1000} {
 		release := make(chan struct{})
-		for range bystanders {
+		for range idleGoroutines {
 			go func() { <-release }()
 		}
 		result := testing.Benchmark(func(b *testing.B) {
@@ -42,6 +42,6 @@ func TestBenchmarkExplore(t *testing.T) {
 			b.ReportMetric(float64(runs)/b.Elapsed().Seconds(), "runs/s")
 		})
 		close(release)
-		fmt.Printf("BenchmarkExplore/bystanders=%d\t%s\t%s\n", bystanders, result, result.MemString())
+		fmt.Printf("BenchmarkExplore/idle=%d\t%s\t%s\n", idleGoroutines, result, result.MemString())
 	}
 }

@@ -24,11 +24,12 @@ import (
 	"github.com/belay/belay/testutil"
 )
 
-// Each scenario holds one kind of bug that the auditor has a rule for, and its repair.
+// Each scenario has one kind of bug that the auditor has a rule for, unless it is
+// called with repaired set.
 func TestSurveyCatchesEachKindOfBugAndPassesItsRepair(t *testing.T) {
 	for _, c := range []struct {
 		name, kind string
-		always     bool // the bug shows with no cancel at all
+		always     bool // the scenario fails even if it is not canceled
 		scenario   func(t testing.TB, ctx context.Context, repaired bool)
 	}{
 		{"abandonedread", "assertion", false, abandonedRead},
@@ -118,11 +119,11 @@ func blockingOp(_ testing.TB, ctx context.Context, repaired bool) {
 	}
 }
 
-// closedSend runs its sender in a scope, which brings the panic to the scenario.
-// On a bare goroutine it would end the process.
+// closedSend runs its sender in a scope, which passes the panic on to the
+// scenario. On a plain goroutine, the panic would end the process.
 func closedSend(t testing.TB, ctx context.Context, repaired bool) {
 	results := make(chan int, 1)
-	var mu sync.Mutex // or the race detector finds it first
+	var mu sync.Mutex // without it, the race detector would report the bug first
 	_ = future.Run(t.Context(), func(_ context.Context, s *future.Scope) error {
 		s.Go(func(context.Context) error {
 			time.Sleep(time.Second)
@@ -185,7 +186,7 @@ func droppedItem(t testing.TB, ctx context.Context, repaired bool) {
 	assert.Equal(t, []int{0, 1, 2}, out)
 }
 
-// A client reaches one server in memory.
+// A client sends requests to one in-memory server.
 type client struct {
 	http.Client
 	url string

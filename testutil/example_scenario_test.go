@@ -1,7 +1,7 @@
 package testutil_test
 
-// These examples need a *testing.T, which go test gives to no example. So they
-// assert in place of printing, and TestExamples runs them.
+// These examples need a *testing.T, which go test does not give to an example. So
+// they use assertions instead of printing, and TestExamples runs them.
 
 import (
 	"context"
@@ -74,7 +74,7 @@ func ExampleExplore() {
 	testutil.Explore(t, func(t testing.TB, ctx context.Context) {
 		q := stream.NewQueue[string](1)
 		if err := q.Send(ctx, "job"); err != nil {
-			require.NoError(t, q.Send(t.Context(), "job")) // t.Context() is still live
+			require.NoError(t, q.Send(t.Context(), "job")) // t.Context() is not canceled
 		}
 		assert.Equal(t, 1, q.Len())
 	})

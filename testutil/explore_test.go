@@ -25,7 +25,7 @@ import (
 
 func TestExploreCancelsBeforeAndDuringEachWait(t *testing.T) {
 	t.Parallel()
-	site := line(3)
+	site := siteBelow(3)
 	report := testutil.Survey(t, func(t testing.TB, ctx context.Context) {
 		start := time.Now()
 		for cancel.Sleep(ctx, time.Second) == nil && time.Since(start) < 2*time.Second {
@@ -33,41 +33,41 @@ func TestExploreCancelsBeforeAndDuringEachWait(t *testing.T) {
 		}
 		assert.NoError(t, t.Context().Err())
 		t.Log(time.Since(start))
-		noticeCancel(t, ctx)
+		failIfCanceled(t, ctx)
 	})
 	assert.Equal(t, 5, report.Runs)
 	assert.Equal(t, []string{site}, report.Sites)
 	assert.Zero(t, report.Skipped)
-	require.Equal(t, []string{site + "#1,before", site + "#1,parked", site + "#2,before", site + "#2,parked"}, points(report))
+	require.Equal(t, []string{site + "#1,before", site + "#1,parked", site + "#2,before", site + "#2,parked"}, failedPoints(report))
 	for i, elapsed := range []string{" 0s", " 1ns", " 1s", " 1.000000001s"} {
 		assert.True(t, strings.HasSuffix(report.Failures[i].Message, elapsed), report.Failures[i].Message)
 	}
 }
 
 func TestExploreCancelsAWaitThatTakesNoVirtualTime(t *testing.T) {
-	site := line(4)
+	site := siteBelow(4)
 	report := testutil.Survey(t, func(t testing.TB, ctx context.Context) {
 		p := future.NewPromise[int]()
 		go func() { synctest.Wait(); p.Resolve(1) }()
 		_, err := p.Await(ctx)
 		require.NoError(t, err)
 	})
-	assert.Equal(t, []string{site + "#1,before", site + "#1,parking"}, points(report))
+	assert.Equal(t, []string{site + "#1,before", site + "#1,parking"}, failedPoints(report))
 }
 
-func TestExploreDoesNotBlameAPointForALaterWait(t *testing.T) {
-	check, sleep := line(2), line(3)
+func TestExploreDoesNotAttributeALaterWaitToAPoint(t *testing.T) {
+	check, sleep := siteBelow(2), siteBelow(3)
 	report := testutil.Survey(t, func(t testing.TB, ctx context.Context) {
 		_ = cancel.Check(ctx)
 		_ = cancel.Sleep(ctx, time.Second)
-		noticeCancel(t, ctx)
+		failIfCanceled(t, ctx)
 	})
-	assert.Equal(t, []string{check + "#1,before", sleep + "#1,before", sleep + "#1,parked"}, points(report))
+	assert.Equal(t, []string{check + "#1,before", sleep + "#1,before", sleep + "#1,parked"}, failedPoints(report))
 }
 
 func TestExploreSeesOtherGoroutinesAndDerivedContexts(t *testing.T) {
 	t.Parallel()
-	want := []string{line(4), line(7)}
+	want := []string{siteBelow(4), siteBelow(7)}
 	report := testutil.Explore(t, func(_ testing.TB, ctx context.Context) {
 		ctx, stop := context.WithTimeout(ctx, time.Hour)
 		defer stop()
@@ -82,8 +82,8 @@ func TestExploreSeesOtherGoroutinesAndDerivedContexts(t *testing.T) {
 	assert.Equal(t, want, report.Sites)
 }
 
-func TestExploreCountsDoneAndErrOnlyOfTheUser(t *testing.T) {
-	want := []string{line(2), line(3), line(5)}
+func TestExploreCountsDoneAndErrOnlyInTheUsersCode(t *testing.T) {
+	want := []string{siteBelow(2), siteBelow(3), siteBelow(5)}
 	report := testutil.Explore(t, func(_ testing.TB, ctx context.Context) {
 		_ = ctx.Done()
 		_ = ctx.Err()
@@ -99,7 +99,7 @@ func TestExploreCountsDoneAndErrOnlyOfTheUser(t *testing.T) {
 }
 
 func TestAWaitWithNoUserFrameIsNamedForTheExploration(t *testing.T) {
-	site := line(1)
+	site := siteBelow(1)
 	report := testutil.Explore(t, func(_ testing.TB, ctx context.Context) {
 		task := future.Go(ctx, future.Void(cancel.Check))
 		<-task.Done()
@@ -108,7 +108,7 @@ func TestAWaitWithNoUserFrameIsNamedForTheExploration(t *testing.T) {
 }
 
 func TestSurveyNamesEachKindOfFailure(t *testing.T) {
-	for kind, breakDown := range map[string]func(testing.TB){
+	for kind, fail := range map[string]func(testing.TB){
 		"assertion": func(t testing.TB) { require.Fail(t, "no") },
 		"panic":     func(testing.TB) { panic("no") },
 		"leak":      func(testing.TB) { go blockForever() },
@@ -118,48 +118,48 @@ func TestSurveyNamesEachKindOfFailure(t *testing.T) {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
 			report := testutil.Survey(t, func(t testing.TB, ctx context.Context) {
-				if nap(ctx, time.Hour) != nil {
+				if sleepInPlainGo(ctx, time.Hour) != nil {
 					time.Sleep(time.Nanosecond)
-					breakDown(t)
+					fail(t)
 				}
 			}, testutil.Grace(time.Second))
-			require.Equal(t, []string{kind, kind}, kinds(report))
+			require.Equal(t, []string{kind, kind}, failureKinds(report))
 			assert.Contains(t, report.Failures[0].Message, "_test.go:")
-			assert.NotRegexp(t, `trial\.go|fault\.go|asm_`, report.Failures[0].Message)
+			assert.NotRegexp(t, `/internal/|asm_`, report.Failures[0].Message)
 		})
 	}
 }
 
 func TestGraceAllowsExactlyItsDuration(t *testing.T) {
 	report := testutil.Explore(t, func(_ testing.TB, ctx context.Context) {
-		_ = nap(ctx, time.Hour)
+		_ = sleepInPlainGo(ctx, time.Hour)
 		time.Sleep(time.Second)
 	}, testutil.Grace(time.Second))
 	assert.Equal(t, 3, report.Runs)
 }
 
 func TestAFailureWithNoCancelEndsTheExploration(t *testing.T) {
-	site := line(1)
+	site := siteBelow(1)
 	report := testutil.Survey(t, func(t testing.TB, ctx context.Context) {
 		testutil.Point(ctx)
 		t.Fail()
 	})
 	assert.Equal(t, 1, report.Runs)
-	assert.Equal(t, []string{site + ",untouched"}, points(report))
+	assert.Equal(t, []string{site + ",untouched"}, failedPoints(report))
 }
 
 func TestMaxRunsIsSpreadOverTheSites(t *testing.T) {
-	loop, after := line(3), line(5)
+	loop, after := siteBelow(3), siteBelow(5)
 	report := testutil.Survey(t, func(t testing.TB, ctx context.Context) {
 		for range 1000 {
 			testutil.Point(ctx)
 		}
 		testutil.Point(ctx)
-		noticeCancel(t, ctx)
+		failIfCanceled(t, ctx)
 	}, testutil.MaxRuns(9))
 	assert.Equal(t, 9, report.Runs)
 	assert.Equal(t, 1001-4, report.Skipped)
-	assert.Equal(t, []string{loop + "#1,before", after + "#1,before", loop + "#1000,before", loop + "#513,before"}, points(report))
+	assert.Equal(t, []string{loop + "#1,before", after + "#1,before", loop + "#1000,before", loop + "#513,before"}, failedPoints(report))
 }
 
 func TestEveryPassOfALoopIsCanceledOnce(t *testing.T) {
@@ -181,7 +181,7 @@ func TestEveryPassOfALoopIsCanceledOnce(t *testing.T) {
 }
 
 func TestSkippedPointsAreLogged(t *testing.T) {
-	out := passing(t, func() {
+	out := passesInChild(t, func() {
 		testutil.Explore(t, func(_ testing.TB, ctx context.Context) {
 			for range 5 {
 				testutil.Point(ctx)
@@ -192,15 +192,15 @@ func TestSkippedPointsAreLogged(t *testing.T) {
 }
 
 func TestAScenarioWithNoAwaitPointFails(t *testing.T) {
-	out := failing(t, func() {
+	out := failsInChild(t, func() {
 		testutil.Survey(t, func(t testing.TB, _ context.Context) { _ = cancel.Check(t.Context()) })
 	})
 	assert.Contains(t, out, "passed no await point")
 }
 
 func TestAScenarioThatOnlyWaitsInItsFirstRunFails(t *testing.T) {
-	site := line(4)
-	out := failing(t, func() {
+	site := siteBelow(4)
+	out := failsInChild(t, func() {
 		var cache sync.Once
 		testutil.Explore(t, func(_ testing.TB, ctx context.Context) {
 			cache.Do(func() { testutil.Point(ctx) })
@@ -210,8 +210,8 @@ func TestAScenarioThatOnlyWaitsInItsFirstRunFails(t *testing.T) {
 }
 
 func TestASiteThatOnlyTheFirstRunPassesIsLogged(t *testing.T) {
-	site := line(4)
-	out := passing(t, func() {
+	site := siteBelow(4)
+	out := passesInChild(t, func() {
 		var cache sync.Once
 		testutil.Explore(t, func(_ testing.TB, ctx context.Context) {
 			cache.Do(func() { testutil.Point(ctx) })
@@ -242,9 +242,9 @@ func TestSetenvAndChdirLastForOneRun(t *testing.T) {
 	assert.Equal(t, want, state())
 }
 
-func TestRunsThatFailAlikeMakeOneReport(t *testing.T) {
-	site := line(4)
-	out := failing(t, func() {
+func TestRunsThatFailInTheSameWayAreReportedOnce(t *testing.T) {
+	site := siteBelow(4)
+	out := failsInChild(t, func() {
 		testutil.Explore(t, func(t testing.TB, ctx context.Context) {
 			for i := range 20 {
 				require.NoError(t, cancel.Sleep(ctx, time.Second), "pass %d", i)
@@ -257,21 +257,21 @@ func TestRunsThatFailAlikeMakeOneReport(t *testing.T) {
 }
 
 func TestAHungRunIsStoppedAndEndsTheExploration(t *testing.T) {
-	out := passing(t, func() {
+	out := passesInChild(t, func() {
 		report := testutil.Survey(t, func(_ testing.TB, ctx context.Context) {
-			for nap(ctx, time.Second) != nil {
+			for sleepInPlainGo(ctx, time.Second) != nil {
 				continue
 			}
 		})
-		assert.Equal(t, []string{"slow"}, kinds(report))
+		assert.Equal(t, []string{"slow"}, failureKinds(report))
 		assert.Equal(t, 1, report.Skipped)
 	}, "BELAY_PATIENCE=240ms")
 	assert.Contains(t, out, "a run hung")
 }
 
 func TestTraceNamesTheRunThatCrashed(t *testing.T) {
-	site := line(3)
-	out := failing(t, func() {
+	site := siteBelow(3)
+	out := failsInChild(t, func() {
 		testutil.Explore(t, func(_ testing.TB, ctx context.Context) {
 			if ctx.Err() != nil {
 				go panic("elsewhere")
@@ -287,7 +287,7 @@ func TestAPointThatIsNeverReachedFails(t *testing.T) {
 		"malformed": {"other.go", "is not a point"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			out := failing(t, func() {
+			out := failsInChild(t, func() {
 				testutil.Explore(t, func(_ testing.TB, ctx context.Context) { testutil.Point(ctx) })
 			}, "BELAY_POINT="+c.point)
 			assert.Contains(t, out, c.want)
@@ -299,7 +299,7 @@ func TestTheReplayCommandCanBePasted(t *testing.T) {
 	if _, err := exec.LookPath("sh"); err != nil {
 		t.Skip(err)
 	}
-	out := failing(t, func() {
+	out := failsInChild(t, func() {
 		for _, name := range []string{`it's (a|b) [$x]* "é"/\d`, `it's`} {
 			t.Run(name, func(t *testing.T) {
 				testutil.Explore(t, func(t testing.TB, ctx context.Context) {
@@ -322,7 +322,7 @@ func TestTheReplayCommandCanBePasted(t *testing.T) {
 
 func TestExploreDrivesAnHTTPServer(t *testing.T) {
 	t.Parallel()
-	handler := line(6)
+	handler := siteBelow(6)
 	outcomes := map[bool]int{}
 	report := testutil.Explore(t, func(t testing.TB, ctx context.Context) {
 		l, dial := testutil.NewListener()

@@ -19,21 +19,21 @@ func blockForever() { select {} }
 
 func leakInABubble(t *testing.T) {
 	report := testutil.Survey(t, func(testing.TB, context.Context) { go blockForever() })
-	require.Equal(t, []string{"leak"}, kinds(report))
+	require.Equal(t, []string{"leak"}, failureKinds(report))
 }
 
 func TestMainFailsOnALeak(t *testing.T) {
-	out := failing(t, func() { go blockForever() })
+	out := failsInChild(t, func() { go blockForever() })
 	assert.Contains(t, out, "blockForever")
 }
 
-func TestMainPassesOverAReportedLeak(t *testing.T) {
-	out := passing(t, func() { leakInABubble(t) })
+func TestMainIgnoresAReportedLeak(t *testing.T) {
+	out := passesInChild(t, func() { leakInABubble(t) })
 	assert.NotContains(t, out, "blockForever")
 }
 
 func TestMainSeesANewLeakThatLooksLikeAReportedOne(t *testing.T) {
-	out := failing(t, func() {
+	out := failsInChild(t, func() {
 		leakInABubble(t)
 		go blockForever()
 	})
@@ -46,7 +46,7 @@ type errorCatcher struct{ testing.TB }
 func (c errorCatcher) Errorf(format string, args ...any) { c.Logf("caught "+format, args...) }
 
 func TestNoLeaksReportsAGrandchildAndMainDoesNotAgain(t *testing.T) {
-	out := passing(t, func() {
+	out := passesInChild(t, func() {
 		testutil.NoLeaks(errorCatcher{t})
 		go func() { go blockForever() }()
 	})
@@ -54,7 +54,7 @@ func TestNoLeaksReportsAGrandchildAndMainDoesNotAgain(t *testing.T) {
 	assert.Regexp(t, `leaks_test.go:\d+: testutil_test.blockForever`, out)
 }
 
-func TestNoLeaksBlamesNoSibling(t *testing.T) {
+func TestNoLeaksIgnoresAnotherTestsGoroutine(t *testing.T) {
 	start, started, release := make(chan int), make(chan int), make(chan int)
 	defer close(release)
 	go func() {
@@ -64,14 +64,14 @@ func TestNoLeaksBlamesNoSibling(t *testing.T) {
 			<-release
 		}()
 	}()
-	assert.True(t, t.Run("innocent", func(t *testing.T) {
+	assert.True(t, t.Run("without a leak", func(t *testing.T) {
 		testutil.NoLeaks(t)
 		close(start)
 		<-started
 	}))
 }
 
-func TestNoLeaksWaitsForCleanupsAndStragglers(t *testing.T) {
+func TestNoLeaksWaitsForCleanupsAndSlowExits(t *testing.T) {
 	testutil.NoLeaks(t)
 	server := httptest.NewServer(http.NotFoundHandler())
 	t.Cleanup(server.Close)

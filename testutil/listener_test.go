@@ -16,7 +16,7 @@ import (
 	"github.com/belay/belay/testutil"
 )
 
-func connected(t testing.TB) (client, server net.Conn) {
+func connectedPair(t testing.TB) (client, server net.Conn) {
 	l, dial := testutil.NewListener()
 	defer l.Close()
 	client, err := dial(t.Context())
@@ -30,7 +30,7 @@ func connected(t testing.TB) (client, server net.Conn) {
 func TestConcurrentWritesArriveWhole(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, _ context.Context) {
 		const size = 200_000
-		client, server := connected(t)
+		client, server := connectedPair(t)
 		var wg sync.WaitGroup
 		for _, b := range []byte("ab") {
 			wg.Go(func() {
@@ -49,7 +49,7 @@ func TestConcurrentWritesArriveWhole(t *testing.T) {
 
 func TestDeadlinesInterruptAndCanBeCleared(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, _ context.Context) {
-		client, server := connected(t)
+		client, server := connectedPair(t)
 		time.AfterFunc(time.Second, func() { assert.NoError(t, client.SetReadDeadline(time.Now())) })
 		_, err := client.Read(make([]byte, 1))
 		assert.ErrorIs(t, err, os.ErrDeadlineExceeded)
@@ -70,7 +70,7 @@ func TestDeadlinesInterruptAndCanBeCleared(t *testing.T) {
 
 func TestCloseWriteLeavesTheOtherDirectionOpen(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, _ context.Context) {
-		client, server := connected(t)
+		client, server := connectedPair(t)
 		require.NoError(t, client.(interface{ CloseWrite() error }).CloseWrite())
 		_, err := server.Read(make([]byte, 1))
 		assert.Equal(t, io.EOF, err)
@@ -85,7 +85,7 @@ func TestCloseWriteLeavesTheOtherDirectionOpen(t *testing.T) {
 
 func TestCloseInterruptsBothEnds(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, _ context.Context) {
-		client, server := connected(t)
+		client, server := connectedPair(t)
 		time.AfterFunc(time.Second, func() { assert.NoError(t, client.Close()) })
 		go func() {
 			_, err := client.Write(make([]byte, 1<<20))

@@ -19,27 +19,28 @@ func TestMain(m *testing.M) { testutil.Main(m) }
 
 const childVariable = "TESTUTIL_CHILD"
 
-// failing runs the calling test again in a child process, where it calls fn. It
-// returns what the child printed, and requires it to have failed.
-func failing(t *testing.T, fn func(), env ...string) string {
+// failsInChild runs the calling test again in a child process, where it calls fn.
+// It requires the child to fail, and returns what the child printed.
+func failsInChild(t *testing.T, fn func(), env ...string) string {
 	t.Helper()
-	out, err := inChild(t, fn, env...)
+	out, err := runInChild(t, fn, env...)
 	require.Error(t, err, out)
 	return out
 }
 
-func passing(t *testing.T, fn func(), env ...string) string {
+// passesInChild is like failsInChild, but requires the child to pass.
+func passesInChild(t *testing.T, fn func(), env ...string) string {
 	t.Helper()
-	out, err := inChild(t, fn, env...)
+	out, err := runInChild(t, fn, env...)
 	require.NoError(t, err, out)
 	return out
 }
 
-func inChild(t *testing.T, fn func(), env ...string) (string, error) {
+func runInChild(t *testing.T, fn func(), env ...string) (string, error) {
 	t.Helper()
 	if os.Getenv(childVariable) != "" {
 		fn()
-		t.SkipNow() // the rest is for the parent; a failure stands
+		t.SkipNow() // only the parent runs the rest; a test that has failed stays failed
 	}
 	t.Parallel()
 	cmd := exec.Command(os.Args[0], "-test.v", "-test.timeout=2m", "-test.run=^"+t.Name()+"$")
@@ -48,14 +49,14 @@ func inChild(t *testing.T, fn func(), env ...string) (string, error) {
 	return string(out), err
 }
 
-// line returns the file:line that is so many lines below its caller.
-func line(below int) string {
+// siteBelow returns the file:line that is the given number of lines below the call.
+func siteBelow(lines int) string {
 	_, file, n, _ := runtime.Caller(1)
-	return fmt.Sprintf("%s:%d", filepath.Base(file), n+below)
+	return fmt.Sprintf("%s:%d", filepath.Base(file), n+lines)
 }
 
-// nap is a wait in plain Go.
-func nap(ctx context.Context, d time.Duration) error {
+// sleepInPlainGo is like cancel.Sleep, but does not use Belay.
+func sleepInPlainGo(ctx context.Context, d time.Duration) error {
 	select {
 	case <-time.After(d):
 		return nil
@@ -64,23 +65,36 @@ func nap(ctx context.Context, d time.Duration) error {
 	}
 }
 
-func points(report testutil.Report) (list []string) {
+func failedPoints(report testutil.Report) (list []string) {
 	for _, f := range report.Failures {
 		list = append(list, f.Point)
 	}
 	return list
 }
 
-func kinds(report testutil.Report) (list []string) {
+func failureKinds(report testutil.Report) (list []string) {
 	for _, f := range report.Failures {
 		list = append(list, f.Kind)
 	}
 	return list
 }
 
-// noticeCancel fails just the runs that were canceled, so that a report lists them.
-func noticeCancel(t testing.TB, ctx context.Context) {
+// failIfCanceled fails the runs that were canceled, so that the report lists them.
+func failIfCanceled(t testing.TB, ctx context.Context) {
 	if context.Cause(ctx) != nil {
 		t.Fail()
 	}
+}
+
+// failureMessage runs fn once, and returns the message with which it fails, or "".
+func failureMessage(t *testing.T, fn testutil.Scenario) string {
+	t.Helper()
+	report := testutil.Survey(t, func(t testing.TB, ctx context.Context) {
+		fn(t, t.Context())
+		testutil.Point(ctx)
+	}, testutil.MaxRuns(1))
+	if len(report.Failures) == 0 {
+		return ""
+	}
+	return report.Failures[0].Message
 }

@@ -13,8 +13,8 @@ import (
 )
 
 func TestADataRaceIsReportedWithItsPoint(t *testing.T) {
-	site := line(7)
-	out := failing(t, func() {
+	site := siteBelow(7)
+	out := failsInChild(t, func() {
 		testutil.Explore(t, func(t testing.TB, ctx context.Context) {
 			result, done := 0, make(chan struct{})
 			go func() { time.Sleep(time.Second); result = 1; close(done) }()

@@ -19,7 +19,7 @@ import (
 func TestRunIsInVirtualTime(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		start := time.Now()
-		require.NoError(t, nap(ctx, 1000*time.Hour))
+		require.NoError(t, sleepInPlainGo(ctx, 1000*time.Hour))
 		synctest.Wait()
 		assert.Equal(t, 1000*time.Hour, time.Since(start))
 	})
@@ -55,8 +55,8 @@ func TestRunGivesGoroutinesAVirtualMinute(t *testing.T) {
 }
 
 func TestRunReportsAGoroutineThatOnlyTheCancelWouldEnd(t *testing.T) {
-	guilty := line(4)
-	out := failing(t, func() {
+	site := siteBelow(4)
+	out := failsInChild(t, func() {
 		testutil.Run(t, func(_ testing.TB, ctx context.Context) {
 			for range 3 {
 				go func() { <-ctx.Done() }()
@@ -65,50 +65,50 @@ func TestRunReportsAGoroutineThatOnlyTheCancelWouldEnd(t *testing.T) {
 	})
 	assert.Contains(t, out, "leak: ")
 	assert.Contains(t, out, "3 goroutines [chan receive]:")
-	assert.Contains(t, out, guilty)
+	assert.Contains(t, out, site)
 	assert.NotContains(t, out, "trial.go")
 }
 
 func TestRunReportsADeadlockAndStillCleansUp(t *testing.T) {
-	guilty := line(4)
-	out := failing(t, func() {
+	site := siteBelow(4)
+	out := failsInChild(t, func() {
 		testutil.Run(t, func(t testing.TB, _ context.Context) {
 			t.Cleanup(func() { t.Log("cleaned up") })
 			<-make(chan int)
 		})
 	})
 	assert.Contains(t, out, "deadlock: ")
-	assert.Contains(t, out, guilty)
+	assert.Contains(t, out, site)
 	assert.Contains(t, out, "cleaned up")
 }
 
 func TestRunReportsAPanic(t *testing.T) {
-	guilty := line(2)
-	out := failing(t, func() {
+	site := siteBelow(2)
+	out := failsInChild(t, func() {
 		testutil.Run(t, func(testing.TB, context.Context) { panic("boom") })
 	})
 	assert.Contains(t, out, "panic: boom")
-	assert.Contains(t, out, guilty)
+	assert.Contains(t, out, site)
 }
 
-func TestRunDoesNotTakeGoexitForSuccess(t *testing.T) {
-	out := failing(t, func() {
+func TestRunFailsOnGoexit(t *testing.T) {
+	out := failsInChild(t, func() {
 		testutil.Run(t, func(testing.TB, context.Context) { runtime.Goexit() })
 	})
 	assert.Contains(t, out, "runtime.Goexit")
 }
 
-func TestRunBlamesTheCallerOfAHelper(t *testing.T) {
+func TestRunReportsTheCallerOfAHelper(t *testing.T) {
 	helper := func(t testing.TB) {
 		t.Helper()
 		t.Fatal("no good")
 	}
-	guilty := line(2)
-	out := failing(t, func() {
+	site := siteBelow(2)
+	out := failsInChild(t, func() {
 		testutil.Run(t, func(t testing.TB, _ context.Context) { helper(t) })
 		t.Log("went on")
 	})
-	assert.Contains(t, out, guilty+": no good")
+	assert.Contains(t, out, site+": no good")
 	assert.NotContains(t, out, "went on")
 }
 
@@ -165,14 +165,14 @@ func TestAHungBubbleNamesItsCause(t *testing.T) {
 			if name == "spin" {
 				patience = "BELAY_PATIENCE=36ms"
 			}
-			out := failing(t, func() { testutil.Run(t, c.scenario) }, patience)
+			out := failsInChild(t, func() { testutil.Run(t, c.scenario) }, patience)
 			assert.Contains(t, out, c.want)
 			assert.Regexp(t, `run_test.go:\d+: testutil_test`, out)
 		})
 	}
 }
 
-func TestMistakesPanicWithTheirName(t *testing.T) {
+func TestBadArgumentsPanicWithTheirName(t *testing.T) {
 	assert.PanicsWithValue(t, "testutil.Run: fn is nil", func() { testutil.Run(t, nil) })
 	assert.PanicsWithValue(t, "testutil.Explore: fn is nil", func() { testutil.Explore(t, nil) })
 	assert.PanicsWithValue(t, "testutil.Resumes: open is nil", func() { testutil.Resumes[int](t, nil, nil) })

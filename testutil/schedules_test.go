@@ -17,8 +17,8 @@ import (
 	"github.com/belay/belay/testutil"
 )
 
-// twice runs fn on two goroutines, each after an await point.
-func twice(ctx context.Context, fn func(i int)) {
+// onTwoGoroutines runs fn on two goroutines, each after an await point.
+func onTwoGoroutines(ctx context.Context, fn func(i int)) {
 	var wg sync.WaitGroup
 	wg.Go(func() {
 		testutil.Point(ctx)
@@ -31,7 +31,7 @@ func twice(ctx context.Context, fn func(i int)) {
 	wg.Wait()
 }
 
-func seeded(report testutil.Report) (failures []testutil.Failure) {
+func seededFailures(report testutil.Report) (failures []testutil.Failure) {
 	for _, f := range report.Failures {
 		if strings.Contains(f.Point, ",seed=") {
 			failures = append(failures, f)
@@ -43,7 +43,7 @@ func seeded(report testutil.Report) (failures []testutil.Failure) {
 func TestSchedulesFindsALostUpdate(t *testing.T) {
 	report := testutil.Survey(t, func(t testing.TB, ctx context.Context) {
 		var balance atomic.Int64
-		twice(ctx, func(int) {
+		onTwoGoroutines(ctx, func(int) {
 			read := balance.Load()
 			testutil.Point(ctx)
 			balance.Store(read + 1)
@@ -56,7 +56,7 @@ func TestSchedulesFindsALostUpdate(t *testing.T) {
 func TestSchedulesFindsALockOrderDeadlock(t *testing.T) {
 	report := testutil.Survey(t, func(_ testing.TB, ctx context.Context) {
 		var locks [2]cancel.Mutex
-		twice(ctx, func(i int) {
+		onTwoGoroutines(ctx, func(i int) {
 			for _, mu := range []*cancel.Mutex{&locks[i], &locks[1-i]} {
 				if mu.Lock(ctx) != nil {
 					return
@@ -71,12 +71,12 @@ func TestSchedulesFindsALockOrderDeadlock(t *testing.T) {
 }
 
 func TestSchedulesFindsADeadlockOfPlainMutexesAndPrintsItsSeed(t *testing.T) {
-	out := failing(t, func() {
+	out := failsInChild(t, func() {
 		var runs atomic.Int64
 		testutil.Explore(t, func(_ testing.TB, ctx context.Context) {
 			first := runs.Add(1) == 1 // has no seed, and must not deadlock by chance
 			var locks [2]sync.Mutex
-			twice(ctx, func(i int) {
+			onTwoGoroutines(ctx, func(i int) {
 				if first {
 					return
 				}
@@ -92,11 +92,11 @@ func TestSchedulesFindsADeadlockOfPlainMutexesAndPrintsItsSeed(t *testing.T) {
 	assert.Regexp(t, `with seed \d+(?s:.*),seed=\d+'`, out)
 }
 
-func TestSchedulesBearsAMutexHeldAcrossAPoint(t *testing.T) {
+func TestSchedulesAllowsAMutexHeldAcrossAPoint(t *testing.T) {
 	report := testutil.Explore(t, func(t testing.TB, ctx context.Context) {
 		var mu sync.Mutex
 		balance, start := 0, time.Now()
-		twice(ctx, func(int) {
+		onTwoGoroutines(ctx, func(int) {
 			mu.Lock()
 			defer mu.Unlock()
 			read := balance
@@ -105,13 +105,13 @@ func TestSchedulesBearsAMutexHeldAcrossAPoint(t *testing.T) {
 		})
 		synctest.Wait()
 		assert.Equal(t, 2, balance)
-		assert.Zero(t, time.Since(start), "holding a goroutine takes no virtual time")
+		assert.Zero(t, time.Since(start), "pausing a goroutine takes no virtual time")
 	}, testutil.Schedules(3))
 	assert.Equal(t, 4*9, report.Runs)
 }
 
 func TestASeedAlwaysGivesTheSameOrder(t *testing.T) {
-	defer debug.SetGCPercent(debug.SetGCPercent(5)) // a goroutine that helps the collector is easy to miss
+	defer debug.SetGCPercent(debug.SetGCPercent(5)) // a dump shows no bubble for a goroutine that assists the collector
 	orders := func() (messages []string) {
 		first := true
 		report := testutil.Survey(t, func(t testing.TB, ctx context.Context) {
@@ -134,7 +134,7 @@ func TestASeedAlwaysGivesTheSameOrder(t *testing.T) {
 			}
 			first = false
 		}, testutil.Schedules(6))
-		for _, f := range seeded(report) {
+		for _, f := range seededFailures(report) {
 			messages = append(messages, f.Message)
 		}
 		return messages

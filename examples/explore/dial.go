@@ -6,19 +6,19 @@ import (
 	"github.com/belay/belay/future"
 )
 
-// A Conn stands for a connection to a database.
+// A Conn represents a connection to a database.
 type Conn int
 
-// A Driver is a library from before contexts: its Connect cannot be interrupted.
+// A Driver is a library that takes no context, so Connect cannot be interrupted.
 type Driver struct {
 	Connect    func() (Conn, error)
 	Disconnect func(Conn)
 }
 
-// Dial connects, but gives up when ctx ends. It has a bug.
+// Dial connects, but returns early if ctx is canceled. It has a bug.
 //
-// The channel has a buffer, so the goroutine always ends and goleak is content.
-// But a connection that comes after the cancel lies in that buffer, open for good.
+// The channel has a buffer, so the goroutine always exits and goleak finds nothing.
+// But a connection that arrives after the cancel stays in the buffer, never closed.
 func (d Driver) Dial(ctx context.Context) (Conn, error) {
 	type result struct {
 		conn Conn
@@ -37,7 +37,7 @@ func (d Driver) Dial(ctx context.Context) (Conn, error) {
 	}
 }
 
-// DialSafely is the repair: a connection that nobody receives is disconnected.
+// DialSafely is Dial without the bug. It closes a connection that nobody receives.
 func (d Driver) DialSafely(ctx context.Context) (Conn, error) {
 	task := future.Go(ctx, func(context.Context) (Conn, error) { return d.Connect() })
 	defer task.OnDiscard(d.Disconnect).Abandon()

@@ -17,7 +17,7 @@ var showBug = flag.Bool("bug", false, "run Explore on the Dial that has the bug,
 
 func TestMain(m *testing.M) { testutil.Main(m) } // goleak
 
-// An ordinary test: it tries success and a timeout, and no goroutine is left.
+// This ordinary test tries a success and a timeout, and finds no leaked goroutine.
 func TestDialPassesAnOrdinaryTest(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		driver := Driver{Connect: func() (Conn, error) { time.Sleep(time.Second); return 1, nil }}
@@ -32,9 +32,9 @@ func TestDialPassesAnOrdinaryTest(t *testing.T) {
 	})
 }
 
-// dialing says what must hold wherever the cancel comes: each connection that is
-// made is also closed.
-func dialing(dial func(Driver, context.Context) (Conn, error)) testutil.Scenario {
+// dialScenario returns a scenario that checks that each connection which is made
+// is also closed, wherever the cancel comes.
+func dialScenario(dial func(Driver, context.Context) (Conn, error)) testutil.Scenario {
 	return func(t testing.TB, ctx context.Context) {
 		conns := testutil.NewLedger[Conn](t)
 		driver := Driver{
@@ -51,15 +51,15 @@ func TestDial(t *testing.T) {
 	if !*showBug && os.Getenv("BELAY_POINT") == "" {
 		t.Skip("this test fails; run it with -bug")
 	}
-	testutil.Explore(t, dialing(Driver.Dial))
+	testutil.Explore(t, dialScenario(Driver.Dial))
 }
 
 func TestDialSafely(t *testing.T) {
-	testutil.Explore(t, dialing(Driver.DialSafely))
+	testutil.Explore(t, dialScenario(Driver.DialSafely))
 }
 
 func TestTheExplorerCatchesTheBug(t *testing.T) {
-	report := testutil.Survey(t, dialing(Driver.Dial))
+	report := testutil.Survey(t, dialScenario(Driver.Dial))
 	require.Len(t, report.Failures, 2)
 	assert.Regexp(t, `^dial.go:\d+#1,before$`, report.Failures[0].Point)
 	assert.Contains(t, report.Failures[0].Message, "never closed")

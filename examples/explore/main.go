@@ -1,11 +1,11 @@
-// Explore shows a bug that an ordinary test with goleak passes, the report that
-// testutil.Explore gives, and the repair. The code is in dial.go, and the tests
-// are the point:
+// Explore shows a bug that an ordinary test with goleak misses, the report that
+// testutil.Explore gives for it, and the repair. The code is in dial.go. Start by
+// running the tests:
 //
 //	go test ./examples/explore -v        # the ordinary test, and the repair
 //	go test ./examples/explore -bug      # Explore on the bug: this fails
 //
-// The program itself shows what the bug costs.
+// The program itself counts the connections that the bug leaves open.
 package main
 
 import (
@@ -22,7 +22,8 @@ func main() {
 	fmt.Println("DialSafely:", leftOpen(Driver.DialSafely))
 }
 
-// leftOpen gives up on 100 dials, lets them all connect, and counts.
+// leftOpen makes 100 dials that time out, then lets them all connect, and returns
+// the number of connections that stay open.
 func leftOpen(dial func(Driver, context.Context) (Conn, error)) int64 {
 	var open atomic.Int64
 	serverIsBack := make(chan struct{})
@@ -45,6 +46,6 @@ func leftOpen(dial func(Driver, context.Context) (Conn, error)) int64 {
 	}
 	wg.Wait()
 	close(serverIsBack)
-	time.Sleep(200 * time.Millisecond) // for the late connections to come and go
+	time.Sleep(200 * time.Millisecond) // time for the late connections to open and close
 	return open.Load()
 }

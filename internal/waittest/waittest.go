@@ -1,5 +1,5 @@
-// Package waittest checks a call that waits against the rules that all of them
-// share. Only tests import it.
+// Package waittest checks that a call which waits follows the rules that apply to
+// every such call in Belay. Only tests import it.
 package waittest
 
 import (
@@ -13,10 +13,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/belay/belay/testutil"
+	"github.com/belay/belay/internal/explorer"
+	"github.com/belay/belay/internal/explorer/trial"
 )
 
-// ErrCause is the cause of the cancellations made here.
+// ErrCause is the cause of the cancellations that this package makes.
 var ErrCause = errors.New("the cause")
 
 // Done returns a child of ctx that has been canceled with [ErrCause].
@@ -33,19 +34,21 @@ func Canceled(t testing.TB, err error) {
 	assert.ErrorIs(t, err, ErrCause)
 }
 
-// A Wait is one call that can succeed once. So a retry after a cancel that had
-// an effect will block, which fails the test as a deadlock.
+// A Wait is a call that can succeed only once. If a canceled call wrongly took
+// effect, calling it again blocks, and the test fails with a deadlock.
 type Wait struct {
-	Call    func(context.Context) error // parks until Release has been called
+	Call    func(context.Context) error // blocks until Release has been called
 	Release func()
 }
 
-// Check tries fresh waits from open under a done context, a cancel while parked,
-// cancels that race completion, and the explorer.
+// Check runs a subtest for each time at which a wait can be canceled: before the
+// call, while it is blocked, just after it has checked its context, at the same
+// time as it is released, and at each of its await points. It calls open to get a
+// new Wait for each attempt.
 func Check(t *testing.T, open func(t testing.TB) Wait) {
 	t.Helper()
 	t.Run("done context", func(t *testing.T) {
-		testutil.Run(t, func(t testing.TB, ctx context.Context) {
+		trial.Test(t, func(t testing.TB, ctx context.Context) {
 			w := open(t)
 			w.Release()
 			synctest.Wait()
@@ -54,40 +57,40 @@ func Check(t *testing.T, open func(t testing.TB) Wait) {
 		})
 	})
 	t.Run("cancel while parked", func(t *testing.T) {
-		testutil.Run(t, func(t testing.TB, ctx context.Context) {
+		trial.Test(t, func(t testing.TB, ctx context.Context) {
 			w := open(t)
-			doomed, stop := context.WithCancelCause(ctx)
+			callCtx, stop := context.WithCancelCause(ctx)
 			go func() {
 				synctest.Wait()
 				stop(ErrCause)
 			}()
-			Canceled(t, w.Call(doomed))
+			Canceled(t, w.Call(callCtx))
 			w.Release()
 			require.NoError(t, w.Call(ctx))
 		})
 	})
 	t.Run("cancel just after the checkpoint", func(t *testing.T) {
-		testutil.Run(t, func(t testing.TB, ctx context.Context) {
+		trial.Test(t, func(t testing.TB, ctx context.Context) {
 			w := open(t)
 			w.Release()
 			synctest.Wait()
-			doomed, stop := context.WithCancelCause(ctx)
+			callCtx, stop := context.WithCancelCause(ctx)
 			defer stop(nil)
-			if err := w.Call(lateContext{doomed, stop}); err != nil {
+			if err := w.Call(cancelAfterErrContext{callCtx, stop}); err != nil {
 				Canceled(t, err)
 				require.NoError(t, w.Call(ctx))
 			}
 		})
 	})
 	t.Run("cancel racing completion", func(t *testing.T) {
-		testutil.Run(t, func(t testing.TB, ctx context.Context) {
+		trial.Test(t, func(t testing.TB, ctx context.Context) {
 			for round := range 300 {
-				race(t, ctx, open(t), round)
+				raceCancelAndRelease(t, ctx, open(t), round)
 			}
 		})
 	})
 	t.Run("explored", func(t *testing.T) {
-		testutil.Explore(t, func(t testing.TB, ctx context.Context) {
+		explorer.Explore(t, func(t testing.TB, ctx context.Context) {
 			w := open(t)
 			var wg sync.WaitGroup
 			defer wg.Wait()
@@ -99,19 +102,20 @@ func Check(t *testing.T, open func(t testing.TB) Wait) {
 				require.ErrorIs(t, err, context.Canceled)
 				require.NoError(t, w.Call(t.Context()))
 			}
-		})
+		}, explorer.DefaultConfig())
 	})
 }
 
-// race varies which event is started first, and whether the call has parked.
-func race(t testing.TB, ctx context.Context, w Wait, round int) {
-	doomed, stop := context.WithCancelCause(ctx)
+// raceCancelAndRelease cancels and releases w at about the same time. The round
+// decides which comes first, and whether the call has blocked by then.
+func raceCancelAndRelease(t testing.TB, ctx context.Context, w Wait, round int) {
+	callCtx, stop := context.WithCancelCause(ctx)
 	events := [2]func(){w.Release, func() { stop(ErrCause) }}
 	var (
 		wg  sync.WaitGroup
 		err error
 	)
-	wg.Go(func() { err = w.Call(doomed) })
+	wg.Go(func() { err = w.Call(callCtx) })
 	if round%3 != 0 {
 		synctest.Wait()
 	}
@@ -128,13 +132,13 @@ func race(t testing.TB, ctx context.Context, w Wait, round int) {
 	}
 }
 
-// A lateContext ends right after it has first said that it is live.
-type lateContext struct {
+// A cancelAfterErrContext is canceled as its first call of Err returns nil.
+type cancelAfterErrContext struct {
 	context.Context
 	stop context.CancelCauseFunc
 }
 
-func (c lateContext) Err() error {
+func (c cancelAfterErrContext) Err() error {
 	defer c.stop(ErrCause)
 	return c.Context.Err()
 }

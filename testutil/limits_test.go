@@ -12,7 +12,7 @@ import (
 )
 
 func TestOnlyTheEndOfALongLogIsKept(t *testing.T) {
-	message := verdict(t, func(t testing.TB, _ context.Context) {
+	message := failureMessage(t, func(t testing.TB, _ context.Context) {
 		for range 300 {
 			t.Log(strings.Repeat("x", 1000))
 		}
@@ -23,7 +23,7 @@ func TestOnlyTheEndOfALongLogIsKept(t *testing.T) {
 }
 
 func TestAnExplorationEndsAfterAHundredLeaks(t *testing.T) {
-	out := passing(t, func() { // in a child, since the leaks would slow every later dump
+	out := passesInChild(t, func() { // in a child, since the leaks would slow every later dump
 		report := testutil.Survey(t, func(_ testing.TB, ctx context.Context) {
 			for range 150 {
 				if cancel.Check(ctx) != nil {
