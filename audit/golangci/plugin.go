@@ -40,7 +40,7 @@ func (s settings) BuildAnalyzers() ([]*analysis.Analyzer, error) {
 		return nil, errors.New("belay: all and rules each choose the rules: set only one")
 	case len(s.Rules) > 0:
 		list = slices.DeleteFunc(list, func(a *analysis.Analyzer) bool {
-			return !slices.Contains(s.Rules, a.Name) && a.Name != "badignore" // it accompanies any rule
+			return !slices.Contains(s.Rules, a.Name) && a.Name != "badignore" // it runs with any other rule
 		})
 	case !s.All:
 		list = audit.Default()

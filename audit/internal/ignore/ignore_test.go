@@ -28,7 +28,7 @@ var calls = &analysis.Analyzer{
 	},
 }
 
-func TestExcusedAndGeneratedCodeIsPassedOver(t *testing.T) {
+func TestExcusedAndGeneratedCodeIsNotReported(t *testing.T) {
 	analysistest.Run(t, analysistest.TestData(), ignore.Wrap(calls), "excused")
 }
 

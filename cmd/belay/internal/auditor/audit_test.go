@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"go/build"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -32,7 +34,7 @@ func TestFindingsFollowTheSourceFromRunToRun(t *testing.T) {
 	assert.Equal(t, reports("a.go:4:12: too sloppy (sloppy)"), audit(t))
 }
 
-func TestLineEndingsAndMarksChangeNoFinding(t *testing.T) {
+func TestLineEndingsAndByteOrderMarksChangeNoFinding(t *testing.T) {
 	enter(t, files{
 		"a.go": strings.ReplaceAll(oneCall, "\n", "\r\n"),
 		"b.go": "\ufeffpackage m\n\nfunc g() { sloppy() }",
@@ -112,7 +114,52 @@ func TestBrokenTestsStopOnlyAnAuditOfTests(t *testing.T) {
 	requireTrouble(t, audit(t, "-tests"), "x.test/gone")
 }
 
-func TestTheUsersOverlayHolds(t *testing.T) {
+func TestATestFileMayBeEmbedded(t *testing.T) {
+	embeds := func(pkg, pattern string) string {
+		return "package " + pkg + "\n\nimport _ \"embed\"\n\n//go:embed " + pattern + "\nvar _ string\n"
+	}
+	enter(t, files{
+		"a.go":                  oneCall,
+		"name.go":               embeds("m", "in_test.go"),
+		"pattern.go":            embeds("m", "out*.go"),
+		"in_test.go":            "package m\n\nvar x = y\n",
+		"out_test.go":           "package m_test\n",
+		"outer/outer.go":        embeds("outer", "inner/i_test.go"),
+		"outer/inner/i.go":      "package inner\n\nimport _ \"m/outer\"\n",
+		"outer/inner/i_test.go": "package inner\n",
+	})
+	assert.Equal(t, reports(foundInA), audit(t, "./..."))
+	assert.Equal(t, clean, audit(t, "./outer/inner"), "by a package that is only imported")
+}
+
+func TestFactsAboutGenericMethodsCrossPackages(t *testing.T) {
+	if !slices.Contains(build.Default.ReleaseTags, "go1.27") {
+		t.Skip("needs Go 1.27")
+	}
+	enter(t, files{
+		"go.mod":     "module m\n\ngo 1.27\n",
+		"a.go":       "package m\n\nimport \"m/lib\"\n\nfunc f(b *lib.Box[int]) { b.Sloppy(\"\"); b.Neat(0) }\n",
+		"lib/lib.go": "package lib\n\ntype Box[T any] struct{}\n\nfunc (*Box[T]) Neat[U any](U) {}\nfunc (*Box[T]) Plain() {}\nfunc (*Box[T]) Sloppy[U any](U) {}\n",
+	})
+	assert.Equal(t, reports("a.go:5:27: too sloppy (sloppy)"), audit(t))
+}
+
+func TestAFindingNamesTheFilesOfItsOwnCheckout(t *testing.T) {
+	for range 2 {
+		enter(t, files{"a.go": "package m\n\nimport \"m/lib\"\n\nfunc f() { lib.Sloppy() }\n", "lib/lib.go": libSource})
+		t.Setenv("GOFLAGS", "-trimpath")
+		assert.Equal(t, reports("a.go:5:12: too sloppy (sloppy)", "\tlib/lib.go:3: declared here"), auditInFull(t))
+	}
+}
+
+func TestAnOldGoCommandIsNamed(t *testing.T) {
+	assert.ErrorContains(t, goEnv{GOVERSION: "go1.25.4 X:jsonv2"}.checkAge(), "is go1.25.4, and an audit needs 1.26")
+	for _, version := range []string{"go1.26rc1", "go1.26.0", "go1.28-devel_1a2b3c", "devel"} {
+		assert.NoError(t, goEnv{GOVERSION: version}.checkAge(), version)
+	}
+}
+
+func TestTheUsersOverlayApplies(t *testing.T) {
 	enter(t, files{
 		"a.go":         "package m\n",
 		"in_test.go":   "package m\n\nfunc g() { sloppy() }\n",
@@ -164,7 +211,7 @@ func TestABrokenRuleFailsOnlyAnAuditThatUsesIt(t *testing.T) {
 	requireTrouble(t, audit(t, "-all"), "the rule fragile failed on m; -skip fragile leaves it out: panic: boom")
 }
 
-func TestWhatCannotBeAnalyzedNeverGetsACleanBill(t *testing.T) {
+func TestWhatCannotBeAnalyzedIsNeverReportedClean(t *testing.T) {
 	for name, tc := range map[string]struct {
 		files files
 		args  []string
@@ -212,12 +259,15 @@ func TestAnInterruptedAuditGivesTheCause(t *testing.T) {
 
 func TestBadFlagsAreRefused(t *testing.T) {
 	for args, cause := range map[string]string{
-		"-bogus":            "-bogus",
-		"-rules nope":       `there is no rule "nope"`,
-		"-skip sloppy":      "leaves no rule",
-		"-all -rules picky": "give only one",
-		"-json -sarif":      "give only one",
-		"-diff -json":       "give only one",
+		"-bogus":                        "-bogus",
+		"-rules nope":                   `there is no rule "nope"`,
+		"-skip sloppy":                  "leaves no rule",
+		"-all -rules picky":             "give only one",
+		"-json -sarif":                  "give only one",
+		"-baseline=":                    "the file name is empty",
+		"-write-baseline a -baseline b": "cannot be combined",
+		"-write-baseline a -fix":        "cannot be combined",
+		"-diff -json":                   "give only one",
 	} {
 		requireTrouble(t, audit(t, strings.Fields(args)...), cause)
 	}

@@ -12,7 +12,6 @@ import (
 	"io"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,10 +27,10 @@ type change struct {
 	before, after []byte
 }
 
-// repair works out the changes that the findings suggest, without making them.
-// A fix applies whole or not at all: one that overlaps an earlier one is left
-// among the unfixed, for the next run.
-func repair(found []report.Finding) (changes []change, unfixed []report.Finding, err error) {
+// planRepairs computes the changes that the findings suggest, without making
+// them. A fix is applied completely or not at all. A finding whose fix overlaps
+// an earlier one is returned in unfixed, and the next run can repair it.
+func planRepairs(found []report.Finding) (changes []change, unfixed []report.Finding, err error) {
 	edits := make(map[string][]report.Edit)
 	for _, f := range found {
 		if f.Fix == nil || slices.ContainsFunc(f.Fix.Edits, func(e report.Edit) bool { return overlaps(e, edits[e.File]) }) {
@@ -71,19 +70,20 @@ func rewrite(src []byte, edits []report.Edit) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if edits, err = strandedImports(src, out); err != nil {
+	if edits, err = unusedImports(src, out); err != nil {
 		return nil, err
 	}
 	if out, err = splice(out, edits); err != nil {
 		return nil, err
 	}
 	eol := lineEnding(src)
-	if tidy, err := gofmt(src, eol); err == nil && bytes.Equal(tidy, src) {
+	if formatted, err := gofmt(src, eol); err == nil && bytes.Equal(formatted, src) {
 		return gofmt(out, eol)
 	}
 	return out, nil
 }
 
+// splice applies edits to src, giving their text the line endings of src.
 func splice(src []byte, edits []report.Edit) ([]byte, error) {
 	slices.SortStableFunc(edits, func(a, b report.Edit) int { return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.End, b.End)) })
 	eol := lineEnding(src)
@@ -112,9 +112,9 @@ func gofmt(src []byte, eol string) ([]byte, error) {
 	return bytes.ReplaceAll(out, []byte("\n"), []byte(eol)), err
 }
 
-// strandedImports returns the edits that rid after of the imports that only
-// before has a use for.
-func strandedImports(before, after []byte) ([]report.Edit, error) {
+// unusedImports returns the edits that delete from after each import that
+// before uses and after does not.
+func unusedImports(before, after []byte) ([]report.Edit, error) {
 	fset := token.NewFileSet()
 	old, err := parser.ParseFile(fset, "", before, 0)
 	if err != nil {
@@ -146,7 +146,8 @@ func strandedImports(before, after []byte) ([]report.Edit, error) {
 	return edits, nil
 }
 
-// deletion deletes src[start:end], and its line if nothing else is on it.
+// deletion returns an edit that deletes src[start:end], and also its line if
+// nothing else is on it.
 func deletion(src []byte, start, end int) report.Edit {
 	head, tail := bytes.TrimRight(src[:start], " \t"), bytes.TrimLeft(src[end:], " \t\r")
 	if bytes.HasSuffix(head, []byte("\n")) && bytes.HasPrefix(tail, []byte("\n")) {
@@ -155,8 +156,8 @@ func deletion(src []byte, start, end int) report.Edit {
 	return report.Edit{Start: start, End: end}
 }
 
-// save makes the changes, and names each file on log.
-func save(changes []change, log io.Writer) error {
+// saveChanges makes the changes, and names each file on log.
+func saveChanges(changes []change, log io.Writer) error {
 	for _, c := range changes {
 		if err := replaceFile(c.file, c.after); err != nil {
 			return fmt.Errorf("cannot repair %s: %w", c.file, err)
@@ -164,30 +165,4 @@ func save(changes []change, log io.Writer) error {
 		fmt.Fprintf(log, "belay audit: repaired %s\n", c.file)
 	}
 	return nil
-}
-
-// replaceFile gives file new content, or leaves it whole if it cannot. It
-// follows symbolic links, keeps permissions, and refuses a read-only file.
-func replaceFile(file string, content []byte) error {
-	file, err := filepath.EvalSymlinks(file)
-	if err != nil {
-		return err
-	}
-	info, err := os.Stat(file)
-	if err != nil {
-		return err
-	}
-	if info.Mode()&0o200 == 0 {
-		return errors.New("it is read-only")
-	}
-	tmp, err := os.CreateTemp(filepath.Dir(file), ".belay-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(tmp.Name())
-	_, err = tmp.Write(content)
-	if err := errors.Join(err, tmp.Chmod(info.Mode()), tmp.Close()); err != nil {
-		return err
-	}
-	return os.Rename(tmp.Name(), file)
 }

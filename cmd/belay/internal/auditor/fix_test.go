@@ -29,7 +29,7 @@ func TestFixRepairsAndReportsWhatRemains(t *testing.T) {
 	assert.Equal(t, clean, audit(t, "-fix"))
 }
 
-func TestARepairThatDoesNotCompileIsNoCleanBill(t *testing.T) {
+func TestARepairThatDoesNotCompileIsAnError(t *testing.T) {
 	enter(t, files{"lib/lib.go": libSource}) // which has no function neat
 	requireTrouble(t, audit(t, "-fix", "./lib"), "after the repairs")
 }
@@ -96,7 +96,7 @@ func replace(t *testing.T, old, text string) report.Finding {
 	return report.Finding{Fix: &report.Fix{Edits: []report.Edit{{File: "a.go", Start: start, End: start + len(old), Text: text}}}}
 }
 
-func TestRepairsKeepTheManners(t *testing.T) {
+func TestRepairsKeepTheStyleOfTheFile(t *testing.T) {
 	for name, tc := range map[string]struct{ before, text, after string }{
 		"formatted":   {"package m\n\nfunc f() {\n\tOLD()\n}\n", "a()\nb", "package m\n\nfunc f() {\n\ta()\n\tb()\n}\n"},
 		"unformatted": {"package m\nfunc  f() {OLD()}", "a", "package m\nfunc  f() {a()}"},
@@ -105,7 +105,7 @@ func TestRepairsKeepTheManners(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			enter(t, files{"a.go": tc.before})
-			changes, unfixed, err := repair([]report.Finding{replace(t, "OLD", tc.text)})
+			changes, unfixed, err := planRepairs([]report.Finding{replace(t, "OLD", tc.text)})
 			require.NoError(t, err)
 			assert.Empty(t, unfixed)
 			assert.Equal(t, tc.after, string(changes[0].after))
@@ -113,9 +113,9 @@ func TestRepairsKeepTheManners(t *testing.T) {
 	}
 }
 
-func TestOnlyAStrandedImportIsRemoved(t *testing.T) {
+func TestOnlyAnImportThatARepairLeftUnusedIsRemoved(t *testing.T) {
 	enter(t, files{"a.go": "package m\n\nimport (\n\t_ \"embed\"\n\t\"math/rand/v2\"\n\t\"time\"\n)\n\nvar _, _ = time.Hour, rand.Int\n"})
-	changes, _, err := repair([]report.Finding{replace(t, "time.Hour", "1")})
+	changes, _, err := planRepairs([]report.Finding{replace(t, "time.Hour", "1")})
 	require.NoError(t, err)
 	assert.Equal(t, "package m\n\nimport (\n\t_ \"embed\"\n\t\"math/rand/v2\"\n)\n\nvar _, _ = 1, rand.Int\n", string(changes[0].after))
 }
@@ -123,7 +123,7 @@ func TestOnlyAStrandedImportIsRemoved(t *testing.T) {
 func TestOfOverlappingFixesOnlyTheFirstApplies(t *testing.T) {
 	enter(t, files{"a.go": "package m\n\nvar _ = 1234\n"})
 	first, second := replace(t, "123", "7"), replace(t, "34", "8")
-	changes, unfixed, err := repair([]report.Finding{first, first, second})
+	changes, unfixed, err := planRepairs([]report.Finding{first, first, second})
 	require.NoError(t, err)
 	assert.Equal(t, []report.Finding{second}, unfixed)
 	assert.Equal(t, "package m\n\nvar _ = 74\n", string(changes[0].after))
@@ -131,7 +131,7 @@ func TestOfOverlappingFixesOnlyTheFirstApplies(t *testing.T) {
 
 func TestARepairThatDoesNotParseChangesNoFile(t *testing.T) {
 	enter(t, files{"a.go": oneCall})
-	changes, _, err := repair([]report.Finding{replace(t, "sloppy", "((")})
+	changes, _, err := planRepairs([]report.Finding{replace(t, "sloppy", "((")})
 	assert.ErrorContains(t, err, "no file was changed")
 	assert.Empty(t, changes)
 }

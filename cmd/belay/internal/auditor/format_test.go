@@ -99,6 +99,6 @@ func TestProgressShowsOnlyOnALongRunAndLeavesTheLineBlank(t *testing.T) {
 		})
 		return screen.String()
 	}
-	assert.Empty(t, show(quietTime/2))
-	assert.Regexp(t, `^\rbelay audit: 2 of 5 packages, 40 imported, 1s\r {45,}\r$`, show(quietTime+frameTime/2))
+	assert.Empty(t, show(progressDelay/2))
+	assert.Regexp(t, `^\rbelay audit: 2 of 5 packages, 40 imported, 1s\r {45,}\r$`, show(progressDelay+redrawInterval/2))
 }

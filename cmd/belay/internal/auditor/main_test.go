@@ -71,8 +71,8 @@ var marker = &analysis.Analyzer{
 	FactTypes:  []analysis.Fact{new(mark)},
 	ResultType: reflect.TypeFor[func(types.Object) bool](),
 	Run: func(pass *analysis.Pass) (any, error) {
-		for _, name := range []string{"sloppy", "Sloppy"} {
-			if fn := pass.Pkg.Scope().Lookup(name); fn != nil {
+		for name, fn := range pass.TypesInfo.Defs {
+			if fn != nil && strings.EqualFold(name.Name, "sloppy") {
 				pass.ExportObjectFact(fn, new(mark))
 			}
 		}

@@ -1,7 +1,6 @@
 package auditor
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"os"
@@ -12,35 +11,35 @@ import (
 	"github.com/belay/belay/cmd/belay/internal/report"
 )
 
-// hideTests writes an overlay under which the targets have no test files, and
-// returns its name, or "" if there is none. The caller removes the file.
+// excludedFile is a Go file that no set of build tags selects.
+const excludedFile = "//go:build belay && !belay\n\npackage excluded\n"
+
+// hideTests writes an overlay in dir that excludes the test files of the
+// targets from the build. It returns the flags that make the go command use it.
 //
 // Go vet has no flag to leave tests out. It would compile them and all that they
 // import, which can be most of the work, and would fail if they do not compile.
-// Where an overlay cannot serve, [Tool.runUnit] still passes over them.
-func hideTests(ctx context.Context, targets map[string]target) (string, error) {
-	type goEnv struct{ GOFLAGS, GOMODCACHE string }
-	var env goEnv
-	_, err := runGo(ctx, &options{patterns: []string{"GOFLAGS", "GOMODCACHE"}}, []string{"env", "-json"}, func(e goEnv) { env = e })
-	if err != nil || strings.Contains(env.GOFLAGS, "-overlay") { // there can be only one
-		return "", err
+// The overlay replaces the files rather than deleting them, because any package
+// may name one in a //go:embed directive. Where an overlay is not possible,
+// [Tool.runUnit] still skips the test files.
+func hideTests(dir string, env goEnv, targets map[string]target) ([]string, error) {
+	if strings.Contains(env.GOFLAGS, "-overlay") { // the go command takes only one
+		return nil, nil
 	}
-	hidden := make(map[string]string)
+	overlay, excluded := filepath.Join(dir, "overlay.json"), filepath.Join(dir, "excluded.go")
+	replace := make(map[string]string)
 	for path, t := range targets {
-		cached := report.RelativeTo(env.GOMODCACHE, t.Dir) != t.Dir // the go command allows no overlay there
-		if cached || path == looseFiles || !t.hasCode() {
+		inModuleCache := report.RelativeTo(env.GOMODCACHE, t.Dir) != t.Dir // the go command allows no overlay there
+		if inModuleCache || path == looseFiles || !t.hasCode() {
 			continue
 		}
 		for _, name := range slices.Concat(t.TestGoFiles, t.XTestGoFiles) {
-			hidden[filepath.Join(t.Dir, name)] = ""
+			replace[filepath.Join(t.Dir, name)] = excluded
 		}
 	}
-	if len(hidden) == 0 {
-		return "", nil
-	}
-	f, err := os.CreateTemp("", "belay-audit-*.json")
+	data, err := json.Marshal(struct{ Replace map[string]string }{replace})
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	return f.Name(), errors.Join(json.NewEncoder(f).Encode(map[string]any{"Replace": hidden}), f.Close())
+	return []string{"-overlay=" + overlay}, errors.Join(os.WriteFile(excluded, []byte(excludedFile), 0o600), os.WriteFile(overlay, data, 0o600))
 }

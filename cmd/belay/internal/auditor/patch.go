@@ -12,8 +12,8 @@ import (
 // contextLines is how many unchanged lines surround a change in a patch.
 const contextLines = 3
 
-// A step keeps (' '), removes ('-') or adds ('+') a line, with its ending.
-type step struct {
+// A diffLine keeps (' '), removes ('-') or adds ('+') a line, with its ending.
+type diffLine struct {
 	op   byte
 	line string
 }
@@ -32,21 +32,21 @@ func writePatch(w io.Writer, changes []change) error {
 	return b.Flush()
 }
 
-func writeHunks(w io.Writer, steps []step) {
+func writeHunks(w io.Writer, script []diffLine) {
 	shown := func(i int) bool {
-		near := steps[max(i-contextLines, 0):min(i+contextLines+1, len(steps))]
-		return slices.ContainsFunc(near, func(s step) bool { return s.op != ' ' })
+		near := script[max(i-contextLines, 0):min(i+contextLines+1, len(script))]
+		return slices.ContainsFunc(near, func(s diffLine) bool { return s.op != ' ' })
 	}
 	oldLine, newLine := 1, 1
-	for i := 0; i < len(steps); {
+	for i := 0; i < len(script); {
 		if !shown(i) {
 			i, oldLine, newLine = i+1, oldLine+1, newLine+1
 			continue
 		}
 		var hunk strings.Builder
 		oldStart, newStart := oldLine, newLine
-		for ; i < len(steps) && shown(i); i++ {
-			s := steps[i]
+		for ; i < len(script) && shown(i); i++ {
+			s := script[i]
 			if s.op != '+' {
 				oldLine++
 			}
@@ -62,18 +62,18 @@ func writeHunks(w io.Writer, steps []step) {
 	}
 }
 
-// diff returns steps that turn a into b. At each difference it takes the fewest
+// diff returns an edit script that turns a into b. At each difference it takes the fewest
 // removals and additions after which the two agree again. That is not always
 // the shortest script, but repairs are small and local.
-func diff(a, b []string) []step {
-	var steps []step
+func diff(a, b []string) []diffLine {
+	var script []diffLine
 	take := func(op byte, lines []string) {
 		for _, line := range lines {
-			steps = append(steps, step{op, line})
+			script = append(script, diffLine{op, line})
 		}
 	}
 	for len(a) > 0 || len(b) > 0 {
-		removed, added := realign(a, b)
+		removed, added := nextMatch(a, b)
 		take('-', a[:removed])
 		take('+', b[:added])
 		if a, b = a[removed:], b[added:]; len(a) > 0 {
@@ -81,11 +81,12 @@ func diff(a, b []string) []step {
 			a, b = a[1:], b[1:]
 		}
 	}
-	return steps
+	return script
 }
 
-// realign returns the least i+j for which a[i] is b[j], or else both lengths.
-func realign(a, b []string) (i, j int) {
+// nextMatch returns the i and j with the smallest sum for which a[i] == b[j].
+// If there are none, it returns len(a) and len(b).
+func nextMatch(a, b []string) (i, j int) {
 	for sum := range len(a) + len(b) {
 		for i := max(0, sum-len(b)+1); i <= min(sum, len(a)-1); i++ {
 			if a[i] == b[sum-i] {

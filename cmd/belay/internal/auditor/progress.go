@@ -10,11 +10,12 @@ import (
 )
 
 const (
-	quietTime = time.Second // a shorter run shows no progress
-	frameTime = 200 * time.Millisecond
+	progressDelay  = time.Second // a shorter run shows no progress
+	redrawInterval = 200 * time.Millisecond
 )
 
-// A progress keeps one line of a terminal up to date, and leaves it blank.
+// A progress shows the state of an audit on one line of a terminal, and erases
+// that line when it stops.
 type progress struct {
 	text    atomic.Pointer[string]
 	stopped chan struct{}
@@ -49,16 +50,17 @@ func (p *progress) update(done, total, imports int) {
 	p.text.Store(new(fmt.Sprintf("%d of %d packages, %d imported", done, total, imports)))
 }
 
-// stop returns once the line is blank.
+// stop erases the line, and waits until that is done.
 func (p *progress) stop() {
 	close(p.stopped)
 	p.drawing.Wait()
 }
 
-// draw uses no escape sequence, as not every console knows them.
+// draw redraws the line until p stops. It uses no escape sequences, because
+// some consoles do not support them.
 func (p *progress) draw(w io.Writer) {
 	start, width := time.Now(), 0
-	for pause := quietTime; ; pause = frameTime {
+	for pause := progressDelay; ; pause = redrawInterval {
 		select {
 		case <-time.After(pause):
 			line := fmt.Sprintf("belay audit: %s, %v", *p.text.Load(), time.Since(start).Truncate(time.Second))

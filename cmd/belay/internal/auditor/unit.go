@@ -2,13 +2,11 @@ package auditor
 
 import (
 	"encoding/json"
-	"fmt"
 	"go/parser"
 	"go/token"
 	"log"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -22,20 +20,22 @@ import (
 // to run the rules. The others are analyzed only for their facts.
 const (
 	unitFlag  = "belay.unit"
-	unitLocal = "local" // those that the user may edit: see local
+	unitLocal = "local" // those that the user may edit; see isLocal
 	unitAll   = "all"
 )
 
 // A record is what the tool prints, and go vet caches, for one package.
 //
-// Go vet replays a cached record whether the package was asked for or merely
-// imported, then or now. So a record depends on neither (which is why the usual
-// output of unitchecker cannot serve: it would be empty for a package that was
-// first seen as an import). It covers the default rules or, with -all, every
-// rule, so that all choices of rules share two sets of records.
+// Go 1.26's vet replays a cached record whether the package was a target or only
+// an import, in this run or the one that cached it. So a record must be the same
+// in both cases. The usual output of unitchecker is not: it is empty for a
+// package that was first seen as an import.
+//
+// A record covers either the default rules or, with -all, every rule. Any
+// selection of rules can therefore use one of two sets of cached records.
 type record struct {
 	Package  string            // for an external test, the package under test
-	Audited  bool              // the rules ran
+	Audited  bool              // whether the rules ran
 	Findings []report.Finding  `json:",omitempty"` // file names relative to the package, if inside it
 	Failures map[string]string `json:",omitempty"` // by rule
 }
@@ -51,8 +51,8 @@ func (t Tool) runUnit(args []string) {
 	if err := json.Unmarshal(data, &cfg); err != nil {
 		log.Fatalf("reading %s: %v", path, err)
 	}
-	rec := record{Package: underTest(&cfg)}
-	rec.Audited = rec.Package == looseFiles || local(&cfg) || slices.Contains(args, "-"+unitFlag+"="+unitAll)
+	rec := record{Package: packageUnderTest(&cfg)}
+	rec.Audited = rec.Package == looseFiles || isLocal(&cfg) || slices.Contains(args, "-"+unitFlag+"="+unitAll)
 	if !slices.Contains(args, "-tests") {
 		cfg.GoFiles = slices.DeleteFunc(cfg.GoFiles, isTest)
 	}
@@ -63,7 +63,7 @@ func (t Tool) runUnit(args []string) {
 		os.Exit(0)
 	}
 
-	cfg.VetxOnly = false // or unitchecker would keep its errors to itself
+	cfg.VetxOnly = false // otherwise unitchecker would not print its errors
 	if data, err = json.Marshal(cfg); err == nil {
 		err = os.WriteFile(path, data, 0o600) // go vet wrote it for this process alone
 	}
@@ -77,10 +77,10 @@ func (t Tool) runUnit(args []string) {
 	unitchecker.Run(path, []*analysis.Analyzer{recorder(rules, cfg.Dir, &rec)})
 }
 
-// underTest returns the import path of a package or, for an external test, of
+// packageUnderTest returns the import path of a package or, for an external test, of
 // the package that it tests. The path alone cannot tell them apart, since a
 // directory's name may end in _test too.
-func underTest(cfg *unitchecker.Config) string {
+func packageUnderTest(cfg *unitchecker.Config) string {
 	path, suffixed := strings.CutSuffix(cfg.ImportPath, "_test")
 	if !suffixed {
 		return path
@@ -94,11 +94,13 @@ func underTest(cfg *unitchecker.Config) string {
 	return path
 }
 
-// local reports whether a package is the user's own, not one of the standard
-// library, the module cache or a vendor directory. Being in a main module would
-// be the plainer test, but is no part of the cache's key: one directory can be
-// a main module now and another module's replacement later.
-func local(cfg *unitchecker.Config) bool {
+// isLocal reports whether a package is the user's own, rather than part of the
+// standard library, the module cache or a vendor directory.
+//
+// Asking whether it is in a main module would be simpler, but the answer is not
+// part of the cache key: one directory can be a main module in one run, and the
+// replacement of a dependency in the next.
+func isLocal(cfg *unitchecker.Config) bool {
 	module := cfg.Module
 	if module == nil { // Go 1.26 sends only these two fields, and Go 1.27 sends neither
 		module = &analysis.Module{Path: cfg.ModulePath, Version: cfg.ModuleVersion} //nolint:staticcheck // needed for Go 1.26
@@ -111,8 +113,8 @@ func local(cfg *unitchecker.Config) bool {
 	return module.Version == "" || !fetched
 }
 
-// skipUnit leaves the files that go vet expects of a package, for one that has
-// only tests. Nothing that is analyzed imports it.
+// skipUnit writes the output files that go vet expects, for a package that has
+// only test files. Its facts can be empty, since no analyzed package imports it.
 func skipUnit(cfg *unitchecker.Config, rec *record) error {
 	data, err := json.Marshal(rec)
 	if err != nil {
@@ -122,74 +124,4 @@ func skipUnit(cfg *unitchecker.Config, rec *record) error {
 		return err
 	}
 	return os.WriteFile(cfg.Stdout, data, 0o600)
-}
-
-// An outcome is what one rule made of one package.
-type outcome struct {
-	rule    string
-	found   []analysis.Diagnostic
-	failure error
-}
-
-// recorder returns an analyzer that completes rec and prints it.
-func recorder(rules []*analysis.Analyzer, dir string, rec *record) *analysis.Analyzer {
-	root := &analysis.Analyzer{Name: "belay", Doc: "print the record of a package"}
-	var outcomes []*outcome
-	for _, a := range rules {
-		if rec.Audited || len(a.FactTypes) > 0 {
-			o := &outcome{rule: a.Name}
-			outcomes = append(outcomes, o)
-			root.Requires = append(root.Requires, capture(a, o))
-		} else {
-			root.Requires = append(root.Requires, factSources(a.Requires)...)
-		}
-	}
-	root.Run = func(pass *analysis.Pass) (any, error) {
-		rec.Failures = make(map[string]string)
-		for _, o := range outcomes {
-			if o.failure != nil {
-				rec.Failures[o.rule] = o.failure.Error()
-			}
-			for _, d := range o.found {
-				f := newFinding(pass.Fset, o.rule, d)
-				f.MapFiles(func(file string) string { return report.RelativeTo(dir, file) })
-				rec.Findings = append(rec.Findings, f)
-			}
-		}
-		return nil, json.NewEncoder(os.Stdout).Encode(rec)
-	}
-	return root
-}
-
-// capture returns a copy of a that leaves its findings and any failure in o,
-// so that a broken rule harms only an audit that asks for it.
-func capture(a *analysis.Analyzer, o *outcome) *analysis.Analyzer {
-	captured := *a
-	captured.ResultType = nil
-	captured.Run = func(pass *analysis.Pass) (any, error) {
-		defer func() {
-			if v := recover(); v != nil {
-				o.failure = fmt.Errorf("panic: %v\n\n%s", v, debug.Stack())
-			}
-		}()
-		inner := *pass
-		inner.Report = func(d analysis.Diagnostic) { o.found = append(o.found, d) }
-		_, o.failure = a.Run(&inner)
-		return nil, nil
-	}
-	return &captured
-}
-
-// factSources returns those of analyzers, and of all that they require, that
-// export facts.
-func factSources(analyzers []*analysis.Analyzer) []*analysis.Analyzer {
-	var sources []*analysis.Analyzer
-	for _, a := range analyzers {
-		if len(a.FactTypes) > 0 {
-			sources = append(sources, a)
-		} else {
-			sources = append(sources, factSources(a.Requires)...)
-		}
-	}
-	return sources
 }

@@ -14,6 +14,8 @@ import (
 
 	"golang.org/x/tools/go/analysis"
 	"golang.org/x/tools/go/analysis/unitchecker"
+
+	"github.com/belay/belay/cmd/belay/internal/gotool"
 )
 
 // CalledByVet reports whether args, the command line after the program's name,
@@ -27,19 +29,24 @@ func CalledByVet(args []string) bool {
 		strings.HasSuffix(last, ".cfg") && (len(args) == 1 || strings.HasPrefix(first, "-"))
 }
 
-// Vet serves go vet, as os.Args asks, and exits.
+// Vet acts as the tool of go vet, with the arguments in os.Args, and exits.
 func (t Tool) Vet() {
 	log.SetFlags(0)
 	log.SetPrefix("belay: ")
 	args := os.Args[1:]
 	if args[0] == "-V=full" {
+		// Go vet sets GOVERSION for its tool. This is the one call that it makes
+		// only once and whose standard error it shows.
+		if err := gotool.CheckVersion(os.Getenv("GOVERSION")); err != nil {
+			log.Fatal(err)
+		}
 		if err := printBuildID(); err != nil {
 			log.Fatal(err)
 		}
 		os.Exit(0)
 	}
 	if os.Getenv("GOGC") == "" {
-		// The process is brief, and nearly all that it allocates stays in use.
+		// The process is short-lived, and nearly all that it allocates stays in use.
 		debug.SetGCPercent(400)
 	}
 	tests := flag.Bool("tests", false, "audit test files too")
@@ -48,8 +55,8 @@ func (t Tool) Vet() {
 		t.runUnit(args)
 	}
 
-	// To unitchecker, -all means nothing and every analyzer is on. A flag that
-	// the user gave comes later than these, and so wins.
+	// Unitchecker ignores -all and enables every analyzer, so turn the optional
+	// ones off. The user's own flags come after these, and so override them.
 	all := slices.ContainsFunc(args, func(arg string) bool {
 		name := strings.TrimLeft(arg, "-")
 		return name == "all" || name == "all=true"
@@ -64,8 +71,8 @@ func (t Tool) Vet() {
 	unitchecker.Main(analyzers...)
 }
 
-// forVet returns a copy of a that passes over test files unless *tests is set,
-// and names itself in its messages, as go vet does not.
+// forVet returns a copy of a that skips test files unless *tests is set. It adds
+// the name of the rule to each message, because go vet does not print it.
 func forVet(a *analysis.Analyzer, tests *bool) *analysis.Analyzer {
 	named := *a
 	named.Run = func(pass *analysis.Pass) (any, error) {

@@ -32,6 +32,15 @@ func TestGoVetRunsTheRulesThatAnAuditWould(t *testing.T) {
 	}
 }
 
+func TestTheToolRefusesALaterGoCommand(t *testing.T) {
+	self, err := os.Executable()
+	require.NoError(t, err)
+	t.Setenv("GOVERSION", "go1.999.0")
+	out, err := exec.CommandContext(t.Context(), self, "-V=full").CombinedOutput()
+	assert.Error(t, err)
+	assert.Contains(t, string(out), "GOTOOLCHAIN=go1.999.0 go install")
+}
+
 func TestOnlyGoVetsCommandLinesAreTakenForIts(t *testing.T) {
 	for args, want := range map[string]bool{
 		"": false, "-V=full": true, "-flags": true, "vet.cfg": true, "-json vet.cfg": true,

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"bytes"
 	"go/ast"
 	"go/parser"
 	"go/token"
@@ -25,8 +24,9 @@ type source struct {
 func (s sources) get(name string) *source {
 	if s[name] == nil {
 		data, _ := os.ReadFile(name)
-		src := &source{lines: strings.Split(string(data), "\n"), fset: token.NewFileSet()}
-		src.syntax, _ = parser.ParseFile(src.fset, name, bytes.NewReader(data), parser.ParseComments|parser.SkipObjectResolution)
+		text := strings.ReplaceAll(string(data), "\r\n", "\n")
+		src := &source{lines: strings.Split(text, "\n"), fset: token.NewFileSet()}
+		src.syntax, _ = parser.ParseFile(src.fset, name, text, parser.ParseComments|parser.SkipObjectResolution)
 		s[name] = src
 	}
 	return s[name]
@@ -73,7 +73,7 @@ func (s *source) code(n int) string {
 			}
 		}
 	}
-	return strings.Join(strings.Fields(strings.TrimPrefix(string(text), byteOrderMark)), " ")
+	return strings.Join(strings.Fields(strings.TrimPrefix(strings.ToValidUTF8(string(text), "\ufffd"), byteOrderMark)), " ")
 }
 
 // function returns the name of the function declared around line n, such as
