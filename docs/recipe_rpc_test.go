@@ -34,7 +34,7 @@ type client struct {
 func newClient(ctx context.Context, conn net.Conn) *client {
 	c := &client{w: stream.NewWriter(conn)}
 	c.receiver = future.Go(ctx, future.Void(func(ctx context.Context) error {
-		r := stream.NewReader(conn)
+		r := stream.NewReader(conn, stream.RequireNewline())
 		defer r.Close()
 		for {
 			var m message
@@ -74,7 +74,7 @@ func (c *client) Close() error {
 
 // shout answers each message in capitals, longer ones later, until conn ends.
 func shout(ctx context.Context, conn net.Conn) {
-	r, w := stream.NewReader(conn), stream.NewWriter(conn)
+	r, w := stream.NewReader(conn, stream.RequireNewline()), stream.NewWriter(conn)
 	defer r.Close()
 	defer w.Close()
 	_ = future.Run(ctx, func(ctx context.Context, s *future.Scope) error {

@@ -27,7 +27,7 @@ func Copy(ctx context.Context, w *Writer, r *Reader) (int64, error) {
 	}
 	var copied int64
 	for {
-		piece, err := r.next(ctx, peek)
+		piece, err := r.next(ctx, skipNothing, peek)
 		if err != nil {
 			return copied, err
 		}

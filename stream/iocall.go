@@ -1,16 +1,15 @@
 package stream
 
 import (
-	"errors"
+	"context"
 	"io"
-	"io/fs"
-	"net"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/belay/belay/internal/await"
 	"github.com/belay/belay/internal/task"
+	"github.com/belay/belay/stream/internal/ioerr"
 )
 
 // stuckAfter is how long Close waits for calls that it cannot interrupt.
@@ -34,7 +33,8 @@ type ioCall struct {
 	interrupted bool
 	changed     await.Signal
 
-	closeErr  error // fixed once closeDone is set
+	hurried   await.Latch // somebody who closes has no time left to wait
+	closeErr  error       // fixed once closeDone is set
 	closeDone await.Latch
 }
 
@@ -84,6 +84,13 @@ func (c *ioCall) returned() {
 // close ends the pending call and closes c.closer. The first caller passes the
 // outcome through finish, without c.mu, and every caller returns what that gave.
 func (c *ioCall) close(finish func(error) error) error {
+	c.hurried.Set()
+	return c.shutdown(context.Background(), finish)
+}
+
+// shutdown is like close, but does not give up while ctx is live, unless another
+// caller does.
+func (c *ioCall) shutdown(ctx context.Context, finish func(error) error) error {
 	c.mu.Lock()
 	first := !c.closed.Swap(true)
 	c.interrupt()
@@ -95,36 +102,47 @@ func (c *ioCall) close(finish func(error) error) error {
 	c.mu.Unlock()
 
 	if first {
-		c.closeErr = finish(c.closeAndWait(returned))
+		c.closeErr = finish(c.closeAndWait(ctx, returned))
 		c.closeDone.Set()
 	}
-	<-c.closeDone.Chan()
+	if !c.closeDone.IsSet() && await.Wait(ctx, c.closeDone.Chan()) != nil {
+		c.hurried.Set()
+		<-c.closeDone.Chan()
+	}
 	return c.closeErr
 }
 
 // closeAndWait closes in a goroutine, because Close can block too: that of an
 // HTTP/1 request body waits for the pending Read.
-func (c *ioCall) closeAndWait(returned <-chan struct{}) (err error) {
+func (c *ioCall) closeAndWait(ctx context.Context, returned <-chan struct{}) (err error) {
 	var closed chan error
 	if c.closer != nil {
 		result := make(chan error, 1)
 		report := func(err error) { result <- err }
-		go guardCall(func() { report(unlessClosed(c.closer.Close())) }, report)
+		go guardCall(func() { report(ioerr.IgnoreClosed(c.closer.Close())) }, report)
 		closed = result
 	}
 	limit := time.NewTimer(stuckAfter)
 	defer limit.Stop()
+	var hurried, canceled <-chan struct{} // nil until the limit has passed
 	for closed != nil || returned != nil {
+		await.Parking(ctx)
 		select {
 		case err = <-closed:
 			closed = nil
+			continue
 		case <-returned:
 			returned = c.whilePending()
+			continue
 		case <-limit.C:
-			if len(closed) == 0 && closed != nil || c.whilePending() != nil {
-				return joinErrs(ErrStuck, err)
-			}
-			// The whole process was held up, and the calls were not.
+			hurried, canceled = c.hurried.Chan(), ctx.Done()
+			continue
+		case <-hurried:
+		case <-canceled:
+		}
+		// If the whole process was held up, the calls may have returned too.
+		if len(closed) == 0 && closed != nil || c.whilePending() != nil {
+			return ioerr.Join(ErrStuck, err)
 		}
 	}
 	return err
@@ -138,24 +156,4 @@ func (c *ioCall) whilePending() <-chan struct{} {
 		return nil
 	}
 	return c.changed.Chan()
-}
-
-// unlessClosed drops the complaint of something that was closed twice, as is a
-// connection with both a Reader and a Writer.
-func unlessClosed(err error) error {
-	if errors.Is(err, net.ErrClosed) || errors.Is(err, fs.ErrClosed) || errors.Is(err, io.ErrClosedPipe) {
-		return nil
-	}
-	return err
-}
-
-// joinErrs is [errors.Join], but leaves a lone error as it is.
-func joinErrs(a, b error) error {
-	switch {
-	case a == nil:
-		return b
-	case b == nil:
-		return a
-	}
-	return errors.Join(a, b)
 }

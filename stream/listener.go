@@ -2,11 +2,12 @@ package stream
 
 import (
 	"context"
-	"errors"
 	"net"
+	"syscall"
 
 	"github.com/belay/belay/internal/arg"
 	"github.com/belay/belay/internal/await"
+	"github.com/belay/belay/stream/internal/ioerr"
 )
 
 // A Listener accepts connections under a context, from any [net.Listener]. It
@@ -19,7 +20,13 @@ type Listener struct {
 	// Guarded by call.mu.
 	held  *accepted // the result that nobody has taken yet
 	ended bool      // a caller has been told that inner is closed
+
+	lastErr  error // of the last result that was taken
+	failures int   // errors in a row that nothing suggests will pass
 }
+
+// maxAcceptFailures is how many errors in a row show that a listener has ended.
+const maxAcceptFailures = 100
 
 type accepted struct {
 	conn net.Conn
@@ -54,13 +61,30 @@ func (l *Listener) Poll() (net.Conn, <-chan struct{}, error) {
 	case c.closed.Load():
 		return nil, nil, ErrClosed
 	case held != nil:
-		l.held, l.ended = nil, errors.Is(held.err, net.ErrClosed)
+		l.held = nil
+		l.recordResult(held.err)
 		return held.conn, nil, held.err
 	case !c.pending:
 		c.pending = true
 		go guardCall(func() { l.finish(l.inner.Accept()) }, func(err error) { l.finish(nil, err) })
 	}
 	return nil, c.changed.Chan(), nil
+}
+
+// recordResult decides whether l is exhausted, given the error that a caller is
+// about to get. It needs call.mu.
+//
+// A listener from outside package net may report its end with any error, and may
+// also report the failure of a single connection with any error. Only repetition
+// tells them apart.
+func (l *Listener) recordResult(err error) {
+	if _, isErrno := await.AsType[syscall.Errno](err); err == nil || isErrno || ioerr.IsLiftableDeadline(err, l.lastErr) {
+		l.failures = 0
+	} else {
+		l.failures++
+	}
+	l.lastErr = err
+	l.ended = l.failures >= maxAcceptFailures || await.Is(err, net.ErrClosed)
 }
 
 // finish ends the pending Accept, on its goroutine.
@@ -78,8 +102,11 @@ func (l *Listener) finish(conn net.Conn, err error) {
 	c.mu.Unlock()
 }
 
-// Exhausted tells whether l has nothing new to give: it is closed, or has reported
-// that the underlying listener is.
+// Exhausted reports whether l has nothing new to return, so that sel.Loop drops its
+// case. That is so after Close, after the underlying listener has returned
+// [net.ErrClosed], and after it has failed 100 times in a row. Errors that can pass
+// do not count: those of a system call, such as too many open files, and a deadline
+// that the caller can lift, as described at [Reader.Lines].
 func (l *Listener) Exhausted() bool {
 	l.call.mu.Lock()
 	defer l.call.mu.Unlock()
@@ -101,7 +128,7 @@ func (l *Listener) Close() error {
 		l.held = nil
 		l.call.mu.Unlock()
 		if held != nil && held.err == nil && held.conn != nil {
-			err = joinErrs(err, unlessClosed(held.conn.Close()))
+			err = ioerr.Join(err, ioerr.IgnoreClosed(held.conn.Close()))
 		}
 		return err
 	})

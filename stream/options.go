@@ -39,9 +39,10 @@ func MaxSize(n int) Option {
 // input and output, and for anything else that is only borrowed.
 func KeepOpen() Option { return func(o *options) { o.keepOpen = true } }
 
-// RequireNewline makes a last line without LF a message cut short, which gives
-// [io.ErrUnexpectedEOF]. Use it for a peer that may vanish in mid-line. A
-// [Writer] ignores it.
+// RequireNewline makes a [Reader] treat a last line without LF, or a last JSON
+// number with nothing after it, as a message that was cut short: the read returns
+// [io.ErrUnexpectedEOF]. Use it for every connection, since one that breaks in the
+// middle of a line can look like one that ended normally. A [Writer] ignores it.
 func RequireNewline() Option { return func(o *options) { o.requireNewline = true } }
 
 func newOptions(call string, opts []Option) options {

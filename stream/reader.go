@@ -24,18 +24,37 @@ import (
 // [io.ErrUnexpectedEOF] within one, whose bytes stay in [Reader.Buffered].
 //
 // The call after an error asks the source again. So a timeout of the source's own
-// passes through and loses nothing, and a growing file yields more. But a source
-// that fails and then only reports its end, as a reset connection does, keeps
-// giving that failure: a broken stream never looks complete.
+// loses nothing, and a growing file yields more. If a source fails and from then
+// on reports only its end, as a reset connection does, the Reader keeps returning
+// the failure.
+//
+// A broken connection can still look complete. The system reports a reset once, so
+// if a write gets that error, the Reader sees an ordinary end. So it does when the
+// peer dies. Use [RequireNewline] for lines from a connection, so that part of a
+// line is never taken for a whole one.
+//
+// # Bad messages
+//
+// After ReadLine, ReadFrame, ReadUntil or ReadJSON has returned [ErrTooLong], the
+// next call of any of those methods or of ReadToken skips that message, without
+// storing it, and reads what follows. The exception is that ReadLine does not skip
+// a JSON value: see [Reader.ReadJSON].
+//
+// Until then, Read, ReadFull, Peek, ReadAll and [Copy] return the bytes of the
+// message, so it can be read in pieces. What they leave of a line or a frame is
+// still skipped. Once they have consumed part of any other message, nothing more
+// of it is skipped.
 type Reader struct {
 	// These belong to the call being served.
-	buf     byteBuffer
-	marks   readMarks
-	err     error // the source's, to follow the bytes in buf
-	failure error // the source's last, unless bytes have come since
-	offered int   // the size of the last read
-	flowing bool  // the last read suggests that more is waiting
-	started bool  // a call was started, and its result is not yet collected
+	buf      byteBuffer
+	marks    readMarks
+	err      error // the source's, to follow the bytes in buf
+	failure  error // the source's last, unless bytes have come since
+	timeout  error // the source's last of any kind, unless bytes have come since
+	liftable bool  // that error was a deadline that the user can lift
+	offered  int   // the size of the last read
+	flowing  bool  // the last read suggests that more is waiting
+	started  bool  // a call was started, and its result is not yet collected
 
 	opts options
 	src  readSource
@@ -49,6 +68,7 @@ type Reader struct {
 func NewReader(src io.Reader, opts ...Option) *Reader {
 	arg.NotNil("stream.NewReader", "src", src == nil)
 	r := &Reader{opts: newOptions("stream.NewReader", opts)}
+	r.marks = readMarks{atStart: true, set: true}
 	r.src, r.call.interrupter = newReadSource(src)
 	r.call.closer = r.opts.closer(src)
 	return r
@@ -61,7 +81,7 @@ func NewReader(src io.Reader, opts ...Option) *Reader {
 //
 // A canceled Read consumes nothing, and p is not touched after it returns.
 func (r *Reader) Read(ctx context.Context, p []byte) (int, error) {
-	data, err := r.next(ctx, func(data []byte) ([]byte, error) {
+	data, err := r.next(ctx, skipNothing, func(data []byte) ([]byte, error) {
 		if len(data) == 0 && len(p) > 0 {
 			return nil, errNeedMore
 		}
@@ -93,7 +113,7 @@ func (r *Reader) ReadFull(ctx context.Context, p []byte) error {
 // Peek never consumes anything.
 func (r *Reader) Peek(ctx context.Context, n int) ([]byte, error) {
 	arg.NotNegative("stream.Reader.Peek", "n", n)
-	return r.next(ctx, func(data []byte) ([]byte, error) {
+	return r.next(ctx, skipNothing, func(data []byte) ([]byte, error) {
 		switch {
 		case n > r.opts.maxSize:
 			return nil, r.opts.tooLong()
@@ -111,7 +131,7 @@ func (r *Reader) Peek(ctx context.Context, n int) ([]byte, error) {
 //
 // A ReadAll that is canceled, or fails, consumes nothing.
 func (r *Reader) ReadAll(ctx context.Context) ([]byte, error) {
-	return r.next(ctx, func(data []byte) ([]byte, error) {
+	return r.next(ctx, skipNothing, func(data []byte) ([]byte, error) {
 		switch {
 		case len(data) > r.opts.maxSize:
 			return nil, r.opts.tooLong()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
 	"runtime"
 	"strings"
 	"sync"
@@ -243,7 +244,7 @@ func TestLinesLeaveInTheReaderWhatWasNotPulled(t *testing.T) {
 }
 
 func TestLinesAndFramesEndOnlyOnALastingError(t *testing.T) {
-	ctx, timeout := t.Context(), context.DeadlineExceeded
+	ctx, timeout := t.Context(), os.ErrDeadlineExceeded
 	lines := readerOf(t, readScript("12345\na", timeout, "\nb", errReadBroken, "\n"), stream.MaxSize(4)).Lines()
 	defer lines.Close()
 	var got []any

@@ -19,7 +19,7 @@ import (
 // A read that times out in mid-line loses nothing.
 func ExampleReader() {
 	conn, peer := net.Pipe()
-	r := stream.NewReader(conn)
+	r := stream.NewReader(conn, stream.RequireNewline())
 	defer r.Close()
 
 	rest := make(chan string)
@@ -89,6 +89,25 @@ func ExampleMaxSize() {
 	// last
 }
 
+// A connection that breaks in the middle of a line can look like one that ended.
+// Without RequireNewline, the second read would return "pay 10".
+func ExampleRequireNewline() {
+	conn, peer := net.Pipe()
+	r := stream.NewReader(conn, stream.RequireNewline())
+	defer r.Close()
+	go func() {
+		_, _ = io.WriteString(peer, "hello\npay 10") // of "pay 1000\n"
+		peer.Close()
+	}()
+	for range 2 {
+		line, err := r.ReadLine(context.Background())
+		fmt.Printf("%q %v\n", line, err)
+	}
+	// Output:
+	// "hello" <nil>
+	// "" unexpected EOF
+}
+
 func ExampleReader_ReadJSON() {
 	r := stream.NewReader(strings.NewReader(`{"ID": 1} {"ID": 2} {"ID"`))
 	defer r.Close()
@@ -152,7 +171,7 @@ func ExampleReader_Lines() {
 func ExampleReader_Detach() {
 	conn := strings.NewReader("UPGRADE\nraw bytes")
 	ctx := context.Background()
-	r := stream.NewReader(conn)
+	r := stream.NewReader(conn, stream.RequireNewline())
 	defer r.Close()
 	if _, err := r.ReadLine(ctx); err != nil {
 		fmt.Println(err)

@@ -17,6 +17,7 @@ import (
 	"os"
 
 	"github.com/belay/belay/internal/await"
+	"github.com/belay/belay/stream/internal/ioerr"
 )
 
 const (
@@ -43,18 +44,20 @@ type readResult struct {
 }
 
 // next is an await point that waits until parse has a result.
-func (r *Reader) next(ctx context.Context, parse parser) ([]byte, error) {
-	return await.Next(ctx, func() ([]byte, <-chan struct{}, error) { return r.poll(parse) })
+func (r *Reader) next(ctx context.Context, skip rejection, parse parser) ([]byte, error) {
+	return await.Next(ctx, func() ([]byte, <-chan struct{}, error) { return r.poll(skip, parse) })
 }
 
 // poll returns the result of parse, or a channel to wait on.
-func (r *Reader) poll(parse parser) ([]byte, <-chan struct{}, error) {
+func (r *Reader) poll(skip rejection, parse parser) ([]byte, <-chan struct{}, error) {
 	for range readsPerPoll {
 		if r.call.closed.Load() {
 			return nil, nil, ErrClosed
 		}
-		if message, err := parse(r.buf.bytes()); err != errNeedMore { //nolint:errorlint // never wrapped
-			return message, nil, err
+		if m := &r.marks.rejected; m.reason&skip == 0 && !m.skipping || r.skipRejected() {
+			if message, err := parse(r.buf.bytes()); err != errNeedMore { //nolint:errorlint // never wrapped
+				return message, nil, err
+			}
 		}
 		if r.err != nil {
 			return nil, nil, r.report()
@@ -69,10 +72,11 @@ func (r *Reader) poll(parse parser) ([]byte, <-chan struct{}, error) {
 // report hands over the source's error, to a parser that needed more.
 func (r *Reader) report() error {
 	err := r.err
-	if !errors.Is(err, errBadCount) { // after that, the place in the stream is unknown
+	if !await.Is(err, ioerr.ErrBadCount) { // after that, the place in the stream is unknown
 		r.err = nil
 	}
-	midSkip := r.marks.skipFrame > 0 || r.marks.skipLine && r.opts.requireNewline
+	m := &r.marks.rejected
+	midSkip := m.skipping || m.reason == longFrame || m.reason == longLine && r.opts.requireNewline
 	if err == io.EOF && (r.buf.len() > 0 || midSkip) {
 		return io.ErrUnexpectedEOF
 	}
@@ -153,7 +157,7 @@ func (r *Reader) start(room []byte) <-chan struct{} {
 
 // finish ends the pending call, on its goroutine.
 func (r *Reader) finish(n int, err error) {
-	expired := err != nil && errors.Is(err, os.ErrDeadlineExceeded)
+	expired := await.Is(err, os.ErrDeadlineExceeded)
 	c := &r.call
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -192,7 +196,7 @@ func (r *Reader) collectLocked() {
 func (r *Reader) record(n int, err error) {
 	if n > 0 {
 		r.buf.end += n
-		r.failure = nil
+		r.failure, r.timeout = nil, nil
 		// A large read of a socket costs nothing if it finds no input.
 		r.flowing = n == r.offered || r.src.socket != nil && n >= quietRead
 	}
@@ -200,8 +204,10 @@ func (r *Reader) record(n int, err error) {
 	case err == nil:
 	case err == io.EOF && r.failure != nil:
 		err = r.failure
-	case err != io.EOF && err != io.ErrNoProgress && !isReadTimeout(err):
+	case err != io.EOF && err != io.ErrNoProgress && !ioerr.IsTimeout(err):
 		r.failure = err
 	}
-	r.err = err
+	if r.err = err; err != nil {
+		r.liftable, r.timeout = ioerr.IsLiftableDeadline(err, r.timeout), err
+	}
 }

@@ -18,21 +18,16 @@ const frameHeader = 4
 //
 // A canceled ReadFrame consumes nothing, not even the length.
 func (r *Reader) ReadFrame(ctx context.Context) ([]byte, error) {
-	return r.next(ctx, r.parseFrame)
+	return r.next(ctx, skipTooLong, r.parseFrame)
 }
 
 func (r *Reader) parseFrame(data []byte) ([]byte, error) {
-	if skip := r.marks.skipFrame; skip > 0 {
-		r.take(int(min(skip, int64(len(data)))))
-		data = r.buf.bytes()
-	}
 	if len(data) < frameHeader {
 		return nil, errNeedMore
 	}
 	switch size := int64(binary.BigEndian.Uint32(data)); {
 	case size > int64(r.opts.maxSize):
-		r.marks.skipFrame, r.marks.set = frameHeader+size, true
-		return nil, r.opts.tooLong()
+		return nil, r.rejectTooLong(rejectedMessage{reason: longFrame, remaining: frameHeader + size})
 	case size > int64(len(data)-frameHeader):
 		return nil, errNeedMore
 	default:

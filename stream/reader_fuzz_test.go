@@ -87,22 +87,30 @@ func FuzzReadTokenAgainstScanner(f *testing.F) {
 	})
 }
 
+// jsonErrorKind describes err without the text of a syntax error, which differs
+// between Decoder and Unmarshal, and between versions of Go.
+func jsonErrorKind(err error) string {
+	if _, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return "syntax error"
+	}
+	return fmt.Sprint(err)
+}
+
 func FuzzReadJSONAgainstDecoder(f *testing.F) {
 	readSeeds(f, "", " \r\n\t", `{"a":[1,2.50,-0e+1,1E-2,{"b":null}],"":{}} [] "\u00e9\n\\\"" true false`, `01 1.5.2`, `12[1]"a""b"0`,
 		`{"a" 1}`, `{"a":1,}`, `[1,]`, `[1}`, `{1}`, `]`, `"\x"`, `"\u12g4"`, "\"\n\"", `trUe`, `-`, `-a`, `1.`, `1.e`, `1e`, `1e+`, `1e+-`,
-		`[1`, `{"a`, `nul`, "\xef\xbb\xbf{}", `1 , 2`, `1e1e1`, `[0 0]`)
+		`[1`, `{"a`, `nul`, "\ufeff{}", "\ufeff", "\xef\xbb", "\ufeff\ufeff1", " \ufeff1", `1 , 2`, `1e1e1`, `[0 0]`)
 	f.Fuzz(func(t *testing.T, input []byte, seed uint64) {
 		var want []string
 		var raw json.RawMessage
-		decoder := json.NewDecoder(bytes.NewReader(input))
+		decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(input, []byte("\ufeff"))))
 		wantErr := decoder.Decode(&raw)
 		for ; wantErr == nil; wantErr = decoder.Decode(&raw) {
 			want = append(want, string(raw))
 		}
 		got, err := readFuzzed(t, input, seed, readJSON)
 		require.Equal(t, want, got)
-		require.IsType(t, wantErr, err) //nolint:testifylint // the two must be of one type
-		require.EqualError(t, err, wantErr.Error())
+		require.Equal(t, jsonErrorKind(wantErr), jsonErrorKind(err))
 	})
 }
 
@@ -139,7 +147,7 @@ func TestReadJSONAgreesWithDecoderOnEveryShortInput(t *testing.T) {
 		wantErr := json.NewDecoder(strings.NewReader(input)).Decode(&want)
 		r := stream.NewReader(strings.NewReader(input), stream.BufferSize(1))
 		defer r.Close()
-		if got, err := readJSON(t.Context(), r); got != string(want) || fmt.Sprint(err) != fmt.Sprint(wantErr) {
+		if got, err := readJSON(t.Context(), r); got != string(want) || jsonErrorKind(err) != jsonErrorKind(wantErr) {
 			t.Fatalf("%q gives %q and %v, not %q and %v", input, got, err, want, wantErr)
 		}
 		if len(input) < longest {

@@ -62,7 +62,7 @@ func TestIdleSocketReaderHoldsNoBuffer(t *testing.T) {
 	if r.src.socket == nil {
 		t.Skip("sockets take the general path on this system")
 	}
-	_, wait, _ := r.poll(r.parseLine)
+	_, wait, _ := r.poll(skipBeforeLine, r.parseLine)
 	require.NotNil(t, wait)
 	require.Empty(t, r.buf.mem)
 }

@@ -5,57 +5,75 @@ import (
 	"encoding/json"
 	"io"
 	"reflect"
+
+	"github.com/belay/belay/internal/await"
 )
 
 // ReadJSON decodes the next JSON value into v, as a [json.Decoder] would. Values
-// may be separated by any white space. A bare number is complete only once a byte
-// or the end of the source follows it.
+// may be separated by any white space, and a UTF-8 byte order mark at the start of
+// the source is skipped. A bare number is complete only once another byte follows
+// it or, without [RequireNewline], the source ends.
 //
-// A value that does not fit v is consumed, and gives the error of
-// [json.Unmarshal]. Malformed input gives a [*json.SyntaxError] at the first bad
-// byte, and a value longer than [MaxSize] gives [ErrTooLong]. Those two consume
-// only the white space before the value, so with one value to a line,
-// [Reader.ReadLine] gets past it.
+// A value that does not fit v is consumed, and ReadJSON returns the error of
+// [json.Unmarshal]. For a value longer than [MaxSize] it returns [ErrTooLong], and
+// the next ReadJSON skips that value. For malformed input it returns a
+// [*json.SyntaxError] as soon as the first bad byte arrives, and the next ReadJSON
+// skips the rest of the line on which the value began.
+//
+// Those two errors consume only the white space before the value. So with one value
+// to a line, a call of [Reader.ReadLine] also gets past the bad line, and no other:
+// it returns that line, or ErrTooLong if the line is too long.
 //
 // # Cancel safety
 //
 // A canceled ReadJSON consumes no part of a value, and leaves v alone.
 func (r *Reader) ReadJSON(ctx context.Context, v any) error {
-	value, err := r.next(ctx, func(data []byte) ([]byte, error) {
-		if target := reflect.ValueOf(v); target.Kind() != reflect.Pointer || target.IsNil() {
-			return nil, &json.InvalidUnmarshalError{Type: reflect.TypeOf(v)}
+	if target := reflect.ValueOf(v); target.Kind() != reflect.Pointer || target.IsNil() {
+		if err := await.Check(ctx); err != nil {
+			return err
 		}
-		return r.parseJSON(data)
-	})
+		return &json.InvalidUnmarshalError{Type: reflect.TypeOf(v)}
+	}
+	value, err := r.next(ctx, skipAll, r.parseJSON)
 	if err != nil {
 		return err
 	}
 	return json.Unmarshal(value, v)
 }
 
+const byteOrderMark = "\ufeff"
+
 func (r *Reader) parseJSON(data []byte) ([]byte, error) {
+	if r.marks.atStart {
+		switch head := data[:min(len(data), len(byteOrderMark))]; {
+		case string(head) == byteOrderMark:
+			r.take(len(head))
+			data = data[len(head):]
+		case string(head) == byteOrderMark[:len(head)] && r.err != io.EOF:
+			return nil, errNeedMore
+		}
+	}
 	if r.marks.json == nil {
 		r.marks.json = new(jsonScan)
 	}
-	scan, atEOF := r.marks.json, r.err == io.EOF
+	scan := r.marks.json
 	r.marks.set = true
 	scan.advance(data)
 	space, value := scan.space, data[scan.space:scan.pos]
 
-	var err error
 	switch {
 	case len(value) > r.opts.maxSize:
-		err = r.opts.tooLong()
-	case scan.state == jsonDone || atEOF && scan.isWholeNumber():
+		r.take(space)
+		return nil, r.rejectTooLong(rejectedMessage{reason: longJSON, json: new(jsonScan)})
+	case scan.state == jsonDone || r.endsLine() && scan.isWholeNumber():
 		r.take(scan.pos)
 		return value, nil
 	case scan.state == jsonBad:
-		err = json.Unmarshal(value, new(json.RawMessage)) // for the standard error
-	case atEOF || space > r.opts.maxSize:
-		err = errNeedMore // endless white space must not fill the buffer
-	default:
-		return nil, errNeedMore
+		r.take(space)
+		r.reject(rejectedMessage{reason: malformedJSON, delim: '\n'})
+		return nil, json.Unmarshal(value, new(json.RawMessage)) // for the standard error
+	case r.err == io.EOF || space > r.opts.maxSize: // endless white space must not fill the buffer
+		r.take(space)
 	}
-	r.take(space)
-	return nil, err
+	return nil, errNeedMore
 }

@@ -29,13 +29,10 @@ func (r *Reader) ReadLine(ctx context.Context) ([]byte, error) {
 			return dropCR(data[:i]), nil
 		}
 	}
-	return r.next(ctx, r.parseLine)
+	return r.next(ctx, skipBeforeLine, r.parseLine)
 }
 
 func (r *Reader) parseLine(data []byte) ([]byte, error) {
-	if r.marks.skipLine {
-		data = r.skipLine(data)
-	}
 	line, size := data, len(data)
 	i := r.marks.index(data, '\n')
 	if i >= 0 {
@@ -44,24 +41,12 @@ func (r *Reader) parseLine(data []byte) ([]byte, error) {
 	line = dropCR(line) // with no LF yet, a CR may still turn out to be the ending
 	switch {
 	case len(line) > r.opts.maxSize:
-		r.marks.skipLine, r.marks.set = true, true
-		return nil, r.opts.tooLong()
+		return nil, r.rejectTooLong(rejectedMessage{reason: longLine, delim: '\n'})
 	case i >= 0 || size > 0 && r.endsLine():
 		r.take(size)
 		return line, nil
 	}
 	return nil, errNeedMore
-}
-
-// skipLine drops what has arrived of a line that was too long, and returns the rest.
-func (r *Reader) skipLine(data []byte) []byte {
-	n := r.marks.index(data, '\n') + 1
-	if n == 0 {
-		n = len(data)
-		r.marks.skipLine = !r.endsLine()
-	}
-	r.take(n)
-	return data[n:]
 }
 
 // endsLine tells whether the end of the source has come, and stands for an LF.
@@ -76,17 +61,17 @@ func dropCR(line []byte) []byte {
 }
 
 // ReadUntil returns the bytes up to and including the next delim. If more than
-// [MaxSize] bytes precede it, ReadUntil gives [ErrTooLong] and leaves them for
-// [Reader.Read].
+// [MaxSize] bytes precede it, ReadUntil returns [ErrTooLong]: see "Bad
+// messages" under [Reader].
 //
 // # Cancel safety
 //
 // A canceled ReadUntil consumes nothing: the part that has arrived stays in r.
 func (r *Reader) ReadUntil(ctx context.Context, delim byte) ([]byte, error) {
-	return r.next(ctx, func(data []byte) ([]byte, error) {
+	return r.next(ctx, skipTooLong, func(data []byte) ([]byte, error) {
 		switch i := r.marks.index(data, delim); {
 		case i > r.opts.maxSize || i < 0 && len(data) > r.opts.maxSize:
-			return nil, r.opts.tooLong()
+			return nil, r.rejectTooLong(rejectedMessage{reason: longDelimited, delim: delim})
 		case i < 0:
 			return nil, errNeedMore
 		default:

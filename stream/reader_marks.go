@@ -9,17 +9,15 @@ import "bytes"
 type readMarks struct {
 	searched  int  // so many bytes hold no delim
 	delim     byte // what was searched for
-	skipLine  bool // the bytes up to the next LF are the rest of a line that was too long
 	lastToken bool // a split function has said that no token follows
+	atStart   bool // nothing has been consumed yet
 
-	skipFrame int64     // so many bytes are the rest of a frame that was too long
-	json      *jsonScan // made by the first ReadJSON
-	stalls    int       // tokens in a row that consumed nothing
+	rejected rejectedMessage
+	json     *jsonScan // made by the first ReadJSON
+	stalls   int       // tokens in a row that consumed nothing
 
 	set bool // false only if there is nothing for take to update
 }
-
-func (m *readMarks) skipping() bool { return m.skipLine || m.skipFrame > 0 }
 
 // take consumes and returns the first n buffered bytes.
 func (r *Reader) take(n int) []byte {
@@ -33,13 +31,14 @@ func (r *Reader) take(n int) []byte {
 
 func (m *readMarks) advance(taken []byte) {
 	m.searched = max(0, m.searched-len(taken))
-	m.skipFrame = max(0, m.skipFrame-int64(len(taken)))
-	m.skipLine = m.skipLine && bytes.IndexByte(taken, '\n') < 0
-	m.lastToken, m.stalls = false, 0
+	m.lastToken, m.atStart, m.stalls = false, false, 0
+	if m.rejected.reason != 0 {
+		m.rejected.consumed(taken)
+	}
 	if m.json != nil {
 		m.json.reset()
 	}
-	m.set = m.searched > 0 || m.skipping()
+	m.set = m.searched > 0 || m.rejected.reason != 0
 }
 
 // index is [bytes.IndexByte] on the buffered bytes, less those already searched.

@@ -3,12 +3,12 @@ package stream
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"os"
 	"strings"
-	"syscall"
+
+	"github.com/belay/belay/stream/internal/ioerr"
 )
 
 // maxStalls is how often in a row a source or a split function may get nowhere.
@@ -17,8 +17,6 @@ const maxStalls = 100
 var (
 	// errWouldBlock is how an attempt on a socket says that it did nothing.
 	errWouldBlock = errors.New("stream: would block")
-
-	errBadCount = errors.New("stream: impossible count")
 )
 
 // A readSource is an io.Reader, and what its exact type allows beyond a Read in
@@ -66,7 +64,7 @@ func (s *readSource) read(p []byte) (int, error) {
 	for range maxStalls {
 		n, err := s.Read(p)
 		if n < 0 || n > len(p) {
-			return 0, badCount("Read", n, len(p))
+			return 0, ioerr.BadCount("Read", n, len(p))
 		}
 		if n > 0 || err != nil {
 			return n, err
@@ -81,15 +79,4 @@ func (s *readSource) tryRead(p []byte) (int, error) {
 		return s.socket.tryRead(p)
 	}
 	return s.read(p)
-}
-
-func badCount(method string, n, size int) error {
-	return fmt.Errorf("%w: %s returned %d for %d bytes", errBadCount, method, n, size)
-}
-
-// isReadTimeout tells whether err is a timeout of the source's own. ETIMEDOUT
-// claims to be one, but is the kernel giving up on a connection for good.
-func isReadTimeout(err error) bool {
-	var timeout interface{ Timeout() bool }
-	return errors.As(err, &timeout) && timeout.Timeout() && !errors.Is(err, syscall.ETIMEDOUT)
 }

@@ -3,11 +3,11 @@ package stream
 import (
 	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 
 	"github.com/belay/belay/internal/arg"
+	"github.com/belay/belay/internal/await"
 )
 
 var errSplitStalls = fmt.Errorf("stream: split function gave %d tokens without advancing: %w", maxStalls, io.ErrNoProgress)
@@ -35,7 +35,7 @@ var errSplitStalls = fmt.Errorf("stream: split function gave %d tokens without a
 func (r *Reader) ReadToken(ctx context.Context, split bufio.SplitFunc) ([]byte, error) {
 	arg.NotNil("stream.Reader.ReadToken", "split", split == nil)
 	tooFew := 0 // split has seen so many bytes, and wants more
-	return r.next(ctx, func(data []byte) ([]byte, error) {
+	return r.next(ctx, skipTooLong, func(data []byte) ([]byte, error) {
 		switch {
 		case r.marks.lastToken:
 			return nil, io.EOF
@@ -63,7 +63,7 @@ func (r *Reader) splitOnce(split bufio.SplitFunc) ([]byte, error) {
 		return nil, errNeedMore
 	}
 	advance, token, err := split(data, atEOF)
-	last := errors.Is(err, bufio.ErrFinalToken)
+	last := await.Is(err, bufio.ErrFinalToken)
 	switch {
 	case err != nil && !last:
 		return nil, err

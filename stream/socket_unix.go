@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"runtime"
 	"syscall"
 )
 
@@ -15,7 +16,8 @@ import (
 // It serves one direction, and one call at a time.
 //
 // Each system call says MSG_DONTWAIT, since the descriptor's own mode is lost
-// when somebody calls Fd on a copy of it.
+// when somebody calls Fd on a copy of it. macOS obeys that flag for a receive, but
+// a send waits for room regardless (sosendcheck in XNU's bsd/kern/uipc_socket.c).
 type socket struct {
 	conn net.Conn
 	raw  syscall.RawConn
@@ -131,6 +133,9 @@ func (s *socket) opError(name string) error {
 func (s *socket) doStep(fd uintptr) (done bool) {
 	if s.parked && s.op == socketAwaitInput {
 		return true
+	}
+	if runtime.GOOS == "darwin" && s.op == socketTryWrite && isBlocking(fd) {
+		return true // the send could block, so leave it to the Writer's goroutine
 	}
 	for {
 		n, err := s.syscall(int(fd))

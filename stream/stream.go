@@ -22,8 +22,8 @@ import (
 // # Errors
 //
 // A stream ends for good on io.EOF, when its constructor's context ends, on an
-// error from Map's function, and on a Reader's error other than [ErrTooLong] or
-// a timeout. It then gives that error on every pull, and so do the streams that
+// error from Map's function, and on a Reader's error other than the two that
+// [Reader.Lines] names. It then gives that error on every pull, and so do the streams that
 // follow it. Any other error passes once, and the next pull carries on.
 // [Stream.Exhausted] tells the two apart.
 //

@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/arg"
 	"github.com/belay/belay/internal/await"
 	"github.com/belay/belay/internal/task"
+	"github.com/belay/belay/stream/internal/seqpull"
 )
 
 // holdsNothing completes a producer that has no inputs and keeps no values.
@@ -103,6 +104,9 @@ func (p *chanProducer[T]) pull(ctx context.Context) pulled[T] {
 // FromSeq returns a stream of the values of seq. seq starts on the first pull and
 // advances by one value for each; Close stops it. It must not block, since
 // nothing could cancel it: use [New] for a source that waits.
+//
+// seq runs in a goroutine of its own, so the stream may be pulled and closed from
+// goroutines that are locked to threads, as the one that runs init functions is.
 func FromSeq[T any](seq iter.Seq[T]) *Stream[T] {
 	arg.NotNil("stream.FromSeq", "seq", seq == nil)
 	s := newStream[T](context.Background())
@@ -112,22 +116,21 @@ func FromSeq[T any](seq iter.Seq[T]) *Stream[T] {
 
 type seqProducer[T any] struct {
 	holdsNothing[T]
-	out  *Stream[T]
-	seq  iter.Seq[T]
-	next func() (T, bool)
-	stop func()
+	out    *Stream[T]
+	seq    iter.Seq[T]
+	values *seqpull.Iterator[T] // nil before the first pull and after Close
 }
 
 func (p *seqProducer[T]) try() (pulled[T], <-chan struct{}) { return p.pull(p.out.life), nil }
 
 func (p *seqProducer[T]) pull(context.Context) pulled[T] {
-	if p.next == nil {
-		p.next, p.stop = iter.Pull(p.run)
+	if p.values == nil {
+		p.values = seqpull.New(p.run)
 	}
-	return p.out.madeOrEOF(p.next())
+	return p.out.madeOrEOF(p.values.Next())
 }
 
-// run keeps the stack of a panic, which iter.Pull would pass on without it.
+// run keeps the stack of a panic, which the iterator would pass on without it.
 func (p *seqProducer[T]) run(yield func(T) bool) {
 	task.Guard(func() { p.seq(yield) }, func(recovered any) {
 		if recovered != nil {
@@ -137,9 +140,9 @@ func (p *seqProducer[T]) run(yield func(T) bool) {
 }
 
 func (p *seqProducer[T]) drain(d *discards) {
-	if p.stop != nil {
-		d.calls = append(d.calls, p.stop) // it runs the rest of seq, which is user code
-		p.stop = nil
+	if p.values != nil {
+		d.calls = append(d.calls, p.values.Stop) // it runs the rest of seq, which is user code
+		p.values = nil
 	}
 }
 

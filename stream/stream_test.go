@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"runtime"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -318,4 +320,37 @@ func TestStreamCloseWaitsForANextThatIsInUserCode(t *testing.T) {
 		assert.Equal(t, time.Minute, time.Since(start))
 		assert.Equal(t, 1, testutil.Ready(t, next))
 	})
+}
+
+// With iter.Pull beneath FromSeq, this test would end the process.
+func TestFromSeqWorksAcrossLockedThreads(t *testing.T) {
+	onThread := func(locked bool, fn func()) {
+		var wg sync.WaitGroup
+		wg.Go(func() {
+			if locked {
+				runtime.LockOSThread()
+				defer runtime.UnlockOSThread()
+			}
+			fn()
+		})
+		wg.Wait()
+	}
+	for name, after := range pipeOperators {
+		for locks := range 1 << 4 { // a bit each for two pulls, Close, and the sequence itself
+			stopped := false
+			s := after(t.Context(), stream.FromSeq(func(yield func(int) bool) {
+				if locks&8 != 0 {
+					runtime.LockOSThread()
+					defer runtime.UnlockOSThread()
+				}
+				for i := 0; !stopped; i++ {
+					stopped = !yield(i)
+				}
+			}).OnDiscard(func(int) {})).OnDiscard(func(int) {})
+			onThread(locks&1 != 0, func() { pipeNext(t, t.Context(), s, 0) })
+			onThread(locks&2 != 0, func() { pipeNext(t, t.Context(), s, 1) })
+			onThread(locks&4 != 0, func() { assert.NoError(t, s.Close(), name) })
+			assert.True(t, stopped, name)
+		}
+	}
 }

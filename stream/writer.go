@@ -15,6 +15,7 @@ import (
 
 	"github.com/belay/belay/internal/arg"
 	"github.com/belay/belay/internal/await"
+	"github.com/belay/belay/stream/internal/ioerr"
 )
 
 var errLineHasLF = errors.New("stream: a line must not contain LF")
@@ -198,15 +199,21 @@ func (b boundWriter) Write(p []byte) (n int, err error) {
 //
 // # Cancel safety
 //
-// Shutdown always takes effect. If ctx ends first, or already has, it goes on as
-// [Writer.Close], and returns ctx's error beside that result.
+// Shutdown always takes effect. It waits for the flush and for the destination's
+// Close for as long as ctx is live. If ctx ends first, or already has, Shutdown
+// continues as [Writer.Close] does, and returns ctx's error joined to that result.
+// So it can return up to a second after ctx has ended.
 func (w *Writer) Shutdown(ctx context.Context) error {
 	w.refuse()
 	canceled := await.Check(ctx)
 	if canceled == nil && w.flush(ctx) != nil {
-		canceled = await.Err(ctx) // Close reports any other reason
+		canceled = await.Err(ctx) // finishClose reports any other reason
 	}
-	return joinErrs(canceled, w.Close())
+	err := w.call.shutdown(ctx, w.finishClose)
+	if canceled == nil && await.Is(err, ErrStuck) {
+		canceled = await.Err(ctx)
+	}
+	return ioerr.Join(canceled, err)
 }
 
 // Close ends w without flushing, and closes the destination, if that is an
@@ -220,7 +227,9 @@ func (w *Writer) Shutdown(ctx context.Context) error {
 // Close waits for a write in progress. Closing the destination ends most writes.
 // With it left open, Close can interrupt a write to a [*net.TCPConn], a
 // [*net.UnixConn] or an [*os.File] that has deadlines. That clears their write
-// deadline.
+// deadline. Calling [os.File.Fd] makes a file blocking, and then its writes cannot
+// be interrupted. On macOS the same goes for a connection, after a call of Fd on
+// the result of its File method. SyscallConn gives the descriptor without that effect.
 //
 // The destination's Close runs beside the write in progress. If that is not safe,
 // as with a compressor, use KeepOpen and close it after a successful Shutdown.
@@ -231,14 +240,18 @@ func (w *Writer) Shutdown(ctx context.Context) error {
 // take over a second, it gives up with [ErrStuck].
 func (w *Writer) Close() error {
 	w.refuse()
-	return w.call.close(func(err error) error {
-		w.call.mu.Lock()
-		defer w.call.mu.Unlock()
-		err = joinErrs(w.err, err)
-		if w.unsent() > 0 {
-			err = joinErrs(&UnsentError{slices.Concat(w.sending.bytes(), w.queued.bytes())}, err)
-		}
-		w.queued.release()
-		return err
-	})
+	return w.call.close(w.finishClose)
+}
+
+// finishClose adds the destination's error and the unsent bytes to err, which is
+// the result of closing.
+func (w *Writer) finishClose(err error) error {
+	w.call.mu.Lock()
+	defer w.call.mu.Unlock()
+	err = ioerr.Join(w.err, err)
+	if w.unsent() > 0 {
+		err = ioerr.Join(&UnsentError{slices.Concat(w.sending.bytes(), w.queued.bytes())}, err)
+	}
+	w.queued.release()
+	return err
 }

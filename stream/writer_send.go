@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/await"
+	"github.com/belay/belay/stream/internal/ioerr"
 )
 
 // burstGap is about the cost of a system call. A message that follows a send
@@ -79,7 +80,7 @@ func (w *Writer) send() {
 		c.mu.Unlock()
 		n, err := w.dst.Write(p)
 		if n < 0 || n > len(p) {
-			n, err = 0, joinErrs(badCount("Write", n, len(p)), err)
+			n, err = 0, ioerr.Join(ioerr.BadCount("Write", n, len(p)), err)
 		} else if n < len(p) && err == nil {
 			err = io.ErrShortWrite
 		}

@@ -313,3 +313,49 @@ func TestAScopeDoesNotTakeUnsentBytesForAMereCancel(t *testing.T) {
 		require.Equal(t, "abc", writeUnsent(t, s.Close()))
 	})
 }
+
+// A slowCloser takes a minute to close, as an upload that commits on Close may.
+type slowCloser struct{ io.Writer }
+
+func (slowCloser) Close() error { time.Sleep(time.Minute); return errReadBroken }
+
+func TestShutdownWaitsForASlowCloseWhileEveryCallerHasTime(t *testing.T) {
+	shutdownWithin := func(limit time.Duration) func(context.Context, *stream.Writer) error {
+		return func(ctx context.Context, w *stream.Writer) error {
+			ctx, stop := context.WithTimeout(ctx, limit)
+			defer stop()
+			return w.Shutdown(ctx)
+		}
+	}
+	for name, c := range map[string]struct {
+		limit  time.Duration
+		second func(context.Context, *stream.Writer) error // called after five seconds
+		took   time.Duration
+		want   []error
+	}{
+		"time left":                {time.Hour, nil, time.Minute, []error{errReadBroken}},
+		"context ends":             {9 * time.Second, nil, 9 * time.Second, []error{stream.ErrStuck, context.DeadlineExceeded}},
+		"context ends early":       {time.Millisecond, nil, time.Second, []error{stream.ErrStuck, context.DeadlineExceeded}},
+		"second, patient Shutdown": {time.Hour, shutdownWithin(time.Hour), time.Minute, []error{errReadBroken}},
+		"second, short Shutdown":   {time.Hour, shutdownWithin(time.Second), 6 * time.Second, []error{stream.ErrStuck}},
+		"Close": {time.Hour, func(_ context.Context, w *stream.Writer) error { return w.Close() },
+			5 * time.Second, []error{stream.ErrStuck}},
+	} {
+		pipeCase(t, name, func(t testing.TB, ctx context.Context) {
+			defer time.Sleep(time.Hour) // for a Close that was left running
+			w, start := stream.NewWriter(slowCloser{io.Discard}), time.Now()
+			require.NoError(t, w.Write(ctx, []byte("a")))
+			if c.second != nil {
+				time.AfterFunc(5*time.Second, func() {
+					assert.ErrorIs(t, c.second(ctx, w), c.want[0])
+					assert.Equal(t, c.took, time.Since(start))
+				})
+			}
+			err := shutdownWithin(c.limit)(ctx, w)
+			assert.Equal(t, c.took, time.Since(start))
+			for _, want := range c.want {
+				assert.ErrorIs(t, err, want)
+			}
+		})
+	}
+}

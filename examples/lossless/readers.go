@@ -37,7 +37,9 @@ var ways = []struct {
 
 // readWithBelay needs no care: a read that timed out has consumed nothing.
 func readWithBelay(ctx context.Context, conn net.Conn) (got received, _ error) {
-	r := stream.NewReader(conn, stream.MaxSize(math.MaxInt)) // the file's lines may have any length
+	// The file's lines may have any length. RequireNewline reports a last line
+	// without LF, which on a connection could be one that was cut short.
+	r := stream.NewReader(conn, stream.MaxSize(math.MaxInt), stream.RequireNewline())
 	defer r.Close()
 	for {
 		attempt, stop := context.WithTimeout(ctx, timeout)
@@ -47,6 +49,9 @@ func readWithBelay(ctx context.Context, conn net.Conn) (got received, _ error) {
 		case err == nil:
 			got.lines = append(got.lines, string(line))
 		case err == io.EOF:
+			return got, nil
+		case errors.Is(err, io.ErrUnexpectedEOF): // a file may end that way; compare checks the line
+			got.lines = append(got.lines, trimEnding(string(r.Buffered())))
 			return got, nil
 		case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
 			got.timeouts++
