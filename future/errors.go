@@ -46,7 +46,7 @@ func (*PanicError) recoveredPanic() {}
 func init() { await.SetPanicMarker[interface{ recoveredPanic() }]() }
 
 // fault names what task.Guard saw: a panic, returned twice over, or a Goexit.
-func fault(recovered any) (*PanicError, error) {
+func abnormalExit(recovered any) (*PanicError, error) {
 	if recovered == nil {
 		return nil, task.ErrGoexit
 	}

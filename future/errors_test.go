@@ -51,15 +51,15 @@ func TestAnyErrorCanBeAFailureOrACause(t *testing.T) {
 		t.Run(kind, func(t *testing.T) {
 			testutil.Run(t, func(t testing.TB, ctx context.Context) {
 				for name, call := range everyCall {
-					err := call(ctx, stubborn(1, 0, unusual))
+					err := call(ctx, ignoringCancel(1, 0, unusual))
 					assert.True(t, await.Is(err, unusual), name)
 					assert.False(t, await.Is(err, context.Canceled), name)
 
-					err = call(cancelAfter(ctx, 1, unusual), forever)
+					err = call(cancelAfter(ctx, 1, unusual), untilCanceled)
 					assert.True(t, await.Is(err, unusual), name)
 					assert.ErrorIs(t, err, context.Canceled, name)
 				}
-				task := future.Go(ctx, forever)
+				task := future.Go(ctx, untilCanceled)
 				task.Abort(unusual)
 				err := errorOf(task.Await(ctx))
 				assert.ErrorIs(t, err, future.ErrAborted)

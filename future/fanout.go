@@ -39,14 +39,14 @@ var errNoFuncs = errors.New("future: no functions to run")
 // When ctx ends, All starts nothing more, cancels the functions and waits for
 // them. It succeeds only if every one of them did; otherwise it discards.
 func (f Fanout[T]) All(ctx context.Context, fns ...Func[T]) ([]T, error) {
-	h := f.run("future.All", ctx, fns, func(err error) bool { return err != nil })
-	if h.decider != nil || h.unstarted != nil {
-		h.discardBut(nil)
-		return nil, h.failure()
+	r := f.run("future.All", ctx, fns, func(err error) bool { return err != nil })
+	if r.deciding != nil || r.startErr != nil {
+		r.discardExcept(nil)
+		return nil, r.failure()
 	}
 	values := make([]T, len(fns))
 	for i := range values {
-		values[i] = h.runners[i].Value
+		values[i] = r.calls[i].Value
 	}
 	return values, nil
 }
@@ -59,13 +59,13 @@ func (f Fanout[T]) All(ctx context.Context, fns ...Func[T]) ([]T, error) {
 // them. Successes are still returned, and a function that was never started has
 // ctx's error.
 func (f Fanout[T]) Settle(ctx context.Context, fns ...Func[T]) []Result[T] {
-	h := f.run("future.Settle", ctx, fns, func(error) bool { return false })
+	r := f.run("future.Settle", ctx, fns, func(error) bool { return false })
 	results := make([]Result[T], len(fns))
 	for i := range results {
-		if i < h.started {
-			results[i] = h.runners[i].Result
+		if i < r.started {
+			results[i] = r.calls[i].Result
 		} else {
-			results[i] = Result[T]{Index: i, Err: h.unstarted}
+			results[i] = Result[T]{Index: i, Err: r.startErr}
 		}
 	}
 	return results
@@ -79,13 +79,13 @@ func (f Fanout[T]) Settle(ctx context.Context, fns ...Func[T]) []Result[T] {
 // When ctx ends, Race starts nothing more, cancels the functions and waits for
 // them. The first outcome stands, even a success that came after the cancel.
 func (f Fanout[T]) Race(ctx context.Context, fns ...Func[T]) (T, error) {
-	h := f.run("future.Race", ctx, fns, func(error) bool { return true })
-	h.discardBut(h.decider)
-	if h.decider == nil {
+	r := f.run("future.Race", ctx, fns, func(error) bool { return true })
+	r.discardExcept(r.deciding)
+	if r.deciding == nil {
 		var zero T
-		return zero, h.failure()
+		return zero, r.failure()
 	}
-	return h.decider.Value, h.decider.Err
+	return r.deciding.Value, r.deciding.Err
 }
 
 // Any returns the value of the first of fns to succeed, and discards the other
@@ -98,19 +98,19 @@ func (f Fanout[T]) Race(ctx context.Context, fns ...Func[T]) (T, error) {
 // them. A success stands, even one that came after the cancel. Otherwise ctx's
 // error appears once, beside any other failures.
 func (f Fanout[T]) Any(ctx context.Context, fns ...Func[T]) (T, error) {
-	h := f.run("future.Any", ctx, fns, func(err error) bool { return err == nil })
-	h.discardBut(h.decider)
-	if h.decider != nil {
-		return h.decider.Value, nil
+	r := f.run("future.Any", ctx, fns, func(err error) bool { return err == nil })
+	r.discardExcept(r.deciding)
+	if r.deciding != nil {
+		return r.deciding.Value, nil
 	}
 	var zero T
-	if h.started == 0 {
-		return zero, h.failure()
+	if r.started == 0 {
+		return zero, r.failure()
 	}
 	var errs []error
-	canceled := h.unstarted
-	for i := range h.started {
-		if err := h.runners[i].Err; await.IsOnlyCancellation(ctx, err) {
+	canceled := r.startErr
+	for i := range r.started {
+		if err := r.calls[i].Err; await.IsOnlyCancellation(ctx, err) {
 			canceled = await.Err(ctx)
 		} else {
 			errs = append(errs, err)
@@ -120,19 +120,19 @@ func (f Fanout[T]) Any(ctx context.Context, fns ...Func[T]) (T, error) {
 }
 
 // run runs fns until all have finished, or one ends in a way that decides.
-func (f Fanout[T]) run(call string, ctx context.Context, fns []Func[T], decides func(error) bool) *heat[T] {
+func (f Fanout[T]) run(call string, ctx context.Context, fns []Func[T], decides func(error) bool) *fanoutRun[T] {
 	arg.NotNegative(call, "Fanout.Limit", f.Limit)
 	arg.NotNegative(call, "Fanout.Stagger", f.Stagger)
 	for _, fn := range fns {
 		arg.NotNil(call, "a function in fns", fn == nil)
 	}
-	h := &heat[T]{Fanout: f, fns: fns, decides: decides}
-	if h.unstarted = await.Check(ctx); h.unstarted == nil {
-		h.run(ctx)
+	r := &fanoutRun[T]{Fanout: f, fns: fns, decides: decides}
+	if r.startErr = await.Check(ctx); r.startErr == nil {
+		r.run(ctx)
 	}
-	if h.panicked != nil {
-		defer panic(h.panicked) // even if Discard panics too
-		h.discardBut(nil)
+	if r.panicked != nil {
+		defer panic(r.panicked) // even if Discard panics too
+		r.discardExcept(nil)
 	}
-	return h
+	return r
 }

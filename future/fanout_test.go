@@ -30,14 +30,14 @@ func TestAllAndSettleKeepTheInputOrder(t *testing.T) {
 
 		assert.Equal(t,
 			[]future.Result[int]{{Index: 0, Value: 10}, {Index: 1, Err: errFirst}},
-			future.Settle(ctx, after(2, 10), stubborn(1, 0, errFirst)))
+			future.Settle(ctx, after(2, 10), ignoringCancel(1, 0, errFirst)))
 	})
 }
 
 func TestAllFailsFastAndDiscardsEverySuccess(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		var discarded []int
-		values, err := collecting(&discarded).All(ctx, after(1, 10), forever, stubborn(2, 0, errFirst), stubborn(3, 13, nil))
+		values, err := collecting(&discarded).All(ctx, after(1, 10), untilCanceled, ignoringCancel(2, 0, errFirst), ignoringCancel(3, 13, nil))
 		assert.Same(t, errFirst, err)
 		assert.Nil(t, values)
 		assert.Equal(t, []int{10, 13}, discarded)
@@ -46,7 +46,7 @@ func TestAllFailsFastAndDiscardsEverySuccess(t *testing.T) {
 
 func TestRaceTakesTheFirstToFinishAndAnyTheFirstToSucceed(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
-		fns := []future.Func[int]{forever, stubborn(3, 11, nil), stubborn(2, 12, nil), stubborn(1, 0, errFirst)}
+		fns := []future.Func[int]{untilCanceled, ignoringCancel(3, 11, nil), ignoringCancel(2, 12, nil), ignoringCancel(1, 0, errFirst)}
 		var discarded []int
 		assert.Same(t, errFirst, errorOf(collecting(&discarded).Race(ctx, fns...)))
 		assert.Equal(t, []int{11, 12}, discarded)
@@ -61,16 +61,16 @@ func TestRaceTakesTheFirstToFinishAndAnyTheFirstToSucceed(t *testing.T) {
 
 func TestAnyJoinsTheErrorsInInputOrder(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
-		assert.Equal(t, errors.Join(errFirst, errSecond), errorOf(future.Any(ctx, stubborn(2, 0, errFirst), stubborn(1, 0, errSecond))))
+		assert.Equal(t, errors.Join(errFirst, errSecond), errorOf(future.Any(ctx, ignoringCancel(2, 0, errFirst), ignoringCancel(1, 0, errSecond))))
 
-		_, err := future.Any(cancelAfter(ctx, 2, waittest.ErrCause), forever, stubborn(1, 0, errFirst), forever)
+		_, err := future.Any(cancelAfter(ctx, 2, waittest.ErrCause), untilCanceled, ignoringCancel(1, 0, errFirst), untilCanceled)
 		assert.EqualError(t, err, "first\ncontext canceled: the cause")
 	})
 }
 
 func TestAnyKeepsEveryErrorAndStillReportsACancel(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
-		fns := append(slices.Repeat([]future.Func[int]{stubborn(1, 0, errFirst)}, 150), forever, stubborn(1, 0, errSecond))
+		fns := append(slices.Repeat([]future.Func[int]{ignoringCancel(1, 0, errFirst)}, 150), untilCanceled, ignoringCancel(1, 0, errSecond))
 		_, err := future.Any(cancelAfter(ctx, 2, waittest.ErrCause), fns...)
 		waittest.Canceled(t, err)
 		assert.ErrorIs(t, err, errSecond)
@@ -103,7 +103,7 @@ func TestLimitAndStaggerPaceTheStarts(t *testing.T) {
 		}
 		assert.Equal(t, []int{0, 0, 2, 5}, startsOf(future.Fanout[int]{Limit: 2}, after(5, 0), after(2, 0), after(9, 0), after(1, 0)))
 		assert.Equal(t, []int{0, 10, 13, 23},
-			startsOf(future.Fanout[int]{Stagger: 10 * time.Second}, after(1, 0), stubborn(3, 0, errFirst), after(99, 0), after(1, 0)),
+			startsOf(future.Fanout[int]{Stagger: 10 * time.Second}, after(1, 0), ignoringCancel(3, 0, errFirst), after(99, 0), after(1, 0)),
 			"a failure cuts the pause short, and a success does not")
 		assert.Equal(t, []int{0, 5, 7},
 			startsOf(future.Fanout[int]{Limit: 1, Stagger: 2 * time.Second}, after(5, 0), after(1, 0), after(1, 0)))
@@ -114,10 +114,10 @@ func TestAHedgeThatIsNotNeededIsNeverStarted(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		elapsed := stopwatch()
 		hedged := future.Fanout[int]{Stagger: time.Hour}
-		require.NoError(t, errorOf(hedged.Any(ctx, after(1, 7), never(t))))
+		require.NoError(t, errorOf(hedged.Any(ctx, after(1, 7), mustNotRun(t))))
 		assert.Equal(t, 1, elapsed())
 
-		results := hedged.Settle(cancelAfter(ctx, 2, waittest.ErrCause), after(1, 7), never(t))
+		results := hedged.Settle(cancelAfter(ctx, 2, waittest.ErrCause), after(1, 7), mustNotRun(t))
 		assert.Equal(t, 3, elapsed(), "a cancel ends the pause")
 		assert.Equal(t, 7, results[0].Value)
 		waittest.Canceled(t, results[1].Err)
@@ -128,9 +128,9 @@ func TestAPanicDiscardsEverySuccessEvenTheWinners(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		var discarded []int
 		assertExploded(t, panicOf(func() {
-			collecting(&discarded).Settle(ctx, stubborn(0, 10, nil), forever, explode, stubborn(2, 13, nil))
+			collecting(&discarded).Settle(ctx, ignoringCancel(0, 10, nil), untilCanceled, explode, ignoringCancel(2, 13, nil))
 		}))
-		assertExploded(t, panicOf(func() { _, _ = collecting(&discarded).Race(ctx, explode, stubborn(0, 20, nil)) }))
+		assertExploded(t, panicOf(func() { _, _ = collecting(&discarded).Race(ctx, explode, ignoringCancel(0, 20, nil)) }))
 		assert.Equal(t, []int{10, 13, 20}, discarded)
 	})
 }
@@ -144,7 +144,7 @@ func TestADiscardThatPanicsDoesNotCostTheOtherValues(t *testing.T) {
 			}
 		}}
 		assert.PanicsWithValue(t, "hook", func() {
-			_, _ = f.Any(ctx, stubborn(1, 10, nil), stubborn(2, 11, nil), stubborn(3, 12, nil))
+			_, _ = f.Any(ctx, ignoringCancel(1, 10, nil), ignoringCancel(2, 11, nil), ignoringCancel(3, 12, nil))
 		})
 		assert.ElementsMatch(t, []int{10, 11, 12}, discarded)
 	})

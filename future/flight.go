@@ -130,6 +130,6 @@ func (f *Flight[K, T]) run(key K, run *sharedRun[T], fn Func[T]) {
 	}()
 	task.Guard(
 		func() { run.value, run.err = fn(&run.ctx) },
-		func(recovered any) { run.panicked, run.err = fault(recovered) },
+		func(recovered any) { run.panicked, run.err = abnormalExit(recovered) },
 	)
 }

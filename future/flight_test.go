@@ -84,12 +84,12 @@ func TestACallerWhoArrivesDuringACancelWaitsAndStartsAfresh(t *testing.T) {
 		defer wg.Wait()
 		elapsed := stopwatch()
 		wg.Go(func() {
-			v, err := f.Do(cancelAfter(ctx, 1, nil), 0, stubborn(5, 10, nil))
+			v, err := f.Do(cancelAfter(ctx, 1, nil), 0, ignoringCancel(5, 10, nil))
 			assert.NoError(t, err, "the last to leave gets a late success")
 			assert.Equal(t, 10, v)
 		})
 		time.Sleep(2 * time.Second)
-		waittest.Canceled(t, errorOf(f.Do(cancelAfter(ctx, 1, waittest.ErrCause), 0, never(t))))
+		waittest.Canceled(t, errorOf(f.Do(cancelAfter(ctx, 1, waittest.ErrCause), 0, mustNotRun(t))))
 		v, err := f.Do(ctx, 0, after(1, 11))
 		require.NoError(t, err)
 		assert.Equal(t, 11, v)
@@ -97,7 +97,7 @@ func TestACallerWhoArrivesDuringACancelWaitsAndStartsAfresh(t *testing.T) {
 	})
 }
 
-func TestEveryCallerOfAFlightHearsOfItsPanic(t *testing.T) {
+func TestAFlightsPanicReachesEveryCaller(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		var (
 			f  future.Flight[int, int]
@@ -113,7 +113,7 @@ func TestEveryCallerOfAFlightHearsOfItsPanic(t *testing.T) {
 
 func TestALazyKeepsOnlyASuccess(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
-		runs := []future.Func[int]{stubborn(0, 0, errFirst), forever, explode, after(1, 7)}
+		runs := []future.Func[int]{ignoringCancel(0, 0, errFirst), untilCanceled, explode, after(1, 7)}
 		lazy := future.NewLazy(func(ctx context.Context) (int, error) {
 			fn := runs[0]
 			runs = runs[1:]

@@ -24,7 +24,7 @@ func Void(fn func(context.Context) error) Func[struct{}] {
 func Recover[T any](fn Func[T]) Func[T] {
 	arg.NotNil("future.Recover", "fn", fn == nil)
 	return func(ctx context.Context) (v T, err error) {
-		task.Guard(func() { v, err = fn(ctx) }, func(recovered any) { _, err = fault(recovered) })
+		task.Guard(func() { v, err = fn(ctx) }, func(recovered any) { _, err = abnormalExit(recovered) })
 		return v, err
 	}
 }

@@ -67,23 +67,23 @@ func TestPollTellsTheWorksErrorFromTheWaits(t *testing.T) {
 func TestRecoverKeepsTheStack(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		assertExploded(t, errorOf(future.Recover(explode)(ctx)))
-		assert.Same(t, errSecond, errorOf(future.Recover(stubborn(0, 0, errSecond))(ctx)))
+		assert.Same(t, errSecond, errorOf(future.Recover(ignoringCancel(0, 0, errSecond))(ctx)))
 	})
 }
 
 func TestTimeoutCountsFromEachCallAndKeepsALateSuccess(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		elapsed := stopwatch()
-		fn := future.Timeout(time.Second, forever)
+		fn := future.Timeout(time.Second, untilCanceled)
 		for range 2 {
 			assert.Equal(t, context.DeadlineExceeded, errorOf(fn(ctx)))
 		}
 		assert.Equal(t, 2, elapsed())
 
-		v, err := future.Timeout(time.Second, stubborn(5, 7, nil))(ctx)
+		v, err := future.Timeout(time.Second, ignoringCancel(5, 7, nil))(ctx)
 		assert.NoError(t, err)
 		assert.Equal(t, 7, v)
-		assert.Equal(t, context.DeadlineExceeded, errorOf(future.Timeout(0, never(t))(ctx)))
+		assert.Equal(t, context.DeadlineExceeded, errorOf(future.Timeout(0, mustNotRun(t))(ctx)))
 	})
 }
 
@@ -107,7 +107,7 @@ func TestMistakesPanicAtTheCall(t *testing.T) {
 		"future.NewLazy: fn is nil":                                func() { future.NewLazy[int](nil) },
 		"future.Flight.Do: fn is nil":                              func() { _, _ = new(future.Flight[int, int]).Do(ctx, 0, nil) },
 		"future.Promise.Reject: err is nil":                        func() { future.NewPromise[int]().Reject(nil) },
-		"future.Race: a function in fns is nil":                    func() { _, _ = future.Race(ctx, never(t), nil) },
+		"future.Race: a function in fns is nil":                    func() { _, _ = future.Race(ctx, mustNotRun(t), nil) },
 		"future.All: Fanout.Limit must not be negative, but is -1": func() { _, _ = future.Fanout[int]{Limit: -1}.All(ctx) },
 		"future.Map: limit must be positive, not 0":                func() { _, _ = future.Map(ctx, nil, 0, same) },
 		"future.Each: in is nil":                                   func() { _ = future.Each[int](ctx, nil, 1, nil) },

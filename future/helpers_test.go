@@ -32,7 +32,7 @@ func after(seconds, v int) future.Func[int] {
 }
 
 // stubborn gives v or err after some seconds, canceled or not.
-func stubborn(seconds, v int, err error) future.Func[int] {
+func ignoringCancel(seconds, v int, err error) future.Func[int] {
 	return func(context.Context) (int, error) {
 		time.Sleep(time.Duration(seconds) * time.Second)
 		return v, err
@@ -40,16 +40,16 @@ func stubborn(seconds, v int, err error) future.Func[int] {
 }
 
 // forever returns a bare ctx.Err(), as most code does.
-func forever(ctx context.Context) (int, error) {
+func untilCanceled(ctx context.Context) (int, error) {
 	<-ctx.Done()
 	return 0, ctx.Err()
 }
 
 func failsToFlush(ctx context.Context) (int, error) {
-	return 0, errors.Join(errorOf(forever(ctx)), errSecond)
+	return 0, errors.Join(errorOf(untilCanceled(ctx)), errSecond)
 }
 
-var panicsOnCancel = future.Recover(func(ctx context.Context) (int, error) { panic(errorOf(forever(ctx))) })
+var panicsOnCancel = future.Recover(func(ctx context.Context) (int, error) { panic(errorOf(untilCanceled(ctx))) })
 
 type errorList []string
 
@@ -65,7 +65,7 @@ func goexit(context.Context) (int, error) {
 	return 0, nil
 }
 
-func never(t testing.TB) future.Func[int] {
+func mustNotRun(t testing.TB) future.Func[int] {
 	return func(context.Context) (int, error) {
 		t.Error("the function was started")
 		return 0, nil

@@ -23,12 +23,12 @@ func Map[S, T any](ctx context.Context, in []S, limit int, fn func(context.Conte
 	arg.Positive("future.Map", "limit", limit)
 	arg.NotNil("future.Map", "fn", fn == nil)
 	out := make([]T, len(in))
-	d := newDealer(len(in), min(limit, len(in)))
+	indexes := newIndexAllocator(len(in), min(limit, len(in)))
 	err := Run(ctx, func(_ context.Context, s *Scope) error {
-		for worker := range d.hands {
+		for worker := range indexes.blocks {
 			started := s.Go(func(ctx context.Context) (err error) {
 				for err == nil {
-					i, ok := d.draw(&d.hands[worker])
+					i, ok := indexes.take(&indexes.blocks[worker])
 					if !ok {
 						break
 					}
@@ -71,7 +71,7 @@ func Each[S any](ctx context.Context, in iter.Seq[S], limit int, fn func(context
 		// The value being taken has a place of its own, so busy holds one less.
 		busy := make(chan struct{}, limit-1)
 		for v := range in {
-			s.tasks.enter() // cannot fail while body runs, and v must reach fn
+			s.tasks.tryAdd() // cannot fail while body runs, and v must reach fn
 			go s.run(func(ctx context.Context) error {
 				if err := fn(ctx, v); err != nil {
 					return err // keeps its place: this error ends the loop

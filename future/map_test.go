@@ -59,7 +59,7 @@ func TestMapOverAMillionItemsUsesLimitGoroutines(t *testing.T) {
 
 func TestMapStopsAtTheFirstError(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
-		fns := []future.Func[int]{stubborn(2, 7, nil), stubborn(1, 0, errFirst), never(t)}
+		fns := []future.Func[int]{ignoringCancel(2, 7, nil), ignoringCancel(1, 0, errFirst), mustNotRun(t)}
 		out, err := future.Map(ctx, fns, 2, func(ctx context.Context, fn future.Func[int]) (int, error) { return fn(ctx) })
 		assert.Same(t, errFirst, err)
 		assert.Nil(t, out)
@@ -69,14 +69,14 @@ func TestMapStopsAtTheFirstError(t *testing.T) {
 func TestACanceledMapIsNoSuccessEvenIfFnIgnoresItsContext(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		out, err := future.Map(cancelAfter(ctx, 3, waittest.ErrCause), make([]int, 10), 2,
-			func(ctx context.Context, _ int) (int, error) { return stubborn(2, 7, nil)(ctx) })
+			func(ctx context.Context, _ int) (int, error) { return ignoringCancel(2, 7, nil)(ctx) })
 		waittest.Canceled(t, err)
 		assert.Nil(t, out)
 	})
 	waittest.Canceled(t, errorOf(future.Map(waittest.Done(t.Context()), nil, 1, sleepFor)))
 }
 
-func TestMapIsWholeOrAnError(t *testing.T) {
+func TestMapReturnsEveryResultOrAnError(t *testing.T) {
 	testutil.Explore(t, func(t testing.TB, ctx context.Context) {
 		if out, err := future.Map(ctx, []int{1, 2, 3, 4}, 2, sleepFor); err == nil {
 			assert.Equal(t, []int{-1, -2, -3, -4}, out)

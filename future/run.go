@@ -43,7 +43,7 @@ func Run(ctx context.Context, body func(context.Context, *Scope) error, opts ...
 	failure := s.failed.err()
 	s.mu.Unlock()
 	switch {
-	case err == nil && failure == nil && s.cutShort.Load():
+	case err == nil && failure == nil && s.incomplete.Load():
 		return await.Err(ctx)
 	case await.Is(err, failure): // body passed a task's failure on
 		return err
@@ -57,7 +57,7 @@ func Run(ctx context.Context, body func(context.Context, *Scope) error, opts ...
 // body's error, unless that is among the scope's failures or follows from one.
 func (s *Scope) runBody(ctx context.Context, body func(context.Context, *Scope) error) (err error) {
 	defer func() {
-		s.tasks.shut(draining)
+		s.tasks.close(draining)
 		<-s.tasks.empty.Chan()
 		s.stop(nil)
 		if s.panicked != nil { // no lock: the tasks are gone
@@ -68,8 +68,8 @@ func (s *Scope) runBody(ctx context.Context, body func(context.Context, *Scope) 
 		func() { err = s.bodyReturned(body(ctx, s)) },
 		func(recovered any) {
 			var p *PanicError
-			if p, err = fault(recovered); p != nil && !s.opts.recoverPanics {
-				s.passOn(p)
+			if p, err = abnormalExit(recovered); p != nil && !s.opts.recoverPanics {
+				s.keepPanic(p)
 			}
 			s.stop(err)
 		},
@@ -83,11 +83,11 @@ func (s *Scope) bodyReturned(err error) error {
 	}
 	err = await.AddCause(s.parent, err)
 	ended := s.ctx.Err()
-	onlyReports := ended != nil && await.Is(err, ended) && await.IsOnlyCancellation(s.ctx, err)
+	isOnlyCancellation := ended != nil && await.Is(err, ended) && await.IsOnlyCancellation(s.ctx, err)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if onlyReports {
+	if isOnlyCancellation {
 		if len(s.failed.kept) > 0 && await.Is(context.Cause(s.ctx), s.failed.kept[0]) {
 			// Callers tend to ignore errors that match context.Canceled, so a
 			// real failure must not be dressed as one.

@@ -28,7 +28,7 @@ func starting(fns ...future.Func[int]) func(context.Context, *future.Scope) erro
 }
 
 // runners has every call that runs user code, each made to run fn once.
-var runners = map[string]func(ctx context.Context, fn future.Func[int]) error{
+var runsOnce = map[string]func(ctx context.Context, fn future.Func[int]) error{
 	"Run's task": func(ctx context.Context, fn future.Func[int]) error { return future.Run(ctx, starting(fn)) },
 	"Run's body": func(ctx context.Context, fn future.Func[int]) error {
 		return future.Run(ctx, func(ctx context.Context, _ *future.Scope) error { return errorOf(fn(ctx)) })
@@ -56,16 +56,16 @@ var runners = map[string]func(ctx context.Context, fn future.Func[int]) error{
 }
 
 func TestEveryCallThatRunsUserCodeKeepsTheRules(t *testing.T) {
-	for name, run := range runners {
+	for name, run := range runsOnce {
 		t.Run(name+"/done context", func(t *testing.T) {
-			waittest.Canceled(t, run(waittest.Done(t.Context()), never(t)))
+			waittest.Canceled(t, run(waittest.Done(t.Context()), mustNotRun(t)))
 		})
 		t.Run(name+"/cancels the code and waits for it", func(t *testing.T) {
 			testutil.Run(t, func(t testing.TB, ctx context.Context) {
 				elapsed := stopwatch()
 				waittest.Canceled(t, run(cancelAfter(ctx, 1, waittest.ErrCause), func(ctx context.Context) (int, error) {
 					defer time.Sleep(2 * time.Second)
-					return forever(ctx)
+					return untilCanceled(ctx)
 				}))
 				assert.Equal(t, 3, elapsed())
 			})
@@ -101,7 +101,7 @@ func TestEveryCallThatRunsUserCodeKeepsTheRules(t *testing.T) {
 			testutil.Run(t, func(t testing.TB, ctx context.Context) {
 				ctx, stop := context.WithTimeout(ctx, time.Second)
 				defer stop()
-				assert.Equal(t, context.DeadlineExceeded, run(ctx, forever))
+				assert.Equal(t, context.DeadlineExceeded, run(ctx, untilCanceled))
 			})
 		})
 		t.Run(name+"/a cancel hides no other error", func(t *testing.T) {
@@ -114,7 +114,7 @@ func TestEveryCallThatRunsUserCodeKeepsTheRules(t *testing.T) {
 		})
 		t.Run(name+"/an error need not be comparable", func(t *testing.T) {
 			testutil.Run(t, func(t testing.TB, ctx context.Context) {
-				assert.Equal(t, errorList{"a"}, run(ctx, stubborn(1, 0, errorList{"a"})))
+				assert.Equal(t, errorList{"a"}, run(ctx, ignoringCancel(1, 0, errorList{"a"})))
 			})
 		})
 		t.Run(name+"/panic", func(t *testing.T) {
@@ -141,7 +141,7 @@ func TestRunWaitsForTasksThatTasksStart(t *testing.T) {
 		}))
 		assert.Equal(t, 2, elapsed())
 		assert.Error(t, scope.Context().Err())
-		assert.False(t, scope.Go(void(never(t))))
+		assert.False(t, scope.Go(void(mustNotRun(t))))
 	})
 }
 
@@ -149,7 +149,7 @@ func TestTheFirstFailureCancelsTheRestAndIsTheError(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		elapsed := stopwatch()
 		err := future.Run(ctx, func(ctx context.Context, s *future.Scope) error {
-			_ = starting(forever, stubborn(1, 0, errFirst), stubborn(2, 0, errSecond))(ctx, s)
+			_ = starting(untilCanceled, ignoringCancel(1, 0, errFirst), ignoringCancel(2, 0, errSecond))(ctx, s)
 			<-ctx.Done()
 			assert.Same(t, errFirst, context.Cause(ctx))
 			return ctx.Err()
@@ -162,9 +162,9 @@ func TestTheFirstFailureCancelsTheRestAndIsTheError(t *testing.T) {
 func TestTheBodysErrorAlwaysCancelsAndIsReturned(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		for _, opts := range [][]future.Option{nil, {future.KeepGoing()}, {future.OnError(func(error) {})}} {
-			for _, fn := range []future.Func[int]{forever, stubborn(0, 0, errFirst)} {
+			for _, fn := range []future.Func[int]{untilCanceled, ignoringCancel(0, 0, errFirst)} {
 				assert.ErrorIs(t, future.Run(ctx, func(ctx context.Context, s *future.Scope) error {
-					_ = starting(forever, fn)(ctx, s)
+					_ = starting(untilCanceled, fn)(ctx, s)
 					time.Sleep(time.Second)
 					return errSecond
 				}, opts...), errSecond)
@@ -177,7 +177,7 @@ func TestAFailureThatTheBodyPassesOnAppearsOnce(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		for range 100 {
 			assert.Same(t, errFirst, future.Run(ctx, func(ctx context.Context, s *future.Scope) error {
-				return errorOf(future.Spawn(s, stubborn(1, 0, errFirst)).Await(ctx))
+				return errorOf(future.Spawn(s, ignoringCancel(1, 0, errFirst)).Await(ctx))
 			}))
 		}
 	})
@@ -186,8 +186,8 @@ func TestAFailureThatTheBodyPassesOnAppearsOnce(t *testing.T) {
 func TestAnAbortOrTheScopesOwnCancelIsNoFailure(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		assert.NoError(t, future.Run(ctx, func(ctx context.Context, s *future.Scope) error {
-			s.Go(void(forever))
-			future.Spawn(s, forever).Stop()
+			s.Go(void(untilCanceled))
+			future.Spawn(s, untilCanceled).Stop()
 			assert.NoError(t, ctx.Err())
 			s.Cancel(errFirst)
 			return nil
@@ -197,16 +197,16 @@ func TestAnAbortOrTheScopesOwnCancelIsNoFailure(t *testing.T) {
 
 func TestATasksOwnTimeoutIsAFailure(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
-		assert.Equal(t, context.DeadlineExceeded, future.Run(ctx, starting(forever, future.Timeout(time.Second, forever))))
-		assert.Same(t, context.Canceled, future.Run(ctx, starting(forever, stubborn(1, 0, context.Canceled))))
+		assert.Equal(t, context.DeadlineExceeded, future.Run(ctx, starting(untilCanceled, future.Timeout(time.Second, untilCanceled))))
+		assert.Same(t, context.Canceled, future.Run(ctx, starting(untilCanceled, ignoringCancel(1, 0, context.Canceled))))
 	})
 }
 
 func TestRunNeverSucceedsForWorkThatACancelRefusedOrCutShort(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		for _, work := range []func(*future.Scope, *future.Task[int]){
-			func(s *future.Scope, _ *future.Task[int]) { s.Go(void(never(t))) },
-			func(s *future.Scope, _ *future.Task[int]) { future.Spawn(s, never(t)) },
+			func(s *future.Scope, _ *future.Task[int]) { s.Go(void(mustNotRun(t))) },
+			func(s *future.Scope, _ *future.Task[int]) { future.Spawn(s, mustNotRun(t)) },
 			func(_ *future.Scope, task *future.Task[int]) { task.Stop() },
 		} {
 			waittest.Canceled(t, future.Run(cancelAfter(ctx, 1, waittest.ErrCause), func(ctx context.Context, s *future.Scope) error {
@@ -247,7 +247,7 @@ func TestAPanicCancelsAtOnceAndIsPassedOnAfterTheJoin(t *testing.T) {
 		for _, opts := range [][]future.Option{nil, {future.KeepGoing()}, {future.OnError(func(error) {})}} {
 			elapsed := stopwatch()
 			assertExploded(t, panicOf(func() {
-				_ = future.Run(ctx, starting(forever, explode, stubborn(3, 0, nil)), opts...)
+				_ = future.Run(ctx, starting(untilCanceled, explode, ignoringCancel(3, 0, nil)), opts...)
 			}))
 			assert.Equal(t, 3, elapsed())
 		}
@@ -256,14 +256,14 @@ func TestAPanicCancelsAtOnceAndIsPassedOnAfterTheJoin(t *testing.T) {
 
 func TestARecoveredPanicIsNotHiddenByAnEarlierFailure(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
-		assertExploded(t, future.Run(ctx, starting(forever, explode), future.RecoverPanics()))
+		assertExploded(t, future.Run(ctx, starting(untilCanceled, explode), future.RecoverPanics()))
 		assertExploded(t, future.Run(ctx, func(ctx context.Context, _ *future.Scope) error {
 			return errorOf(explode(ctx))
 		}, future.RecoverPanics()))
 
 		late := func(ctx context.Context, s *future.Scope) error {
 			s.Go(void(explode))
-			return starting(stubborn(0, 0, errSecond))(ctx, s)
+			return starting(ignoringCancel(0, 0, errSecond))(ctx, s)
 		}
 		err := future.Run(ctx, late, future.RecoverPanics())
 		assert.ErrorIs(t, err, errSecond)
@@ -277,7 +277,7 @@ func TestGoexitInTheBodyStillJoinsTheTasks(t *testing.T) {
 		var wg sync.WaitGroup
 		wg.Go(func() {
 			_ = future.Run(ctx, func(ctx context.Context, s *future.Scope) error {
-				_ = starting(forever, stubborn(2, 0, nil))(ctx, s)
+				_ = starting(untilCanceled, ignoringCancel(2, 0, nil))(ctx, s)
 				return errorOf(goexit(ctx))
 			})
 			t.Error("Run returned")
@@ -299,13 +299,13 @@ func TestAFailureDuringAStopOrAfterAnotherIsKept(t *testing.T) {
 		assert.ErrorAs(t, stopped(panicsOnCancel), new(*future.PanicError))
 
 		err := future.Run(ctx, func(ctx context.Context, s *future.Scope) error {
-			s.Go(void(stubborn(1, 0, errFirst)))
+			s.Go(void(ignoringCancel(1, 0, errFirst)))
 			return errorOf(failsToFlush(ctx))
 		})
 		assert.ErrorIs(t, err, errFirst)
 		assert.ErrorIs(t, err, errSecond)
 
-		err = future.Run(ctx, starting(stubborn(1, 0, errFirst), panicsOnCancel))
+		err = future.Run(ctx, starting(ignoringCancel(1, 0, errFirst), panicsOnCancel))
 		assert.ErrorIs(t, err, errFirst)
 		assert.ErrorAs(t, err, new(*future.PanicError))
 	})
@@ -336,7 +336,7 @@ func TestNothingStartsOnceAMergedParentHasEnded(t *testing.T) {
 		})
 		assert.Same(t, context.Canceled, err)
 		assert.Equal(t, 1, calls)
-		assert.False(t, s.Go(void(never(t))))
+		assert.False(t, s.Go(void(mustNotRun(t))))
 		assert.NoError(t, s.Close())
 		stop()
 	}
@@ -344,7 +344,7 @@ func TestNothingStartsOnceAMergedParentHasEnded(t *testing.T) {
 
 func TestAFailureAfterTheCancelDoesNotMatchTheContextsError(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
-		err := future.Run(cancelAfter(ctx, 1, nil), starting(forever, stubborn(2, 0, errFirst)))
+		err := future.Run(cancelAfter(ctx, 1, nil), starting(untilCanceled, ignoringCancel(2, 0, errFirst)))
 		assert.Same(t, errFirst, err)
 	})
 }

@@ -27,13 +27,13 @@ type Scope struct {
 	opts   options
 	inRun  bool // a caller is certain to be waiting, and takes panics
 
-	cutShort atomic.Bool // some work was refused, or reported the cancellation
+	incomplete atomic.Bool // some work was refused, or reported the cancellation
 
 	mu       sync.Mutex
 	failed   failures    // guarded by mu
 	panicked *PanicError // guarded by mu; the first that Run must pass on
 
-	tasks gate // every task writes it, so it is kept far from what every task reads
+	tasks taskCounter // every task writes it, so it is kept far from what every task reads
 }
 
 // NewScope returns a long-lived scope under ctx. The caller must end it with
@@ -82,14 +82,14 @@ func (s *Scope) run(fn func(context.Context) error) {
 	returned := false
 	defer func() {
 		if !returned {
-			s.broke(recover(), func(error) {})
+			s.taskExitedAbnormally(recover(), func(error) {})
 		}
 	}()
 	if err := fn(s.ctx); err != nil {
-		s.returned(err)
+		s.taskReturned(err)
 	}
 	returned = true
-	s.tasks.leave()
+	s.tasks.done()
 }
 
 // Spawn is [Scope.Go] for a function with a result, which gets a context of its
@@ -100,7 +100,7 @@ func (s *Scope) run(fn func(context.Context) error) {
 // needs cleanup, set [Task.OnDiscard] and defer [Task.Stop].
 func Spawn[T any](s *Scope, fn Func[T]) *Task[T] {
 	arg.NotNil("future.Spawn", "fn", fn == nil)
-	r := newRunning[T](s.ctx)
+	r := newTask[T](s.ctx)
 	if err := s.admit(); err != nil {
 		r.fail(err)
 		return &r.Task
@@ -110,14 +110,14 @@ func Spawn[T any](s *Scope, fn Func[T]) *Task[T] {
 			v, err := fn(&r.ctx)
 			aborted, err := r.ctx.End(err)
 			if !aborted {
-				s.returned(err) // before an awaiter can hear of it
+				s.taskReturned(err) // before an awaiter can hear of it
 			} else if await.Err(s.parent) != nil {
-				s.cutShort.Store(true)
+				s.incomplete.Store(true)
 			}
 			r.cell().Settle(v, err)
-			s.tasks.leave()
+			s.tasks.done()
 		},
-		func(recovered any) { s.broke(recovered, r.fail) },
+		func(recovered any) { s.taskExitedAbnormally(recovered, r.fail) },
 	)
 	return &r.Task
 }
@@ -134,7 +134,7 @@ func Spawn[T any](s *Scope, fn Func[T]) *Task[T] {
 // Shutdown always takes effect. If ctx ends first, or already has, it goes on as
 // [Scope.Close], and returns ctx's error beside the failures.
 func (s *Scope) Shutdown(ctx context.Context) error {
-	s.tasks.shut(refusing)
+	s.tasks.close(refusing)
 	err := await.Check(ctx)
 	if err == nil && !s.tasks.empty.IsSet() {
 		err = await.Wait(ctx, s.tasks.empty.Chan())
@@ -150,7 +150,7 @@ func (s *Scope) Shutdown(ctx context.Context) error {
 //
 // Close takes no context: it always waits for every task.
 func (s *Scope) Close() error {
-	s.tasks.shut(refusing)
+	s.tasks.close(refusing)
 	s.stop(ErrClosed)
 	<-s.tasks.empty.Chan()
 	s.mu.Lock()
@@ -161,10 +161,10 @@ func (s *Scope) Close() error {
 // admit counts a new task in, or says why not.
 func (s *Scope) admit() error {
 	err := s.err()
-	if err == nil && s.tasks.enter() {
+	if err == nil && s.tasks.tryAdd() {
 		return nil
 	}
-	s.cutShort.Store(true)
+	s.incomplete.Store(true)
 	if s.tasks.refuses() {
 		return ErrClosed
 	}
@@ -181,11 +181,11 @@ func (s *Scope) err() error {
 }
 
 // returned sorts the error of a task that was not aborted.
-func (s *Scope) returned(err error) {
+func (s *Scope) taskReturned(err error) {
 	switch {
 	case err == nil:
-	case s.onlyReports(err):
-		s.cutShort.Store(true)
+	case s.isOnlyCancellation(err):
+		s.incomplete.Store(true)
 	default:
 		s.fail(err)
 	}
@@ -193,22 +193,22 @@ func (s *Scope) returned(err error) {
 
 // onlyReports tells whether err is just the scope's cancellation coming back.
 // It asks the parent too, which a task may see end a moment before the scope.
-func (s *Scope) onlyReports(err error) bool {
+func (s *Scope) isOnlyCancellation(err error) bool {
 	return await.IsOnlyCancellation(s.ctx, err) || await.IsOnlyCancellation(s.parent, err)
 }
 
 // broke ends a task that panicked or called Goexit, and gives its error to settle.
-func (s *Scope) broke(recovered any, settle func(error)) {
+func (s *Scope) taskExitedAbnormally(recovered any, settle func(error)) {
 	if !s.inRun && !s.opts.recoverPanics {
 		task.Crash(recovered)
 	}
-	p, err := fault(recovered)
-	defer s.tasks.leave()
+	p, err := abnormalExit(recovered)
+	defer s.tasks.done()
 	defer settle(err)
 	if p == nil || s.opts.recoverPanics {
 		s.fail(err)
 	} else {
-		s.passOn(p)
+		s.keepPanic(p)
 	}
 }
 
@@ -233,7 +233,7 @@ func (s *Scope) fail(err error) {
 }
 
 // passOn keeps p for Run's caller, and cancels the tasks whatever the options.
-func (s *Scope) passOn(p *PanicError) {
+func (s *Scope) keepPanic(p *PanicError) {
 	s.mu.Lock()
 	if s.panicked == nil {
 		s.panicked = p

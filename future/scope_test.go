@@ -23,8 +23,8 @@ func TestCloseCancelsWaitsAndThenRefuses(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		elapsed := stopwatch()
 		s := future.NewScope(ctx)
-		s.Go(void(forever))
-		s.Go(void(stubborn(2, 0, errFirst)))
+		s.Go(void(untilCanceled))
+		s.Go(void(ignoringCancel(2, 0, errFirst)))
 		var wg sync.WaitGroup
 		for range 2 {
 			wg.Go(func() {
@@ -34,16 +34,16 @@ func TestCloseCancelsWaitsAndThenRefuses(t *testing.T) {
 		}
 		wg.Wait()
 		assert.Same(t, future.ErrClosed, context.Cause(s.Context()))
-		assert.False(t, s.Go(void(never(t))))
-		assert.Same(t, future.ErrClosed, errorOf(future.Spawn(s, never(t)).Await(ctx)))
+		assert.False(t, s.Go(void(mustNotRun(t))))
+		assert.Same(t, future.ErrClosed, errorOf(future.Spawn(s, mustNotRun(t)).Await(ctx)))
 	})
 }
 
 func TestACanceledScopeRefusesWithItsCause(t *testing.T) {
 	s := future.NewScope(t.Context())
 	s.Cancel(waittest.ErrCause)
-	assert.False(t, s.Go(void(never(t))))
-	waittest.Canceled(t, errorOf(future.Spawn(s, never(t)).Await(t.Context())))
+	assert.False(t, s.Go(void(mustNotRun(t))))
+	waittest.Canceled(t, errorOf(future.Spawn(s, mustNotRun(t)).Await(t.Context())))
 	assert.NoError(t, s.Close())
 }
 
@@ -51,7 +51,7 @@ func TestShutdownRefusesNewWorkAndLetsTheRestFinish(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		s := future.NewScope(ctx)
 		task := future.Spawn(s, after(5, 7))
-		time.AfterFunc(time.Second, func() { assert.False(t, s.Go(void(never(t)))) })
+		time.AfterFunc(time.Second, func() { assert.False(t, s.Go(void(mustNotRun(t)))) })
 		require.NoError(t, s.Shutdown(ctx))
 		assert.Equal(t, 7, testutil.Ready(t, task))
 		assert.Error(t, s.Context().Err())
@@ -118,7 +118,7 @@ func TestKeepGoingJoinsAHundredFailuresAndCountsTheRest(t *testing.T) {
 		s := future.NewScope(ctx, future.KeepGoing())
 		survivor := future.Spawn(s, after(2, 7))
 		for range 150 {
-			s.Go(void(stubborn(1, 0, errFirst)))
+			s.Go(void(ignoringCancel(1, 0, errFirst)))
 		}
 		err := s.Shutdown(ctx)
 		require.ErrorIs(t, err, errFirst)
@@ -127,12 +127,12 @@ func TestKeepGoingJoinsAHundredFailuresAndCountsTheRest(t *testing.T) {
 	})
 }
 
-func TestOnErrorHearsAtOnceAndNothingIsKept(t *testing.T) {
+func TestOnErrorIsCalledAtOnceAndNothingIsKept(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		heard := make(chan error, 3)
 		s := future.NewScope(ctx, future.RecoverPanics(), future.OnError(func(err error) { heard <- err }))
-		s.Go(void(forever))
-		s.Go(void(stubborn(0, 0, errSecond)))
+		s.Go(void(untilCanceled))
+		s.Go(void(ignoringCancel(0, 0, errSecond)))
 		task := future.Spawn(s, explode)
 		assert.Same(t, errSecond, <-heard)
 		assertExploded(t, <-heard)
@@ -143,14 +143,14 @@ func TestOnErrorHearsAtOnceAndNothingIsKept(t *testing.T) {
 	})
 }
 
-func TestAHookThatBreaksOffStillEndsItsTask(t *testing.T) {
+func TestAHookThatCallsGoexitStillEndsItsTask(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		calls := 0
 		s := future.NewScope(ctx, future.OnError(func(error) {
 			calls++
 			runtime.Goexit() // as t.Fatal would
 		}))
-		task := future.Spawn(s, stubborn(0, 0, errFirst))
+		task := future.Spawn(s, ignoringCancel(0, 0, errFirst))
 		assert.Error(t, errorOf(task.Await(ctx)))
 		_ = s.Close()
 		assert.Positive(t, calls)

@@ -1,13 +1,13 @@
 package future
 
 import (
-	"container/list"
 	"context"
 	"io"
 	"sync"
 
 	"github.com/belay/belay/internal/arg"
 	"github.com/belay/belay/internal/await"
+	"github.com/belay/belay/internal/list"
 	"github.com/belay/belay/internal/task"
 )
 
@@ -26,16 +26,17 @@ type Set[T any] struct {
 	mu       sync.Mutex // guards all below
 	added    int
 	sealed   bool
-	running  list.List // of *member[T]
-	finished list.List // likewise
+	running  list.List[setTask[T]]
+	finished list.List[setTask[T]]
 	changed  await.Signal
 	idle     await.Latch // set once sealed with nothing running
 }
 
-type member[T any] struct {
+type setTask[T any] struct {
 	result Result[T]
 	ctx    task.Context
 	done   await.Latch
+	link   list.Link[setTask[T]] // in running, and then in finished
 }
 
 // NewSet returns an empty set whose tasks run under ctx.
@@ -49,51 +50,51 @@ func NewSet[T any](ctx context.Context) *Set[T] {
 // started, there is no result, and the handle is done.
 func (s *Set[T]) Go(fn Func[T]) AbortHandle {
 	arg.NotNil("future.Set.Go", "fn", fn == nil)
-	m := new(member[T])
-	m.ctx.Init(s.ctx)
+	t := new(setTask[T])
+	t.ctx.Init(s.ctx)
 
 	s.mu.Lock()
 	if s.sealed {
 		s.mu.Unlock()
 		return AbortHandle{}
 	}
-	m.result.Index = s.added
+	t.result.Index = s.added
 	s.added++
-	place := s.running.PushBack(m)
+	s.running.PushBack(&t.link, t)
 	s.mu.Unlock()
 
 	if err := await.Err(s.ctx); err != nil {
-		s.finish(m, place, err)
+		s.finish(t, err)
 	} else {
-		go s.run(m, place, fn)
+		go s.run(t, fn)
 	}
-	return AbortHandle{ctx: &m.ctx, done: &m.done}
+	return AbortHandle{ctx: &t.ctx, done: &t.done}
 }
 
-func (s *Set[T]) run(m *member[T], place *list.Element, fn Func[T]) {
+func (s *Set[T]) run(t *setTask[T], fn Func[T]) {
 	var err error
 	task.Guard(
-		func() { m.result.Value, err = fn(&m.ctx) },
+		func() { t.result.Value, err = fn(&t.ctx) },
 		func(recovered any) {
 			task.Crash(recovered)
-			s.finish(m, place, task.ErrGoexit)
+			s.finish(t, task.ErrGoexit)
 		},
 	)
-	s.finish(m, place, err)
+	s.finish(t, err)
 }
 
-func (s *Set[T]) finish(m *member[T], place *list.Element, err error) {
-	_, m.result.Err = m.ctx.End(err)
+func (s *Set[T]) finish(t *setTask[T], err error) {
+	_, t.result.Err = t.ctx.End(err)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.running.Remove(place)
-	s.finished.PushBack(m)
-	m.done.Set()
-	s.announce()
+	s.running.Remove(&t.link)
+	s.finished.PushBack(&t.link, t)
+	t.done.Set()
+	s.notify()
 }
 
 // announce needs s.mu.
-func (s *Set[T]) announce() {
+func (s *Set[T]) notify() {
 	s.changed.Notify()
 	if s.sealed && s.running.Len() == 0 {
 		s.idle.Set()
@@ -105,7 +106,7 @@ func (s *Set[T]) Seal() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.sealed = true
-	s.announce()
+	s.notify()
 }
 
 // Next waits for a result and takes it. The task's error is in the result; the
@@ -133,9 +134,10 @@ func (s *Set[T]) Poll() (Result[T], <-chan struct{}, error) {
 
 // take needs s.mu and a finished task.
 func (s *Set[T]) take() Result[T] {
-	m := s.finished.Remove(s.finished.Front()).(*member[T])
-	result := m.result
-	m.result = Result[T]{} // a handle may keep m alive
+	t := s.finished.Front()
+	s.finished.Remove(&t.link)
+	result := t.result
+	t.result = Result[T]{} // a handle may keep m alive
 	return result
 }
 
@@ -158,9 +160,9 @@ func (s *Set[T]) Len() int {
 func (s *Set[T]) Close() []Result[T] {
 	s.Seal()
 	s.mu.Lock()
-	for e := s.running.Front(); e != nil; e = e.Next() {
+	for t := range s.running.All {
 		// Two locks: a task.Context never calls back into the set.
-		e.Value.(*member[T]).ctx.Abort(ErrClosed)
+		t.ctx.Abort(ErrClosed)
 	}
 	s.mu.Unlock()
 

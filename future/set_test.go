@@ -32,9 +32,9 @@ func TestASetYieldsResultsAsTheyFinish(t *testing.T) {
 	testutil.Resumes(t, want, func(t testing.TB, _ context.Context) future.Func[future.Result[int]] {
 		s := future.NewSet[int](t.Context())
 		t.Cleanup(func() { s.Close() })
-		s.Go(stubborn(3, 10, nil))
-		s.Go(stubborn(2, 11, nil))
-		s.Go(stubborn(1, 0, errFirst))
+		s.Go(ignoringCancel(3, 10, nil))
+		s.Go(ignoringCancel(2, 11, nil))
+		s.Go(ignoringCancel(1, 0, errFirst))
 		s.Seal()
 		return s.Next
 	})
@@ -47,7 +47,7 @@ func TestOnlyASealedSetEnds(t *testing.T) {
 		testutil.Pending(t, s)
 		time.AfterFunc(time.Second, s.Seal)
 		assert.Same(t, io.EOF, errorOf(s.Next(ctx)))
-		<-s.Go(never(t)).Done()
+		<-s.Go(mustNotRun(t)).Done()
 		assert.Zero(t, s.Len())
 	})
 }
@@ -56,11 +56,11 @@ func TestClosingASetHandsBackWhatWasNotTaken(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		s := future.NewSet[int](ctx)
 		<-s.Go(after(0, 10)).Done()
-		aborted := s.Go(forever)
+		aborted := s.Go(untilCanceled)
 		aborted.Abort(waittest.ErrCause)
 		<-aborted.Done()
-		s.Go(stubborn(5, 12, nil))
-		s.Go(forever)
+		s.Go(ignoringCancel(5, 12, nil))
+		s.Go(untilCanceled)
 		assert.Equal(t, 4, s.Len())
 
 		left := s.Close()
@@ -76,7 +76,7 @@ func TestClosingASetHandsBackWhatWasNotTaken(t *testing.T) {
 
 func TestASetUnderADoneContextAccountsForWhatItDoesNotStart(t *testing.T) {
 	s := future.NewSet[int](waittest.Done(t.Context()))
-	s.Go(never(t))
+	s.Go(mustNotRun(t))
 	waittest.Canceled(t, s.Close()[0].Err)
 }
 

@@ -13,13 +13,13 @@ import (
 type Task[T any] struct{ Future[T] }
 
 // running lets a task and its context share one allocation.
-type running[T any] struct {
+type taskWithContext[T any] struct {
 	Task[T]
 	ctx task.Context
 }
 
-func newRunning[T any](parent context.Context) *running[T] {
-	r := new(running[T])
+func newTask[T any](parent context.Context) *taskWithContext[T] {
+	r := new(taskWithContext[T])
 	r.ctx.Init(parent)
 	task.Attach(r.cell(), &r.ctx)
 	return r
@@ -36,7 +36,7 @@ func newRunning[T any](parent context.Context) *running[T] {
 // the program; see [Recover].
 func Go[T any](ctx context.Context, fn Func[T]) *Task[T] {
 	arg.NotNil("future.Go", "fn", fn == nil)
-	r := newRunning[T](ctx)
+	r := newTask[T](ctx)
 	if err := await.Err(ctx); err != nil {
 		r.fail(err)
 	} else {
@@ -46,7 +46,7 @@ func Go[T any](ctx context.Context, fn Func[T]) *Task[T] {
 }
 
 // run does without task.Guard, whose frames would make more stacks grow.
-func (r *running[T]) run(fn Func[T]) {
+func (r *taskWithContext[T]) run(fn Func[T]) {
 	var v T
 	err := task.ErrGoexit
 	defer func() {
@@ -56,12 +56,12 @@ func (r *running[T]) run(fn Func[T]) {
 	v, err = fn(&r.ctx)
 }
 
-func (r *running[T]) finish(v T, err error) {
+func (r *taskWithContext[T]) finish(v T, err error) {
 	_, err = r.ctx.End(err)
 	r.cell().Settle(v, err)
 }
 
-func (r *running[T]) fail(err error) {
+func (r *taskWithContext[T]) fail(err error) {
 	var zero T
 	r.finish(zero, err)
 }

@@ -28,7 +28,7 @@ func TestACanceledAwaitLeavesTheWorkAlone(t *testing.T) {
 }
 
 func TestGoStartsNothingUnderADoneContext(t *testing.T) {
-	task := future.Go(waittest.Done(t.Context()), never(t))
+	task := future.Go(waittest.Done(t.Context()), mustNotRun(t))
 	defer task.Stop()
 	_, wait, err := task.Poll()
 	assert.Nil(t, wait)
@@ -56,16 +56,16 @@ func TestOnlyAReportOfItsOwnAbortMakesATaskAborted(t *testing.T) {
 			<-task.AbortHandle().Done()
 			return errorOf(task.Await(ctx))
 		}
-		for _, fn := range []future.Func[int]{forever, after(5, 0), stubborn(1, 0, waittest.ErrCause)} {
+		for _, fn := range []future.Func[int]{untilCanceled, after(5, 0), ignoringCancel(1, 0, waittest.ErrCause)} {
 			err := aborted(fn)
 			waittest.Canceled(t, err)
 			assert.ErrorIs(t, err, future.ErrAborted)
 			assert.NotErrorIs(t, err, errSecond)
 		}
-		assert.NoError(t, aborted(stubborn(1, 7, nil)))
-		assert.Same(t, errFirst, aborted(stubborn(1, 0, errFirst)))
+		assert.NoError(t, aborted(ignoringCancel(1, 7, nil)))
+		assert.Same(t, errFirst, aborted(ignoringCancel(1, 0, errFirst)))
 
-		task := future.Go(cancelAfter(ctx, 1, nil), forever)
+		task := future.Go(cancelAfter(ctx, 1, nil), untilCanceled)
 		defer task.Stop()
 		assert.Same(t, context.Canceled, errorOf(task.Await(ctx)), "its parent ended; it was not aborted")
 	})
@@ -81,7 +81,7 @@ func TestStopWaitsAndDiscardsWhatNobodyReceived(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		var discarded []int
 		start := func(v int, err error) *future.Task[int] {
-			return future.Go(ctx, stubborn(1, v, err)).OnDiscard(func(v int) { discarded = append(discarded, v) })
+			return future.Go(ctx, ignoringCancel(1, v, err)).OnDiscard(func(v int) { discarded = append(discarded, v) })
 		}
 		elapsed := stopwatch()
 		running, finished, received, failed := start(1, nil), start(2, nil), start(3, nil), start(4, errFirst)
@@ -105,7 +105,7 @@ func TestStopWaitsAndDiscardsWhatNobodyReceived(t *testing.T) {
 func TestEveryStopWaitsForTheHook(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		var released atomic.Int32
-		task := future.Go(ctx, stubborn(1, 7, nil)).OnDiscard(func(int) {
+		task := future.Go(ctx, ignoringCancel(1, 7, nil)).OnDiscard(func(int) {
 			time.Sleep(time.Second)
 			released.Add(1)
 		})
@@ -124,7 +124,7 @@ func TestAbandonDoesNotWaitButStillDiscards(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		elapsed := stopwatch()
 		discarded := make(chan int, 2)
-		task := future.Go(ctx, stubborn(5, 7, nil)).OnDiscard(func(v int) { discarded <- v })
+		task := future.Go(ctx, ignoringCancel(5, 7, nil)).OnDiscard(func(v int) { discarded <- v })
 		task.Abandon()
 		assert.Zero(t, elapsed())
 		assert.Equal(t, 7, <-discarded)
@@ -137,7 +137,7 @@ func TestAResultIsReceivedOrDiscardedButNeverBoth(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		for round := range 1000 {
 			var owners atomic.Int32
-			task := future.Go(ctx, stubborn(0, 7, nil)).OnDiscard(func(int) { owners.Add(1) })
+			task := future.Go(ctx, ignoringCancel(0, 7, nil)).OnDiscard(func(int) { owners.Add(1) })
 			go func() {
 				if _, err := task.Await(ctx); err == nil {
 					owners.Add(1)
@@ -179,7 +179,7 @@ func TestGoexitIsAnError(t *testing.T) {
 			s.Close(),
 			set.Close()[0].Err,
 			future.Run(ctx, func(_ context.Context, s *future.Scope) error { s.Go(void(goexit)); return nil }),
-			errorOf(future.All(ctx, goexit, forever)),
+			errorOf(future.All(ctx, goexit, untilCanceled)),
 			errorOf(future.Race(ctx, future.Recover(goexit))),
 			errorOf(future.Map(ctx, []int{1, 2}, 1, func(ctx context.Context, _ int) (int, error) { return goexit(ctx) })),
 			errorOf(future.NewLazy(goexit).Await(ctx)),

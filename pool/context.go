@@ -17,9 +17,9 @@ type jobContext struct {
 
 	// busy is the job while its function is under way and not inside Blocking. It
 	// stays set across a Yield, so that ErrNested does not depend on timing.
-	busy atomic.Pointer[job]
+	activeJob atomic.Pointer[job]
 
-	closed atomic.Bool // the first Abort is Close's, not the task's own
+	canceledByClose atomic.Bool // the first Abort is Close's, not the task's own
 }
 
 type clientKey struct{}
@@ -32,7 +32,7 @@ type jobKey struct{ pool *Pool }
 func (jobKey) CallerOnly() {}
 
 // anonymous is the client of a job that has none.
-var anonymous string
+var defaultClient string
 
 // WithClient returns a context whose jobs belong to the client named key. Clients
 // take turns, and each one's jobs start in the order they came. Jobs with no
@@ -45,7 +45,7 @@ func WithClient(ctx context.Context, key string) context.Context {
 
 func (c *jobContext) init(parent context.Context, p *Pool) {
 	c.Init(parent)
-	c.pool, c.client = p, &anonymous
+	c.pool, c.client = p, &defaultClient
 	if key, ok := parent.Value(clientKey{}).(*string); ok {
 		c.client = key
 	}
@@ -67,7 +67,7 @@ func (c *jobContext) Value(key any) any {
 // close cancels c for [Pool.Close], unless something else came first.
 func (c *jobContext) close() {
 	if c.Err() == nil {
-		c.closed.Store(true)
+		c.canceledByClose.Store(true)
 		c.Abort(ErrClosed)
 	}
 }
@@ -76,7 +76,7 @@ func (c *jobContext) close() {
 func (c *jobContext) end(err error) error {
 	if err != nil {
 		err = await.AddCause(c, err)
-		if c.closed.Load() { // only a task's own Abort gives ErrAborted
+		if c.canceledByClose.Load() { // only a task's own Abort gives ErrAborted
 			_, _ = c.End(nil)
 			return err
 		}
@@ -86,15 +86,15 @@ func (c *jobContext) end(err error) error {
 }
 
 // nested tells whether ctx is under a job that holds a slot of p.
-func (p *Pool) nested(ctx context.Context) bool {
+func (p *Pool) isNested(ctx context.Context) bool {
 	c, ok := ctx.Value(jobKey{p}).(*jobContext)
-	return ok && c.busy.Load() != nil
+	return ok && c.activeJob.Load() != nil
 }
 
 // holder returns the job whose slot the caller may give up, or nil.
-func holder(ctx context.Context) *job {
+func slotHolder(ctx context.Context) *job {
 	if c, ok := ctx.Value(jobKey{}).(*jobContext); ok && task.Current(ctx) == &c.Context {
-		return c.busy.Load()
+		return c.activeJob.Load()
 	}
 	return nil
 }

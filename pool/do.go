@@ -22,7 +22,7 @@ import (
 // runs. Later, fn sees the cancellation and Do waits for it. What fn returns
 // stands, so no value is lost and fn never outlives the call.
 func Do[T any](ctx context.Context, p *Pool, fn future.Func[T]) (T, error) {
-	p.mustBeMade("pool.Do")
+	p.checkValid("pool.Do")
 	arg.NotNil("pool.Do", "fn", fn == nil)
 	var zero T
 	if err := await.Check(ctx); err != nil {
@@ -32,7 +32,7 @@ func Do[T any](ctx context.Context, p *Pool, fn future.Func[T]) (T, error) {
 	j := p.newJob(ctx, &d.ctx, d)
 	defer p.recycle(j)
 	j.makeWake()
-	state, err := p.enter(j)
+	state, err := p.add(j)
 	if err != nil {
 		return zero, err
 	}

@@ -90,10 +90,10 @@ func TestCancelWithoutACauseIsTheContextsOwnError(t *testing.T) {
 	eachStarter(t, func(t testing.TB, ctx context.Context, start starter) {
 		p := newPool(t, pool.Config{Workers: 1, Queue: 1})
 		ctx, stop := context.WithCancel(ctx)
-		running, queued, atDoor := start.background(ctx, p, untilCanceled),
+		running, queued, awaitingRoom := start.background(ctx, p, untilCanceled),
 			start.background(ctx, p, mustNotRun(t)), start.background(ctx, p, mustNotRun(t))
 		stop()
-		for _, call := range []*future.Task[int]{running, queued, atDoor} {
+		for _, call := range []*future.Task[int]{running, queued, awaitingRoom} {
 			assert.Equal(t, context.Canceled, failure(t, call))
 		}
 	})
@@ -113,10 +113,10 @@ func TestCancelWhileRunningWaitsAndAddsTheCause(t *testing.T) {
 	})
 }
 
-func TestResultStandsThoughTheContextEnded(t *testing.T) {
+func TestAResultIsReturnedEvenIfTheContextEnded(t *testing.T) {
 	eachStarter(t, func(t testing.TB, ctx context.Context, start starter) {
 		p := newPool(t, pool.Config{Workers: 1})
-		release := hold(t, p) // so that the caller is watching its context
+		release := holdSlot(t, p) // so that the caller is watching its context
 		ctx, stop := context.WithCancel(ctx)
 		call := start.background(ctx, p, func(context.Context) (int, error) {
 			stop()
@@ -133,7 +133,7 @@ func TestCancelRacingTheSlotEitherRunsTheJobOrFails(t *testing.T) {
 	eachStarter(t, func(t testing.TB, ctx context.Context, start starter) {
 		p := newPool(t, pool.Config{Workers: 1, Queue: 1})
 		for range 500 {
-			release := hold(t, p)
+			release := holdSlot(t, p)
 			ctx, stop := context.WithCancel(ctx)
 			var ran [2]atomic.Bool // one job is queued, and one at the door
 			var calls []*future.Task[int]
@@ -181,7 +181,7 @@ func TestGoexitIsAnErrorAndCostsNoWorker(t *testing.T) {
 	}
 	eachStarter(t, func(t testing.TB, ctx context.Context, start starter) {
 		p := newPool(t, pool.Config{Workers: 1})
-		release := hold(t, p)
+		release := holdSlot(t, p)
 		plain := start.background(ctx, p, exit)
 		blocking := start.background(ctx, p, func(ctx context.Context) (int, error) { return pool.Blocking(ctx, exit) })
 		next := start.background(ctx, p, answer)

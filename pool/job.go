@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/future"
+	"github.com/belay/belay/internal/list"
 )
 
 // A job is the pool's record of one Do or Submit. Records are used again, which
@@ -22,14 +23,14 @@ type job struct {
 	panicked *future.PanicError // likewise
 
 	// The pool's mu guards the rest.
-	state    state
-	inPool   link[job]     // in byAge, running or paused
-	inLane   link[job]     // in door, queue or returning
-	lane     *lane         // that inLane is in
-	inWatch  link[job]     // if submitted and queued
-	watch    *watch        // that inWatch is in
-	queuedAt time.Duration // on the pool's clock
-	worker   *worker       // from its first slot to its end; fixed in between
+	state       state
+	poolLink    list.Link[job] // in byAge, running or paused
+	clientLink  list.Link[job] // in door, queue or returning
+	clientQueue *clientQueue   // that inLane is in
+	watchLink   list.Link[job] // if submitted and queued
+	cancelWatch *cancelWatch   // that inWatch is in
+	queuedAt    time.Duration  // on the pool's clock
+	worker      *worker        // from its first slot to its end; fixed in between
 }
 
 // work is the part of a job that knows the result's type.
@@ -43,12 +44,12 @@ type work interface {
 type state uint8
 
 const (
-	outside state = iota // not accepted: not yet, or never
-	atDoor
+	notAccepted state = iota // not accepted: not yet, or never
+	awaitingRoom
 	queued
 	running
 	paused
-	over // accepted, and settled or about to be
+	finished // accepted, and settled or about to be
 )
 
 func (j *job) client() string { return *j.ctx.client }
@@ -56,7 +57,7 @@ func (j *job) client() string { return *j.ctx.client }
 // newJob returns a record, and prepares c as the context of its function. Spare
 // records stay with their pool, and so in its synctest bubble.
 func (p *Pool) newJob(caller context.Context, c *jobContext, w work) *job {
-	j, _ := p.spare.Get().(*job)
+	j, _ := p.freeJobs.Get().(*job)
 	if j == nil {
 		j = new(job)
 	}
@@ -68,7 +69,7 @@ func (p *Pool) newJob(caller context.Context, c *jobContext, w work) *job {
 // recycle takes a record that nobody else refers to, and whose wake is empty.
 func (p *Pool) recycle(j *job) {
 	*j = job{wake: j.wake}
-	p.spare.Put(j)
+	p.freeJobs.Put(j)
 }
 
 func (j *job) makeWake() {

@@ -48,7 +48,7 @@ func submit(ctx context.Context, t testing.TB, p *pool.Pool, fn future.Func[int]
 }
 
 // hold takes one of p's slots until release is called or p is closed.
-func hold(t testing.TB, p *pool.Pool) (release func()) {
+func holdSlot(t testing.TB, p *pool.Pool) (release func()) {
 	t.Helper()
 	released := future.NewPromise[int]()
 	submit(t.Context(), t, p, released.Await)

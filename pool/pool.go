@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay/belay/internal/arg"
 	"github.com/belay/belay/internal/await"
+	"github.com/belay/belay/internal/list"
 )
 
 var (
@@ -27,10 +28,10 @@ var (
 // A Pool runs jobs on a bounded number of slots. Goroutines may share it. Make
 // one with [New], and end it with [Pool.Shutdown] or [Pool.Close].
 type Pool struct {
-	cfg     Config
-	epoch   time.Time   // what now counts from
-	stopped await.Latch // closed, with no job and no goroutine left
-	spare   sync.Pool   // of *job
+	cfg      Config
+	epoch    time.Time   // what now counts from
+	stopped  await.Latch // closed, with no job and no goroutine left
+	freeJobs sync.Pool   // of *job
 
 	usesLabels atomic.Bool // some job has had profiler labels: see setLabels
 
@@ -45,20 +46,20 @@ type Pool struct {
 	//     goroutine can take a system call, which nobody should wait behind.
 	//
 	// The locks of a job's context and result are taken under mu, never the reverse.
-	mu        sync.Mutex
-	door      turns     // waiting for room in the queue
-	queue     turns     // accepted, and waiting for a slot
-	byAge     list[job] // the queue again, oldest first
-	running   list[job] // holding a slot
-	paused    list[job] // started, but without a slot
-	returning turns     // those of paused that want one
-	newIsNext bool      // whether queue or returning has the next turn
-	idle      []*worker // at most cfg.Workers, the last used on top
-	lastWatch *watch    // the newest, while it has jobs
-	expiry    alarm     // for MaxWait
-	watchdog  alarm     // for StallAfter
-	owned     int       // workers, and callbacks that may yet run
-	closed    bool
+	mu           sync.Mutex
+	awaitingRoom fairQueue      // waiting for room in the queue
+	queue        fairQueue      // accepted, and waiting for a slot
+	byAge        list.List[job] // the queue again, oldest first
+	running      list.List[job] // holding a slot
+	paused       list.List[job] // started, but without a slot
+	resuming     fairQueue      // those of paused that want one
+	queueIsNext  bool           // whether queue or returning has the next turn
+	idle         []*worker      // at most cfg.Workers, the last used on top
+	lastWatch    *cancelWatch   // the newest, while it has jobs
+	expiry       ownedTimer     // for MaxWait
+	watchdog     ownedTimer     // for StallAfter
+	goroutines   int            // workers, and callbacks that may yet run
+	closed       bool
 
 	completed, canceled, rejected uint64
 }
@@ -67,13 +68,13 @@ type Pool struct {
 // cfg.Workers of them stay until it is closed.
 func New(cfg Config) *Pool {
 	p := &Pool{cfg: cfg.withDefaults(), epoch: time.Now()}
-	p.queue.ranked = cfg.Shed
-	p.expiry.ring, p.watchdog.ring = p.onExpiry, p.onWatchdog
+	p.queue.tracksLongest = cfg.Shed
+	p.expiry.callback, p.watchdog.callback = p.onExpiry, p.onWatchdog
 	return p
 }
 
 // mustBeMade panics on a nil or zero Pool, in which a job would wait for ever.
-func (p *Pool) mustBeMade(call string) {
+func (p *Pool) checkValid(call string) {
 	arg.NotNil(call, "p", p == nil)
 	if p.cfg.Workers == 0 {
 		panic(call + ": p did not come from New")
@@ -101,10 +102,10 @@ func (p *Pool) Stats() Stats {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	s := Stats{
-		Running: p.running.len, Queued: p.byAge.len,
+		Running: p.running.Len(), Queued: p.byAge.Len(),
 		Completed: p.completed, Canceled: p.canceled, Rejected: p.rejected,
 	}
-	if j := p.byAge.front(); j != nil {
+	if j := p.byAge.Front(); j != nil {
 		s.Lag = p.now() - j.queuedAt
 	}
 	return s
@@ -125,12 +126,12 @@ func (p *Pool) Shutdown(ctx context.Context) error {
 	err := await.Check(ctx)
 	if err == nil {
 		p.mu.Lock()
-		p.refuse()
+		p.stopAccepting()
 		p.unlock()
 		err = await.Wait(ctx, p.stopped.Chan())
 	}
 	if err != nil {
-		p.abort()
+		p.cancelAndWait()
 	}
 	return err
 }
@@ -146,21 +147,21 @@ func (p *Pool) Shutdown(ctx context.Context) error {
 //
 // Close takes no context: it always waits for every job that has started.
 func (p *Pool) Close() error {
-	p.abort()
+	p.cancelAndWait()
 	return nil
 }
 
-func (p *Pool) abort() {
+func (p *Pool) cancelAndWait() {
 	p.mu.Lock()
-	p.refuse()
+	p.stopAccepting()
 	err := await.Combine(context.Canceled, ErrClosed)
-	for j := p.byAge.front(); j != nil; j = p.byAge.front() {
+	for j := p.byAge.Front(); j != nil; j = p.byAge.Front() {
 		p.canceled++
-		p.drop(j, err)
+		p.failWaiting(j, err)
 	}
 	var started []*jobContext
-	for _, jobs := range []*list[job]{&p.running, &p.paused} {
-		for j := range jobs.all {
+	for _, jobs := range []*list.List[job]{&p.running, &p.paused} {
+		for j := range jobs.All {
 			started = append(started, j.ctx)
 		}
 	}
@@ -173,55 +174,27 @@ func (p *Pool) abort() {
 }
 
 // refuse needs p.mu.
-func (p *Pool) refuse() {
+func (p *Pool) stopAccepting() {
 	p.closed = true
-	for j := p.door.front(); j != nil; j = p.door.front() {
+	for j := p.awaitingRoom.front(); j != nil; j = p.awaitingRoom.front() {
 		p.rejected++
-		p.drop(j, ErrClosed)
+		p.failWaiting(j, ErrClosed)
 	}
 }
 
 // unlock releases p.mu after a change that may have left a closed pool with
 // nothing to do.
 func (p *Pool) unlock() {
-	if p.closed && p.running.len+p.paused.len == 0 { // nor any queued, by invariant 2
+	if p.closed && p.running.Len()+p.paused.Len() == 0 { // nor any queued, by invariant 2
 		for _, w := range p.idle {
 			close(w.next)
 		}
 		p.idle = nil
-		p.disarm(&p.expiry)
-		p.disarm(&p.watchdog)
-		if p.owned == 0 {
+		p.stopTimer(&p.expiry)
+		p.stopTimer(&p.watchdog)
+		if p.goroutines == 0 {
 			p.stopped.Set()
 		}
 	}
 	p.mu.Unlock()
-}
-
-// An alarm is a timer whose callback the pool owns. Nothing sets it again while
-// there is nothing to watch, so an idle pool lets a synctest bubble come to rest.
-type alarm struct {
-	ring  func() // calls rang
-	timer *time.Timer
-	set   bool // from arm until rang or disarm
-}
-
-// arm sets a, unless it is set. It needs p.mu, as do disarm and rang.
-func (p *Pool) arm(a *alarm, d time.Duration) {
-	if !a.set {
-		a.set = true
-		p.owned++
-		a.timer = time.AfterFunc(d, a.ring)
-	}
-}
-
-func (p *Pool) disarm(a *alarm) {
-	if a.set && a.timer.Stop() {
-		p.rang(a)
-	}
-}
-
-func (p *Pool) rang(a *alarm) {
-	a.set = false
-	p.owned--
 }

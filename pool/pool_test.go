@@ -29,11 +29,11 @@ func TestShutdownFinishesAcceptedJobsAndRefusesTheRest(t *testing.T) {
 		p := newPool(t, pool.Config{Workers: 1, Queue: 1})
 		reply := future.NewPromise[int]()
 		paused := start.background(ctx, p, func(ctx context.Context) (int, error) { return pool.Blocking(ctx, reply.Await) })
-		release := hold(t, p)
-		queued, atDoor := start.background(ctx, p, answer), start.background(ctx, p, mustNotRun(t))
+		release := holdSlot(t, p)
+		queued, awaitingRoom := start.background(ctx, p, answer), start.background(ctx, p, mustNotRun(t))
 
 		shutdown := shutDown(ctx, p)
-		assert.Equal(t, pool.ErrClosed, failure(t, atDoor))
+		assert.Equal(t, pool.ErrClosed, failure(t, awaitingRoom))
 		_, err := start(ctx, p, mustNotRun(t))
 		assert.Equal(t, pool.ErrClosed, err)
 

@@ -6,8 +6,8 @@ import "github.com/belay/belay/internal/await"
 
 // enter starts j, queues it, puts it at the door, or refuses it with an error.
 // It returns which, as j's state at that moment.
-func (p *Pool) enter(j *job) (state, error) {
-	nested := p.nested(j.caller)
+func (p *Pool) add(j *job) (state, error) {
+	nested := p.isNested(j.caller)
 	p.mu.Lock()
 	err := p.place(j, nested)
 	if err != nil {
@@ -23,13 +23,13 @@ func (p *Pool) enter(j *job) (state, error) {
 
 // admission ends a Submit's wait at the door, which returned err, and returns nil
 // if j was accepted. If a cancel raced that, whichever took p.mu first stands.
-func (p *Pool) admission(j *job, err error) error {
+func (p *Pool) endWaitForRoom(j *job, err error) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if j.state == atDoor {
-		p.drop(j, err)
+	if j.state == awaitingRoom {
+		p.failWaiting(j, err)
 	}
-	if j.state == outside {
+	if j.state == notAccepted {
 		return j.err
 	}
 	return nil
@@ -39,38 +39,38 @@ func (p *Pool) onExpiry() {
 	p.mu.Lock()
 	defer p.unlock()
 	p.expire()
-	p.rang(&p.expiry)
-	if j := p.byAge.front(); j != nil {
-		p.arm(&p.expiry, p.cfg.MaxWait-(p.now()-j.queuedAt))
+	p.timerDone(&p.expiry)
+	if j := p.byAge.Front(); j != nil {
+		p.startTimer(&p.expiry, p.cfg.MaxWait-(p.now()-j.queuedAt))
 	}
 }
 
 // The methods below need p.mu.
 
 func (p *Pool) place(j *job, nested bool) error {
-	switch full := p.byAge.len == p.cfg.Queue; {
+	switch full := p.byAge.Len() == p.cfg.Queue; {
 	case p.closed:
 		return ErrClosed
 	case nested && (j.submission == nil || full && !p.cfg.Shed):
 		return ErrNested
-	case p.running.len < p.cfg.Workers: // it overtakes nobody, by invariant 2
-		p.grant(j)
+	case p.running.Len() < p.cfg.Workers: // it overtakes nobody, by invariant 2
+		p.grantSlot(j)
 	case !full:
 		p.enqueue(j)
 	case !p.cfg.Shed:
 		if j.submission != nil {
-			j.submission.waited = true
+			j.submission.awaitedRoom = true
 			j.makeWake()
 		}
-		j.state = atDoor
-		p.door.push(j)
+		j.state = awaitingRoom
+		p.awaitingRoom.push(j)
 	default:
-		victim := p.queue.victim(j.client())
-		if victim == nil {
+		shed := p.queue.jobToShed(j.client())
+		if shed == nil {
 			return ErrOverloaded
 		}
 		p.rejected++
-		p.drop(victim, ErrOverloaded)
+		p.failWaiting(shed, ErrOverloaded)
 		p.enqueue(j)
 	}
 	return nil
@@ -79,27 +79,27 @@ func (p *Pool) place(j *job, nested bool) error {
 func (p *Pool) enqueue(j *job) {
 	j.state, j.queuedAt = queued, p.now()
 	p.queue.push(j)
-	p.byAge.push(&j.inPool, j)
+	p.byAge.PushBack(&j.poolLink, j)
 	if p.cfg.MaxWait > 0 {
-		p.arm(&p.expiry, p.cfg.MaxWait) // if it is set, then for an older job
+		p.startTimer(&p.expiry, p.cfg.MaxWait) // if it is set, then for an older job
 	}
 	if j.submission != nil {
 		j.submission.queued = j
-		p.watchOver(j)
+		p.watchCancel(j)
 	}
 }
 
 func (p *Pool) dequeue(j *job) {
 	p.queue.remove(j)
-	p.byAge.remove(&j.inPool)
+	p.byAge.Remove(&j.poolLink)
 	if j.submission != nil {
 		j.submission.queued = nil
-		p.unwatch(j)
+		p.unwatchCancel(j)
 	}
 }
 
-func (p *Pool) leaveDoor(j *job) {
-	p.door.remove(j)
+func (p *Pool) stopAwaitingRoom(j *job) {
+	p.awaitingRoom.remove(j)
 	if j.submission != nil {
 		j.wake <- struct{}{}
 	}
@@ -107,13 +107,13 @@ func (p *Pool) leaveDoor(j *job) {
 
 // drop fails a job that is at the door or queued. The caller counts it, and sees
 // to invariant 3.
-func (p *Pool) drop(j *job, err error) {
-	if j.state == atDoor {
-		p.leaveDoor(j)
-		j.state = outside
+func (p *Pool) failWaiting(j *job, err error) {
+	if j.state == awaitingRoom {
+		p.stopAwaitingRoom(j)
+		j.state = notAccepted
 	} else {
 		p.dequeue(j)
-		j.state = over
+		j.state = finished
 	}
 	j.work.settle(j, j.ctx.end(err)) // a failure has no hook to run
 }
@@ -123,23 +123,23 @@ func (p *Pool) withdraw(j *job, err error) {
 	if j.state == queued {
 		p.canceled++
 	}
-	if j.state == queued || j.state == atDoor {
-		p.drop(j, err)
-		p.admit()
+	if j.state == queued || j.state == awaitingRoom {
+		p.failWaiting(j, err)
+		p.fillQueue()
 	}
 }
 
 // admit restores invariant 3. Clients take turns at the door too, or else one
 // with many callers waiting there would keep the others out of the queue.
-func (p *Pool) admit() {
-	for !p.door.empty() && p.byAge.len < p.cfg.Queue {
-		j := p.door.front()
+func (p *Pool) fillQueue() {
+	for !p.awaitingRoom.empty() && p.byAge.Len() < p.cfg.Queue {
+		j := p.awaitingRoom.front()
 		if err := await.Err(j.caller); err != nil { // often the very cancel that made room
-			p.drop(j, err)
+			p.failWaiting(j, err)
 			continue
 		}
-		p.door.pass()
-		p.leaveDoor(j)
+		p.awaitingRoom.rotate()
+		p.stopAwaitingRoom(j)
 		p.enqueue(j)
 	}
 }
@@ -147,9 +147,9 @@ func (p *Pool) admit() {
 // expire fails the jobs that have been queued for MaxWait.
 func (p *Pool) expire() {
 	now := p.now()
-	for j := p.byAge.front(); j != nil && now-j.queuedAt >= p.cfg.MaxWait; j = p.byAge.front() {
+	for j := p.byAge.Front(); j != nil && now-j.queuedAt >= p.cfg.MaxWait; j = p.byAge.Front() {
 		p.rejected++
-		p.drop(j, ErrOverloaded)
+		p.failWaiting(j, ErrOverloaded)
 	}
-	p.admit()
+	p.fillQueue()
 }

@@ -22,7 +22,7 @@ import (
 func TestQueueHolds1024ByDefault(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		p := newPool(t, pool.Config{Workers: 1, Shed: true})
-		hold(t, p)
+		holdSlot(t, p)
 		for range 1024 {
 			submit(ctx, t, p, answer)
 		}
@@ -35,7 +35,7 @@ func TestQueueHolds1024ByDefault(t *testing.T) {
 func TestFullQueueMakesSubmitWaitForRoom(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		p := newPool(t, pool.Config{Workers: 1, Queue: 1})
-		release := hold(t, p)
+		release := holdSlot(t, p)
 		submit(ctx, t, p, untilCanceled)
 		call := inBackground(func() (*future.Task[int], error) { return pool.Submit(ctx, p, answer) })
 		testutil.Pending(t, call)
@@ -50,7 +50,7 @@ func TestFullQueueMakesSubmitWaitForRoom(t *testing.T) {
 func TestCancelWhileWaitingForRoomHasNoEffect(t *testing.T) {
 	eachStarter(t, func(t testing.TB, ctx context.Context, start starter) {
 		p := newPool(t, pool.Config{Workers: 1, Queue: 1})
-		release := hold(t, p)
+		release := holdSlot(t, p)
 		submit(ctx, t, p, answer)
 		callCtx, stop := context.WithCancelCause(ctx)
 		call := start.background(callCtx, p, mustNotRun(t))
@@ -67,7 +67,7 @@ func TestCancelWhileWaitingForRoomHasNoEffect(t *testing.T) {
 func TestCancelWhileQueuedFreesThePlaceAtOnce(t *testing.T) {
 	eachStarter(t, func(t testing.TB, ctx context.Context, start starter) {
 		p := newPool(t, pool.Config{Workers: 1, Queue: 1})
-		release := hold(t, p)
+		release := holdSlot(t, p)
 		callCtx, stop := context.WithCancelCause(ctx)
 		call, next := start.background(callCtx, p, mustNotRun(t)), start.background(ctx, p, answer)
 		stop(errCause)
@@ -97,7 +97,7 @@ func TestJobCanceledJustBeforeItsTurnNeverRuns(t *testing.T) {
 }
 
 // line starts a job for each name, whose first letter is its client.
-func line(ctx context.Context, p *pool.Pool, start starter, tr *trace, names string) map[string]*future.Task[int] {
+func startJobs(ctx context.Context, p *pool.Pool, start starter, tr *trace, names string) map[string]*future.Task[int] {
 	calls := map[string]*future.Task[int]{}
 	for name := range strings.FieldsSeq(names) {
 		calls[name] = start.background(pool.WithClient(ctx, name[:1]), p, tr.job(name))
@@ -108,8 +108,8 @@ func line(ctx context.Context, p *pool.Pool, start starter, tr *trace, names str
 func TestClientsTakeTurnsAndKeepTheirOrder(t *testing.T) {
 	eachStarter(t, func(t testing.TB, ctx context.Context, start starter) {
 		p, tr := newPool(t, pool.Config{Workers: 1}), new(trace)
-		release := hold(t, p)
-		line(ctx, p, start, tr, "a1 a2 a3 a4 b1 b2 c1")
+		release := holdSlot(t, p)
+		startJobs(ctx, p, start, tr, "a1 a2 a3 a4 b1 b2 c1")
 		release()
 		assert.Equal(t, strings.Fields("a1 b1 c1 a2 b2 a3 a4"), tr.settled())
 	})
@@ -118,8 +118,8 @@ func TestClientsTakeTurnsAndKeepTheirOrder(t *testing.T) {
 func TestClientsTakeTurnsForRoomInTheQueue(t *testing.T) {
 	eachStarter(t, func(t testing.TB, ctx context.Context, start starter) {
 		p, tr := newPool(t, pool.Config{Workers: 1, Queue: 1}), new(trace)
-		release := hold(t, p)
-		line(ctx, p, start, tr, "a1 a2 a3 a4 a5 b1 b2")
+		release := holdSlot(t, p)
+		startJobs(ctx, p, start, tr, "a1 a2 a3 a4 a5 b1 b2")
 		release()
 		assert.Equal(t, strings.Fields("a1 a2 b1 a3 b2 a4 a5"), tr.settled())
 	})
@@ -135,8 +135,8 @@ func TestShedFailsTheNewestJobOfTheClientWithMost(t *testing.T) {
 	} {
 		eachStarter(t, func(t testing.TB, ctx context.Context, start starter) {
 			p, tr := newPool(t, pool.Config{Workers: 1, Queue: 4, Shed: true}), new(trace)
-			release := hold(t, p)
-			calls := line(ctx, p, start, tr, c.arrive)
+			release := holdSlot(t, p)
+			calls := startJobs(ctx, p, start, tr, c.arrive)
 			for name := range strings.FieldsSeq(c.shed) {
 				assert.Equal(t, pool.ErrOverloaded, failure(t, calls[name]), name)
 			}
@@ -198,14 +198,14 @@ func TestJobsInheritTheirClient(t *testing.T) {
 func TestMaxWaitFailsEachJobOnTime(t *testing.T) {
 	eachStarter(t, func(t testing.TB, ctx context.Context, start starter) {
 		p := newPool(t, pool.Config{Workers: 1, Queue: 2, MaxWait: time.Second})
-		hold(t, p)
+		holdSlot(t, p)
 		began := time.Now()
 		first := start.background(ctx, p, mustNotRun(t))
 		time.Sleep(300 * time.Millisecond)
-		second, atDoor := start.background(ctx, p, mustNotRun(t)), start.background(ctx, p, mustNotRun(t))
+		errorOf, awaitingRoom := start.background(ctx, p, mustNotRun(t)), start.background(ctx, p, mustNotRun(t))
 		assert.Equal(t, 300*time.Millisecond, p.Stats().Lag)
 
-		for i, call := range []*future.Task[int]{first, second, atDoor} {
+		for i, call := range []*future.Task[int]{first, errorOf, awaitingRoom} {
 			_, err := call.Await(ctx)
 			assert.ErrorIs(t, err, pool.ErrOverloaded)
 			assert.Equal(t, []time.Duration{1000, 1300, 2000}[i]*time.Millisecond, time.Since(began))
@@ -215,22 +215,22 @@ func TestMaxWaitFailsEachJobOnTime(t *testing.T) {
 }
 
 // The slot and the alarm come at one instant, in a random order.
-func TestMaxWaitHoldsThoughASlotComesBeforeTheAlarm(t *testing.T) {
+func TestMaxWaitHoldsEvenIfASlotIsFreedBeforeItsTimerFires(t *testing.T) {
 	eachStarter(t, func(t testing.TB, ctx context.Context, start starter) {
 		p := newPool(t, pool.Config{Workers: 1, MaxWait: time.Minute})
 		for range 50 {
-			hog := submit(ctx, t, p, firstHog)
+			staller := submit(ctx, t, p, firstStaller)
 			_, err := start(ctx, p, mustNotRun(t))
 			assert.ErrorIs(t, err, pool.ErrOverloaded)
-			<-hog.Done()
+			<-staller.Done()
 		}
 	})
 }
 
-func TestMaxWaitSparesAJobThatHasStarted(t *testing.T) {
+func TestMaxWaitDoesNotApplyToAStartedJob(t *testing.T) {
 	eachStarter(t, func(t testing.TB, ctx context.Context, start starter) {
 		p := newPool(t, pool.Config{Workers: 1, MaxWait: time.Second})
-		time.AfterFunc(999*time.Millisecond, hold(t, p))
+		time.AfterFunc(999*time.Millisecond, holdSlot(t, p))
 		_, err := start(ctx, p, func(ctx context.Context) (int, error) {
 			time.Sleep(time.Hour)
 			return 0, ctx.Err()
@@ -270,7 +270,7 @@ func TestAMillionClientsLeaveNothingBehind(t *testing.T) {
 		release()
 		<-last.Done()
 		stop()
-		require.NoError(t, second(pool.Do(t.Context(), p, answer)), "the pool is idle again")
+		require.NoError(t, errorOf(pool.Do(t.Context(), p, answer)), "the pool is idle again")
 	}
 	assert.Less(t, liveHeap()-before, int64(128<<10))
 	assert.Equal(t, pool.Stats{Completed: uint64(clients/2 + 2*clients/burst), Canceled: uint64(clients / 2)}, p.Stats())

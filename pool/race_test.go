@@ -55,7 +55,7 @@ func (c *slowContext) cancel() {
 func TestQueuedJobCanceledDuringItsAbortIsNoSuccess(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, _ context.Context) {
 		p := newPool(t, pool.Config{Workers: 1})
-		hold(t, p)
+		holdSlot(t, p)
 		ctx := newSlowContext()
 		queued := submit(ctx, t, p, mustNotRun(t))
 		(*task.Cell[int])(&queued.Future).Context().Done() // the first step of an Abort
@@ -67,11 +67,11 @@ func TestQueuedJobCanceledDuringItsAbortIsNoSuccess(t *testing.T) {
 func TestRoomThatComesAfterACancelAdmitsNobody(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		p := newPool(t, pool.Config{Workers: 1, Queue: 1})
-		hold(t, p)
+		holdSlot(t, p)
 		ahead := submit(ctx, t, p, mustNotRun(t))
-		late := newSlowContext()
-		waiting := inBackground(func() (*future.Task[int], error) { return pool.Submit(late, p, mustNotRun(t)) })
-		late.canceled.Store(true) // and Submit has yet to wake
+		succeedAfterCancel := newSlowContext()
+		waiting := inBackground(func() (*future.Task[int], error) { return pool.Submit(succeedAfterCancel, p, mustNotRun(t)) })
+		succeedAfterCancel.canceled.Store(true) // and Submit has yet to wake
 		ahead.Stop()
 		assert.ErrorIs(t, failure(t, waiting), context.Canceled)
 		assert.Equal(t, pool.Stats{Running: 1, Canceled: 1}, p.Stats())
@@ -79,15 +79,15 @@ func TestRoomThatComesAfterACancelAdmitsNobody(t *testing.T) {
 }
 
 // A fadingContext calls fade just after Err has found it live.
-type fadingContext struct {
+type hookedContext struct {
 	context.Context
-	fade atomic.Pointer[context.CancelFunc]
+	afterErr atomic.Pointer[context.CancelFunc]
 }
 
-func (c *fadingContext) Err() error {
+func (c *hookedContext) Err() error {
 	err := c.Context.Err()
-	if fade := c.fade.Load(); fade != nil {
-		(*fade)()
+	if afterErr := c.afterErr.Load(); afterErr != nil {
+		(*afterErr)()
 	}
 	return err
 }
@@ -95,13 +95,13 @@ func (c *fadingContext) Err() error {
 func TestSubmitAcceptedAsItIsCanceledReturnsItsTask(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		p := newPool(t, pool.Config{Workers: 1, Queue: 1})
-		hold(t, p)
+		holdSlot(t, p)
 		ahead := submit(ctx, t, p, mustNotRun(t))
 		callCtx, stop := context.WithCancel(ctx)
 		defer stop()
-		fading := &fadingContext{Context: callCtx}
-		waiting := inBackground(func() (*future.Task[int], error) { return pool.Submit(fading, p, mustNotRun(t)) })
-		fading.fade.Store(&stop)
+		hooked := &hookedContext{Context: callCtx}
+		waiting := inBackground(func() (*future.Task[int], error) { return pool.Submit(hooked, p, mustNotRun(t)) })
+		hooked.afterErr.Store(&stop)
 		ahead.Stop()
 		accepted, err := waiting.Await(ctx)
 		require.NoError(t, err)
@@ -115,12 +115,12 @@ func TestCloseRacingACancelIsNoAbort(t *testing.T) {
 		p := newPool(t, pool.Config{Workers: 1})
 		ctx, stop := context.WithCancel(ctx)
 		defer stop()
-		fading, release := &fadingContext{Context: ctx}, make(chan struct{})
-		job := start.background(fading, p, func(ctx context.Context) (int, error) {
+		hooked, release := &hookedContext{Context: ctx}, make(chan struct{})
+		job := start.background(hooked, p, func(ctx context.Context) (int, error) {
 			<-release
 			return 0, ctx.Err()
 		})
-		fading.fade.Store(&stop)
+		hooked.afterErr.Store(&stop)
 		inBackground(func() (int, error) { return 0, p.Close() })
 		close(release)
 		err := failure(t, job)

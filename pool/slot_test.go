@@ -27,37 +27,37 @@ func TestOnlyTheJobsOwnGoroutineGivesUpItsSlot(t *testing.T) {
 		run     func(context.Context, future.Func[int]) error
 	}
 	for name, c := range map[string]place{
-		"the job": {true, func(ctx context.Context, fn future.Func[int]) error { return second(fn(ctx)) }},
+		"the job": {true, func(ctx context.Context, fn future.Func[int]) error { return errorOf(fn(ctx)) }},
 		"a Timeout": {true, func(ctx context.Context, fn future.Func[int]) error {
-			return second(future.Timeout(time.Hour, fn)(ctx))
+			return errorOf(future.Timeout(time.Hour, fn)(ctx))
 		}},
 		"Run's body": {true, func(ctx context.Context, fn future.Func[int]) error {
-			return future.Run(ctx, func(ctx context.Context, _ *future.Scope) error { return second(fn(ctx)) })
+			return future.Run(ctx, func(ctx context.Context, _ *future.Scope) error { return errorOf(fn(ctx)) })
 		}},
-		"Go": {false, func(ctx context.Context, fn future.Func[int]) error { return second(future.Go(ctx, fn).Await(ctx)) }},
+		"Go": {false, func(ctx context.Context, fn future.Func[int]) error { return errorOf(future.Go(ctx, fn).Await(ctx)) }},
 		"Scope.Go": {false, func(ctx context.Context, fn future.Func[int]) error {
 			return future.Run(ctx, func(_ context.Context, s *future.Scope) error {
-				s.Go(func(ctx context.Context) error { return second(fn(ctx)) })
+				s.Go(func(ctx context.Context) error { return errorOf(fn(ctx)) })
 				return nil
 			})
 		}},
-		"All": {false, func(ctx context.Context, fn future.Func[int]) error { return second(future.All(ctx, fn)) }},
+		"All": {false, func(ctx context.Context, fn future.Func[int]) error { return errorOf(future.All(ctx, fn)) }},
 		"Map": {false, func(ctx context.Context, fn future.Func[int]) error {
-			return second(future.Map(ctx, []int{1}, 1, each(fn)))
+			return errorOf(future.Map(ctx, []int{1}, 1, each(fn)))
 		}},
 		"Flight": {false, func(ctx context.Context, fn future.Func[int]) error {
-			return second(new(future.Flight[int, int]).Do(ctx, 1, fn))
+			return errorOf(new(future.Flight[int, int]).Do(ctx, 1, fn))
 		}},
 		"Set": {false, func(ctx context.Context, fn future.Func[int]) error {
 			set := future.NewSet[int](ctx)
 			defer set.Close()
 			set.Go(fn)
-			return second(set.Next(ctx))
+			return errorOf(set.Next(ctx))
 		}},
 		"stream.Map": {false, func(ctx context.Context, fn future.Func[int]) error {
 			s := stream.Map(ctx, stream.FromSeq(func(yield func(int) bool) { yield(1) }), 2, each(fn))
 			defer s.Close()
-			return second(s.Next(ctx))
+			return errorOf(s.Next(ctx))
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -86,7 +86,7 @@ func TestOnlyTheJobsOwnGoroutineGivesUpItsSlot(t *testing.T) {
 	}
 }
 
-func second[T any](_ T, err error) error { return err }
+func errorOf[T any](_ T, err error) error { return err }
 
 func TestWithoutASlotYieldChecksAndBlockingCalls(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {

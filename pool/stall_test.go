@@ -15,27 +15,27 @@ import (
 	"github.com/belay/belay/testutil"
 )
 
-func watched(t testing.TB, cfg pool.Config) (*pool.Pool, chan pool.Stall) {
+func newPoolWithStalls(t testing.TB, cfg pool.Config) (*pool.Pool, chan pool.Stall) {
 	stalls := make(chan pool.Stall, 100)
 	cfg.OnStall = func(s pool.Stall) { stalls <- s }
 	return newPool(t, cfg), stalls
 }
 
-func firstHog(context.Context) (int, error) {
+func firstStaller(context.Context) (int, error) {
 	time.Sleep(time.Minute)
 	return 0, nil
 }
 
-func secondHog(context.Context) (int, error) {
+func secondStaller(context.Context) (int, error) {
 	time.Sleep(time.Minute)
 	return 0, nil
 }
 
 func TestStallIsReportedOnceWithThatJobsStack(t *testing.T) {
 	eachStarter(t, func(t testing.TB, ctx context.Context, start starter) {
-		p, stalls := watched(t, pool.Config{Workers: 2})
-		for client, hog := range map[string]func(context.Context) (int, error){"firstHog": firstHog, "secondHog": secondHog} {
-			start.background(pool.WithClient(ctx, client), p, hog)
+		p, stalls := newPoolWithStalls(t, pool.Config{Workers: 2})
+		for client, staller := range map[string]func(context.Context) (int, error){"firstStaller": firstStaller, "secondStaller": secondStaller} {
+			start.background(pool.WithClient(ctx, client), p, staller)
 			time.Sleep(300 * time.Millisecond)
 		}
 		require.NoError(t, p.Shutdown(ctx))
@@ -44,7 +44,7 @@ func TestStallIsReportedOnceWithThatJobsStack(t *testing.T) {
 			s := <-stalls
 			assert.Equal(t, time.Second, s.Held)
 			assert.Contains(t, string(s.Stack), "pool_test."+s.Client)
-			assert.Equal(t, 1, strings.Count(string(s.Stack), "Hog("), "%s", s.Stack)
+			assert.Equal(t, 1, strings.Count(string(s.Stack), "Staller("), "%s", s.Stack)
 		}
 	})
 }
@@ -52,15 +52,15 @@ func TestStallIsReportedOnceWithThatJobsStack(t *testing.T) {
 func TestJobsThatYieldOffloadOrFinishDoNotStall(t *testing.T) {
 	for _, slice := range []time.Duration{0, time.Hour} {
 		testutil.Run(t, func(t testing.TB, ctx context.Context) {
-			p, stalls := watched(t, pool.Config{Workers: 1, StallAfter: 10 * time.Millisecond, Slice: slice})
-			submit(ctx, t, p, func(ctx context.Context) (int, error) { return pool.Blocking(ctx, firstHog) })
+			p, stalls := newPoolWithStalls(t, pool.Config{Workers: 1, StallAfter: 10 * time.Millisecond, Slice: slice})
+			submit(ctx, t, p, func(ctx context.Context) (int, error) { return pool.Blocking(ctx, firstStaller) })
 			for range 10 {
 				submit(ctx, t, p, func(context.Context) (int, error) {
 					time.Sleep(9 * time.Millisecond)
 					return 0, nil
 				})
 			}
-			submit(ctx, t, p, grind)
+			submit(ctx, t, p, workUntilCanceled)
 			time.Sleep(time.Second)
 			assert.Empty(t, stalls)
 		})
@@ -70,7 +70,7 @@ func TestJobsThatYieldOffloadOrFinishDoNotStall(t *testing.T) {
 func TestEachStallOfOneJobIsReported(t *testing.T) {
 	for _, slice := range []time.Duration{0, time.Hour} {
 		testutil.Run(t, func(t testing.TB, ctx context.Context) {
-			p, stalls := watched(t, pool.Config{Slice: slice})
+			p, stalls := newPoolWithStalls(t, pool.Config{Slice: slice})
 			_, err := pool.Do(ctx, p, func(ctx context.Context) (_ int, err error) {
 				for range 3 {
 					time.Sleep(time.Minute)
@@ -86,7 +86,7 @@ func TestEachStallOfOneJobIsReported(t *testing.T) {
 
 func TestWatchdogDoesNotHideADeadlock(t *testing.T) {
 	report := testutil.Survey(t, func(t testing.TB, _ context.Context) {
-		p, _ := watched(t, pool.Config{})
+		p, _ := newPoolWithStalls(t, pool.Config{})
 		_, _ = pool.Do(context.Background(), p, untilCanceled)
 	})
 	require.Len(t, report.Failures, 1)
@@ -101,7 +101,7 @@ func TestCloseWaitsForOnStall(t *testing.T) {
 			returned.Store(true)
 			runtime.Goexit() // as t.Fatal would
 		}})
-		submit(ctx, t, p, firstHog)
+		submit(ctx, t, p, firstStaller)
 		time.Sleep(2 * time.Second)
 		require.NoError(t, p.Close())
 		assert.True(t, returned.Load())
@@ -115,7 +115,7 @@ func spinUntil(stop *atomic.Bool) {
 }
 
 func TestStallShowsAJobThatIsComputing(t *testing.T) {
-	p, stalls := watched(t, pool.Config{StallAfter: 20 * time.Millisecond})
+	p, stalls := newPoolWithStalls(t, pool.Config{StallAfter: 20 * time.Millisecond})
 	var stop atomic.Bool
 	defer stop.Store(true)
 	submit(t.Context(), t, p, func(ctx context.Context) (int, error) {

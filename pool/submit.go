@@ -26,20 +26,20 @@ import (
 // A Submit that is canceled while it waits for room has no effect. Once the job
 // is accepted Submit returns its task, even if ctx ended meanwhile.
 func Submit[T any](ctx context.Context, p *Pool, fn future.Func[T]) (*future.Task[T], error) {
-	p.mustBeMade("pool.Submit")
+	p.checkValid("pool.Submit")
 	arg.NotNil("pool.Submit", "fn", fn == nil)
 	if err := await.Check(ctx); err != nil {
 		return nil, err
 	}
 	s := &submitWork[T]{fn: fn}
 	j := p.newJob(ctx, &s.ctx, s)
-	j.submission, s.abort.Owner = &s.submission, &s.submission
-	s.ctx.Watch(&s.abort)
+	j.submission, s.abortHook.Owner = &s.submission, &s.submission
+	s.ctx.SetAbortHook(&s.abortHook)
 	task.Attach(s.cell(), &s.ctx.Context)
 
-	state, err := p.enter(j)
-	if state == atDoor {
-		err = p.admission(j, await.Wait(ctx, j.wake))
+	state, err := p.add(j)
+	if state == awaitingRoom {
+		err = p.endWaitForRoom(j, await.Wait(ctx, j.wake))
 	}
 	if err != nil {
 		return nil, err
@@ -49,12 +49,12 @@ func Submit[T any](ctx context.Context, p *Pool, fn future.Func[T]) (*future.Tas
 
 // A submission is the part of a submitted job that its task keeps.
 type submission struct {
-	ctx   jobContext
-	abort task.Tripwire
+	ctx       jobContext
+	abortHook task.AbortHook
 
 	// The pool's mu guards these.
-	queued *job // while it is in the queue
-	waited bool // at the door; then Submit may yet look at the record
+	queued      *job // while it is in the queue
+	awaitedRoom bool // at the door; then Submit may yet look at the record
 }
 
 // Aborted takes the job out of the queue, if it is there.
@@ -82,7 +82,7 @@ func (s *submitWork[T]) call() (err error) {
 }
 
 func (s *submitWork[T]) settle(j *job, err error) func() {
-	if j.err = err; !s.waited {
+	if j.err = err; !s.awaitedRoom {
 		s.ctx.pool.recycle(j)
 	}
 	var zero T

@@ -28,7 +28,7 @@ func TestAbortTakesAQueuedTaskOutAtOnce(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			testutil.Run(t, func(t testing.TB, ctx context.Context) {
 				p := newPool(t, pool.Config{Workers: 1})
-				release := hold(t, p)
+				release := holdSlot(t, p)
 				task, sibling := submit(ctx, t, p, mustNotRun(t)), submit(ctx, t, p, answer)
 				abort(task)
 				assert.Equal(t, pool.Stats{Running: 1, Queued: 1, Canceled: 1}, p.Stats())
@@ -56,7 +56,7 @@ func TestAbortedTaskReportsItsCause(t *testing.T) {
 func TestCancelTakesOutOnlyTheJobsUnderThatContext(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		p := newPool(t, pool.Config{Workers: 1})
-		release := hold(t, p)
+		release := holdSlot(t, p)
 		token := cancel.NewToken(ctx)
 		merged, stop := cancel.Merge(ctx, token)
 		defer stop()
@@ -80,7 +80,7 @@ func TestCancelTakesOutOnlyTheJobsUnderThatContext(t *testing.T) {
 func TestContextIsWatchedAgainAfterItsJobsHaveLeft(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		p := newPool(t, pool.Config{Workers: 1})
-		hold(t, p)
+		holdSlot(t, p)
 		token := cancel.NewToken(ctx)
 		submit(token, t, p, mustNotRun(t)).Stop()
 		task := submit(token, t, p, mustNotRun(t))
@@ -90,7 +90,7 @@ func TestContextIsWatchedAgainAfterItsJobsHaveLeft(t *testing.T) {
 }
 
 // late succeeds only after it has been canceled.
-func late(ctx context.Context) (int, error) {
+func succeedAfterCancel(ctx context.Context) (int, error) {
 	<-ctx.Done()
 	return 42, nil
 }
@@ -102,7 +102,7 @@ func TestUnreceivedValueIsDiscardedOnce(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			testutil.Run(t, func(t testing.TB, ctx context.Context) {
 				p := newPool(t, pool.Config{})
-				for _, fn := range []future.Func[int]{answer, late} {
+				for _, fn := range []future.Func[int]{answer, succeedAfterCancel} {
 					var discarded atomic.Int64
 					task := submit(ctx, t, p, fn).OnDiscard(func(v int) { discarded.Add(int64(v)) })
 					synctest.Wait()
@@ -120,7 +120,7 @@ func TestDiscardHookHoldsUpNoJobAndCloseWaitsForIt(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		p := newPool(t, pool.Config{Workers: 1})
 		var hookDone atomic.Bool
-		task := submit(ctx, t, p, late).OnDiscard(func(int) {
+		task := submit(ctx, t, p, succeedAfterCancel).OnDiscard(func(int) {
 			_, err := pool.Do(ctx, p, answer)
 			assert.NoError(t, err)
 			time.Sleep(time.Second)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/belay/belay/future"
 	"github.com/belay/belay/internal/await"
+	"github.com/belay/belay/internal/stack"
 	"github.com/belay/belay/internal/task"
 )
 
@@ -19,20 +20,20 @@ type worker struct {
 	next chan *job
 
 	// These belong to the worker's goroutine.
-	job        *job          // under way, or nil
-	sliceStart time.Duration // on the pool's clock
-	lastYield  time.Duration // likewise
-	frozen     int           // calls to Yield since the clock last moved
+	job              *job          // under way, or nil
+	sliceStart       time.Duration // on the pool's clock
+	lastYield        time.Duration // likewise
+	yieldsAtSameTime int           // calls to Yield since the clock last moved
 
 	// These are for the watchdog, which reads header only under a nonzero beat.
-	header   string       // how this goroutine's stack begins in a dump
-	beat     atomic.Int64 // see pulse; zero while no job runs here
-	reported atomic.Int64 // the beat of the last stall
+	goroutineID int          // how this goroutine's stack begins in a dump
+	progress    atomic.Int64 // see pulse; zero while no job runs here
+	reported    atomic.Int64 // the beat of the last stall
 }
 
 func (w *worker) run() {
 	if w.pool.cfg.OnStall != nil {
-		w.header = stackHeader()
+		w.goroutineID = stack.Current().ID
 	}
 	task.Guard(w.serve, func(recovered any) {
 		j := w.job
@@ -53,21 +54,21 @@ func (w *worker) run() {
 func (w *worker) serve() {
 	for j := range w.next {
 		for j != nil {
-			j = w.perform(j)
+			j = w.runJob(j)
 		}
 		w.pool.clearLabels()
 	}
-	w.pool.disown()
+	w.pool.goroutineDone()
 }
 
 // perform runs j, and returns the job that w is to run next, if it has one.
-func (w *worker) perform(j *job) (next *job) {
+func (w *worker) runJob(j *job) (next *job) {
 	w.pool.setLabels(j.caller)
 	if err := await.Err(j.ctx); err != nil { // canceled just as its turn came
 		return w.finish(j, err, &w.pool.canceled)
 	}
 	w.job = j
-	j.ctx.busy.Store(j)
+	j.ctx.activeJob.Store(j)
 	w.startSlice()
 	return w.finish(j, j.work.call(), &w.pool.completed)
 }
@@ -77,12 +78,12 @@ func (w *worker) perform(j *job) (next *job) {
 func (w *worker) finish(j *job, err error, count *uint64) (next *job) {
 	p := w.pool
 	w.job = nil
-	j.ctx.busy.Store(nil)
+	j.ctx.activeJob.Store(nil)
 	err = j.ctx.end(err)
 
-	p.vacate(j)
+	p.lockAndFreeSlot(j)
 	*count++
-	j.state, j.worker = over, nil
+	j.state, j.worker = finished, nil
 	p.idle = append(p.idle, w)
 	next = p.dispatch()
 	if len(p.idle) > p.cfg.Workers { // then nothing took w
@@ -113,34 +114,34 @@ func (j *job) start() {
 // spawn runs fn on a goroutine that Close waits for. The caller is one such.
 func (p *Pool) spawn(fn func()) {
 	p.mu.Lock()
-	p.owned++
+	p.goroutines++
 	p.mu.Unlock()
 	go func() {
 		task.Guard(fn, func(recovered any) {
 			task.Crash(recovered)
-			p.disown()
+			p.goroutineDone()
 		})
-		p.disown()
+		p.goroutineDone()
 	}()
 }
 
 // vacate locks p.mu and takes j out of its slot. The caller calls dispatch.
-func (p *Pool) vacate(j *job) {
+func (p *Pool) lockAndFreeSlot(j *job) {
 	p.mu.Lock()
 	if j.state != running {
 		p.mu.Unlock()
 		panic("pool: Yield or Blocking was called from a goroutine other than the job's own")
 	}
 	if p.cfg.OnStall != nil {
-		j.worker.beat.Store(0)
+		j.worker.progress.Store(0)
 	}
-	p.running.remove(&j.inPool)
+	p.running.Remove(&j.poolLink)
 }
 
 // disown is the last act of a goroutine that p.owned counts.
-func (p *Pool) disown() {
+func (p *Pool) goroutineDone() {
 	p.mu.Lock()
-	p.owned--
+	p.goroutines--
 	p.unlock()
 }
 
@@ -153,28 +154,28 @@ func (p *Pool) dispatch() (j *job) {
 		p.expire() // the alarm can be late when every processor is busy
 	}
 	switch {
-	case !p.queue.empty() && (p.newIsNext || p.returning.empty()):
-		j = p.queue.pass()
+	case !p.queue.empty() && (p.queueIsNext || p.resuming.empty()):
+		j = p.queue.rotate()
 		p.dequeue(j)
-		p.grant(j)
-		p.admit()
-		p.newIsNext = false
-	case !p.returning.empty():
-		j = p.returning.pass()
-		p.returning.remove(j)
-		p.paused.remove(&j.inPool)
-		p.grant(j)
-		p.newIsNext = true
+		p.grantSlot(j)
+		p.fillQueue()
+		p.queueIsNext = false
+	case !p.resuming.empty():
+		j = p.resuming.rotate()
+		p.resuming.remove(j)
+		p.paused.Remove(&j.poolLink)
+		p.grantSlot(j)
+		p.queueIsNext = true
 	}
 	return j
 }
 
 // grant gives j a free slot, and a worker if it has none.
-func (p *Pool) grant(j *job) {
+func (p *Pool) grantSlot(j *job) {
 	j.state = running
-	p.running.push(&j.inPool, j)
+	p.running.PushBack(&j.poolLink, j)
 	if p.cfg.OnStall != nil {
-		p.arm(&p.watchdog, p.cfg.StallAfter)
+		p.startTimer(&p.watchdog, p.cfg.StallAfter)
 	}
 	switch {
 	case j.worker != nil:
@@ -182,7 +183,7 @@ func (p *Pool) grant(j *job) {
 		j.worker = p.popIdle()
 	default:
 		j.worker = &worker{pool: p} // start gives it a goroutine
-		p.owned++
+		p.goroutines++
 	}
 }
 

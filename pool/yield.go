@@ -11,7 +11,7 @@ import (
 
 // frozenYields is how many calls to Yield use up a slice while the clock stands
 // still, as it does for a job that only computes inside a synctest bubble.
-const frozenYields = 1 << 16
+const maxYieldsAtSameTime = 1 << 16
 
 // Yield is a checkpoint that also gives way. Once the calling job has used its
 // slice, Yield lets other goroutines run, passes the slot to a waiting job if
@@ -30,7 +30,7 @@ func Yield(ctx context.Context) error {
 	if err := await.Check(ctx); err != nil {
 		return err
 	}
-	j := holder(ctx)
+	j := slotHolder(ctx)
 	if j == nil || !j.worker.sliceUsed() {
 		return nil
 	}
@@ -61,12 +61,12 @@ func Blocking[T any](ctx context.Context, fn future.Func[T]) (T, error) {
 		var zero T
 		return zero, err
 	}
-	if j := holder(ctx); j != nil {
-		j.ctx.busy.Store(nil)
+	if j := slotHolder(ctx); j != nil {
+		j.ctx.activeJob.Store(nil)
 		j.pause()
 		defer func() {
 			j.resume()
-			j.ctx.busy.Store(j)
+			j.ctx.activeJob.Store(j)
 		}()
 	}
 	v, err := fn(ctx)
@@ -77,9 +77,9 @@ func Blocking[T any](ctx context.Context, fn future.Func[T]) (T, error) {
 // job that yields cannot be its own successor while another waits.
 func (j *job) pause() {
 	p := j.ctx.pool
-	p.vacate(j)
+	p.lockAndFreeSlot(j)
 	j.state = paused
-	p.paused.push(&j.inPool, j)
+	p.paused.PushBack(&j.poolLink, j)
 	next := p.dispatch()
 	p.mu.Unlock()
 	if next != nil {
@@ -92,12 +92,12 @@ func (j *job) pause() {
 func (j *job) resume() {
 	p, w := j.ctx.pool, j.worker
 	p.mu.Lock()
-	free := p.running.len < p.cfg.Workers
+	free := p.running.Len() < p.cfg.Workers
 	if free {
-		p.paused.remove(&j.inPool)
-		p.grant(j)
+		p.paused.Remove(&j.poolLink)
+		p.grantSlot(j)
 	} else {
-		p.returning.push(j)
+		p.resuming.push(j)
 	}
 	p.mu.Unlock()
 	if !free {
@@ -107,17 +107,17 @@ func (j *job) resume() {
 }
 
 func (w *worker) startSlice() {
-	w.sliceStart, w.frozen = w.pool.now(), 0
-	w.pulse(w.sliceStart)
+	w.sliceStart, w.yieldsAtSameTime = w.pool.now(), 0
+	w.recordProgress(w.sliceStart)
 }
 
 // sliceUsed notes a call to Yield, and tells whether it is time to give way.
 func (w *worker) sliceUsed() bool {
 	now := w.pool.now()
-	w.pulse(now)
+	w.recordProgress(now)
 	if now != w.lastYield {
-		w.lastYield, w.frozen = now, 0
+		w.lastYield, w.yieldsAtSameTime = now, 0
 	}
-	w.frozen++
-	return now-w.sliceStart >= w.pool.cfg.Slice || w.frozen >= frozenYields
+	w.yieldsAtSameTime++
+	return now-w.sliceStart >= w.pool.cfg.Slice || w.yieldsAtSameTime >= maxYieldsAtSameTime
 }

@@ -16,7 +16,7 @@ import (
 )
 
 // grind works in steps of 100 µs until it is canceled.
-func grind(ctx context.Context) (int, error) {
+func workUntilCanceled(ctx context.Context) (int, error) {
 	for {
 		time.Sleep(100 * time.Microsecond)
 		if err := pool.Yield(ctx); err != nil {
@@ -30,7 +30,7 @@ func TestYieldGivesWayOnceTheSliceIsUsed(t *testing.T) {
 		testutil.Run(t, func(t testing.TB, ctx context.Context) {
 			p := newPool(t, pool.Config{Workers: 1, Slice: slice})
 			began := time.Now()
-			submit(ctx, t, p, grind)
+			submit(ctx, t, p, workUntilCanceled)
 			_, err := pool.Do(ctx, p, answer)
 			require.NoError(t, err)
 			assert.Equal(t, want, time.Since(began))
@@ -42,7 +42,7 @@ func TestNewJobWaitsOneSliceHoweverManyLongJobs(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		p := newPool(t, pool.Config{Workers: 1})
 		for range 100 {
-			submit(ctx, t, p, grind)
+			submit(ctx, t, p, workUntilCanceled)
 		}
 		time.Sleep(time.Second)
 		for range 50 {
@@ -128,7 +128,7 @@ func TestYieldWithinItsSliceAllocatesNothing(t *testing.T) {
 
 func TestCanceledYieldAndBlockingReturnHoldingTheSlot(t *testing.T) {
 	for name, pause := range map[string]future.Func[int]{
-		"Yield":    grind,
+		"Yield":    workUntilCanceled,
 		"Blocking": func(ctx context.Context) (int, error) { return pool.Blocking(ctx, untilCanceled) },
 		"a panic in Blocking": future.Recover(func(ctx context.Context) (int, error) {
 			return pool.Blocking(ctx, func(ctx context.Context) (int, error) {
@@ -146,7 +146,7 @@ func TestCanceledYieldAndBlockingReturnHoldingTheSlot(t *testing.T) {
 					assert.ErrorIs(t, err, errCause)
 					return p.Stats().Running, nil
 				})
-				release := hold(t, p)
+				release := holdSlot(t, p)
 				time.Sleep(time.Second)
 				stop(errCause)
 				testutil.Pending(t, job)
@@ -176,7 +176,7 @@ func TestBlockingKeepsAResultThoughTheContextEnded(t *testing.T) {
 		ctx, stop := context.WithTimeout(ctx, time.Second)
 		defer stop()
 		v, err := pool.Do(ctx, newPool(t, pool.Config{}), func(ctx context.Context) (int, error) {
-			return pool.Blocking(ctx, late)
+			return pool.Blocking(ctx, succeedAfterCancel)
 		})
 		assert.NoError(t, err)
 		assert.Equal(t, 42, v)
@@ -194,7 +194,7 @@ func TestReentryBypassesQueueShedAndMaxWait(t *testing.T) {
 			}))
 			synctest.Wait()
 		}
-		release := hold(t, p)
+		release := holdSlot(t, p)
 		submit(ctx, t, p, mustNotRun(t)) // fills the queue, and then expires
 		reply.Resolve(42)
 		time.Sleep(time.Hour)

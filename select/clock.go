@@ -23,7 +23,7 @@ func (c *clock) elapsed() time.Duration {
 }
 
 // alarm returns a channel that gets a value once due has elapsed.
-func (c *clock) alarm(due time.Duration) <-chan time.Time {
+func (c *clock) timerChan(due time.Duration) <-chan time.Time {
 	if d := due - c.elapsed(); c.timer == nil {
 		c.timer = time.NewTimer(d)
 	} else {
@@ -33,7 +33,7 @@ func (c *clock) alarm(due time.Duration) <-chan time.Time {
 }
 
 // nextBeat returns the first multiple of period after now.
-func nextBeat(now, period time.Duration) time.Duration {
+func nextTick(now, period time.Duration) time.Duration {
 	last := now - now%period
 	return last + min(period, never-last)
 }

@@ -22,7 +22,7 @@ import (
 
 func TestLoopWaits(t *testing.T) {
 	waittest.Check(t, func(testing.TB) waittest.Wait {
-		ch := holding()
+		ch := chanOf()
 		c := sel.Recv(ch, func(int, bool) error { return sel.ErrBreak })
 		return waittest.Wait{
 			Call:    func(ctx context.Context) error { return sel.Loop(ctx, c) },
@@ -47,12 +47,12 @@ func TestACancelCausedByErrBreakIsStillACancel(t *testing.T) {
 	})
 }
 
-func TestEachCaseRetiresAfterItsLastWord(t *testing.T) {
+func TestEachCaseRetiresAfterItsLastResult(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
-		var heard []string
-		hear := func(what ...any) error { heard = append(heard, fmt.Sprint(what...)); return nil } //nolint:unparam // For handlers to return.
+		var events []string
+		record := func(what ...any) error { events = append(events, fmt.Sprint(what...)); return nil } //nolint:unparam // For handlers to return.
 
-		ch := holding(1)
+		ch := chanOf(1)
 		close(ch)
 		set := future.NewSet[int](ctx)
 		set.Close()
@@ -60,14 +60,14 @@ func TestEachCaseRetiresAfterItsLastWord(t *testing.T) {
 		time.AfterFunc(time.Hour, func() { last.Resolve(7) })
 
 		require.NoError(t, sel.Loop(ctx,
-			sel.Recv(ch, func(v int, ok bool) error { return hear(v, ok) }),
-			sel.On(set, func(_ future.Result[int], err error) error { return hear(err) }),
-			sel.On(last, func(v int, _ error) error { return hear(v) }),
-			sel.Done(waittest.Done(ctx), func() error { return hear("done") }),
-			sel.After(time.Second, func() error { return hear("after") }),
+			sel.Recv(ch, func(v int, ok bool) error { return record(v, ok) }),
+			sel.On(set, func(_ future.Result[int], err error) error { return record(err) }),
+			sel.On(last, func(v int, _ error) error { return record(v) }),
+			sel.Done(waittest.Done(ctx), func() error { return record("done") }),
+			sel.After(time.Second, func() error { return record("after") }),
 			sel.Every(time.Minute, nil), // does not keep the loop alive
 		))
-		assert.ElementsMatch(t, []string{"1 true", "0 false", "EOF", "done", "after", "7"}, heard)
+		assert.ElementsMatch(t, []string{"1 true", "0 false", "EOF", "done", "after", "7"}, events)
 	})
 }
 
@@ -90,7 +90,7 @@ func TestLoopEndsWhenNothingCouldHappen(t *testing.T) {
 	assert.NoError(t, sel.Loop(t.Context()))
 	assert.NoError(t, sel.Loop(t.Context(), sel.After(0, nil)))
 
-	ch := holding(1, 2, 3)
+	ch := chanOf(1, 2, 3)
 	assert.Same(t, sel.ErrNoCases, sel.Loop(t.Context(), sel.Recv(ch, ignore).If(func() bool { return len(ch) > 1 })))
 	assert.Len(t, ch, 1)
 }

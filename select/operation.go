@@ -24,11 +24,11 @@ type channelOp interface {
 	sharesWith(other channelOp) bool
 	// park waits for w and for the channels of ops, which are this operation,
 	// those that it shares with, and nils. If one won, park runs its handler.
-	park(w wakers, ops channelOps) (winner int, _ outcome)
+	park(w wakeChannels, ops channelOps) (winner int, _ outcome)
 	// reflected is the operation's part in a reflect.Select.
-	reflected() reflect.SelectCase
+	reflectCase() reflect.SelectCase
 	// won runs the handler after reflect.Select chose that part.
-	won(v reflect.Value, ok bool) outcome
+	runReflected(v reflect.Value, ok bool) outcome
 }
 
 // An outcome's zero value means that nothing took effect.
@@ -41,7 +41,7 @@ type outcome struct {
 // A handler is that of a case with no value. It may be nil.
 type handler func() error
 
-func (fn handler) win(retires bool) outcome {
+func (fn handler) runHandler(retires bool) outcome {
 	o := outcome{won: true, retires: retires}
 	if fn != nil {
 		o.err = fn()
@@ -71,32 +71,32 @@ type recvOp[T any] struct {
 	fn func(T, bool) error
 }
 
-func (op *recvOp[T]) win(v T, ok bool) outcome {
+func (op *recvOp[T]) runHandler(v T, ok bool) outcome {
 	return outcome{won: true, retires: !ok, err: op.fn(v, ok)}
 }
 
 func (op *recvOp[T]) try(context.Context) (outcome, <-chan struct{}) {
 	select {
 	case v, ok := <-op.ch:
-		return op.win(v, ok), nil
+		return op.runHandler(v, ok), nil
 	default:
 		return outcome{}, nil
 	}
 }
 
 func (*recvOp[T]) sharesWith(other channelOp) bool {
-	_, alike := other.(*recvOp[T])
-	return alike
+	_, sameType := other.(*recvOp[T])
+	return sameType
 }
 
-func (op *recvOp[T]) park(w wakers, ops channelOps) (int, outcome) {
+func (op *recvOp[T]) park(w wakeChannels, ops channelOps) (int, outcome) {
 	if ops[1] == nil && w.n <= 2 {
 		// Even a nil channel costs something, so the usual select has its own statement.
 		select {
 		case v, ok := <-op.ch:
-			return 0, op.win(v, ok)
+			return 0, op.runHandler(v, ok)
 		case <-w.canceled:
-		case <-w.alarm:
+		case <-w.timer:
 		case <-w.waits[0]:
 		case <-w.waits[1]:
 		}
@@ -109,16 +109,16 @@ func (op *recvOp[T]) park(w wakers, ops channelOps) (int, outcome) {
 		}
 	}
 	if i, v, ok := parkRecv(&w, &in); i >= 0 {
-		return i, ops[i].(*recvOp[T]).win(v, ok)
+		return i, ops[i].(*recvOp[T]).runHandler(v, ok)
 	}
 	return 0, outcome{}
 }
 
-func (op *recvOp[T]) reflected() reflect.SelectCase { return receiveFrom(op.ch) }
+func (op *recvOp[T]) reflectCase() reflect.SelectCase { return receiveFrom(op.ch) }
 
-func (op *recvOp[T]) won(received reflect.Value, ok bool) outcome {
+func (op *recvOp[T]) runReflected(received reflect.Value, ok bool) outcome {
 	v, _ := reflect.TypeAssert[T](received) // fails only for a nil interface, which v then is
-	return op.win(v, ok)
+	return op.runHandler(v, ok)
 }
 
 type sendOp[T any] struct {
@@ -130,7 +130,7 @@ type sendOp[T any] struct {
 func (op *sendOp[T]) try(context.Context) (outcome, <-chan struct{}) {
 	select {
 	case op.ch <- op.v:
-		return op.fn.win(false), nil
+		return op.fn.runHandler(false), nil
 	default:
 		return outcome{}, nil
 	}
@@ -139,20 +139,20 @@ func (op *sendOp[T]) try(context.Context) (outcome, <-chan struct{}) {
 func (*sendOp[T]) sharesWith(channelOp) bool { return false }
 
 //nolint:unparam // It shares with none, so only the first can win.
-func (op *sendOp[T]) park(w wakers, _ channelOps) (int, outcome) {
+func (op *sendOp[T]) park(w wakeChannels, _ channelOps) (int, outcome) {
 	if parkSend(&w, op.ch, op.v) {
-		return 0, op.fn.win(false)
+		return 0, op.fn.runHandler(false)
 	}
 	return 0, outcome{}
 }
 
-func (op *sendOp[T]) reflected() reflect.SelectCase {
+func (op *sendOp[T]) reflectCase() reflect.SelectCase {
 	// Going through a pointer keeps the type of a nil interface.
 	v := reflect.ValueOf(&op.v).Elem()
 	return reflect.SelectCase{Dir: reflect.SelectSend, Chan: reflect.ValueOf(op.ch), Send: v}
 }
 
-func (op *sendOp[T]) won(reflect.Value, bool) outcome { return op.fn.win(false) }
+func (op *sendOp[T]) runReflected(reflect.Value, bool) outcome { return op.fn.runHandler(false) }
 
 type doneOp struct {
 	ctx context.Context
@@ -167,7 +167,7 @@ func (op *doneOp) try(call context.Context) (outcome, <-chan struct{}) {
 	if await.Err(call) != nil {
 		return outcome{}, await.Closed()
 	}
-	return op.fn.win(true), nil
+	return op.fn.runHandler(true), nil
 }
 
 // A timerOp is tried only when it is due, which the selection keeps track of.
@@ -178,12 +178,12 @@ type timerOp struct {
 }
 
 func (op *timerOp) try(context.Context) (outcome, <-chan struct{}) {
-	return op.fn.win(!op.repeats), nil
+	return op.fn.runHandler(!op.repeats), nil
 }
 
 // A defaultOp is tried only after all other operations.
 type defaultOp struct{ fn handler }
 
 func (op *defaultOp) try(context.Context) (outcome, <-chan struct{}) {
-	return op.fn.win(false), nil
+	return op.fn.runHandler(false), nil
 }

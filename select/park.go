@@ -8,20 +8,20 @@ import (
 
 // wakers are the channels that end a park without anything taking effect. Those
 // not in use are nil.
-type wakers struct {
+type wakeChannels struct {
 	canceled <-chan struct{}
-	alarm    <-chan time.Time
+	timer    <-chan time.Time
 	n        int // how many waits there are, even if they do not fit
 	waits    [fewCases]<-chan struct{}
 }
 
 // channels are the channel cases of a park. One select statement can serve a
 // send, or a few receives of one type.
-type channels struct {
-	n     int // how many there are, even if they do not fit
-	ops   channelOps
-	arms  [len(channelOps{})]int
-	mixed bool // they cannot share a statement
+type channelCases struct {
+	n       int // how many there are, even if they do not fit
+	ops     channelOps
+	indexes [len(channelOps{})]int
+	mixed   bool // they cannot share a statement
 }
 
 type channelOps [4]channelOp
@@ -31,17 +31,17 @@ type channelOps [4]channelOp
 // A park ends when a channel case takes effect, or when it is worth looking at
 // the context and polling again. Wait channels all have one type, so a few of
 // them fit in the statement of the channel cases. Anything more needs reflect.
-func (s *selection) gather(ctx context.Context, clk *clock, w *wakers, c *channels) {
+func (s *selection) collectChannels(ctx context.Context, clk *clock, w *wakeChannels, c *channelCases) {
 	w.canceled = ctx.Done()
 	due := never
-	for i := range s.arms {
-		switch a := &s.arms[i]; {
-		case a.off:
+	for i := range s.states {
+		switch a := &s.states[i]; {
+		case a.disabled:
 		case a.kind == kindTimer:
 			due = min(due, a.due)
 		case a.kind.isChannel():
 			if c.n < len(c.ops) && !c.mixed {
-				c.ops[c.n], c.arms[c.n] = s.channelOp(i), i
+				c.ops[c.n], c.indexes[c.n] = s.channelOp(i), i
 				c.mixed = c.n > 0 && !c.ops[0].sharesWith(c.ops[c.n])
 			}
 			c.n++
@@ -53,15 +53,15 @@ func (s *selection) gather(ctx context.Context, clk *clock, w *wakers, c *channe
 		}
 	}
 	if due != never {
-		w.alarm = clk.alarm(due)
+		w.timer = clk.timerChan(due)
 	}
 }
 
-func (s *selection) channelOp(arm int) channelOp { return s.cases[s.arms[arm].index].op.(channelOp) }
+func (s *selection) channelOp(i int) channelOp { return s.cases[s.states[i].index].op.(channelOp) }
 
 // parkRecv waits for w and for a receive from any of in, and returns which of in
 // won, or -1.
-func parkRecv[T any](w *wakers, in *[len(channelOps{})]<-chan T) (winner int, v T, ok bool) {
+func parkRecv[T any](w *wakeChannels, in *[len(channelOps{})]<-chan T) (winner int, v T, ok bool) {
 	select {
 	case v, ok = <-in[0]:
 		return 0, v, ok
@@ -72,7 +72,7 @@ func parkRecv[T any](w *wakers, in *[len(channelOps{})]<-chan T) (winner int, v 
 	case v, ok = <-in[3]:
 		return 3, v, ok
 	case <-w.canceled:
-	case <-w.alarm:
+	case <-w.timer:
 	case <-w.waits[0]:
 	case <-w.waits[1]:
 	case <-w.waits[2]:
@@ -86,12 +86,12 @@ func parkRecv[T any](w *wakers, in *[len(channelOps{})]<-chan T) (winner int, v 
 }
 
 // parkSend waits for w and for a send of v on out, and tells whether the send won.
-func parkSend[T any](w *wakers, out chan<- T, v T) bool {
+func parkSend[T any](w *wakeChannels, out chan<- T, v T) bool {
 	select {
 	case out <- v:
 		return true
 	case <-w.canceled:
-	case <-w.alarm:
+	case <-w.timer:
 	case <-w.waits[0]:
 	case <-w.waits[1]:
 	case <-w.waits[2]:
@@ -106,17 +106,17 @@ func parkSend[T any](w *wakers, out chan<- T, v T) bool {
 
 // parkReflected gives each arm the reflect case at its own index. The zero
 // Value, for a channel, is never ready.
-func (s *selection) parkReflected(w *wakers) (int, outcome) {
+func (s *selection) parkReflected(w *wakeChannels) (int, outcome) {
 	var few [6]reflect.SelectCase
 	cases := few[:0]
-	if n := len(s.arms) + 2; n > len(few) {
+	if n := len(s.states) + 2; n > len(few) {
 		cases = make([]reflect.SelectCase, 0, n)
 	}
-	for i := range s.arms {
-		switch a := &s.arms[i]; {
-		case !a.off && a.kind.isChannel():
-			cases = append(cases, s.channelOp(i).reflected())
-		case !a.off && a.wait != nil:
+	for i := range s.states {
+		switch a := &s.states[i]; {
+		case !a.disabled && a.kind.isChannel():
+			cases = append(cases, s.channelOp(i).reflectCase())
+		case !a.disabled && a.wait != nil:
 			cases = append(cases, receiveFrom(a.wait))
 		default:
 			cases = append(cases, reflect.SelectCase{Dir: reflect.SelectRecv})
@@ -125,12 +125,12 @@ func (s *selection) parkReflected(w *wakers) (int, outcome) {
 	if w.canceled != nil {
 		cases = append(cases, receiveFrom(w.canceled))
 	}
-	if w.alarm != nil {
-		cases = append(cases, receiveFrom(w.alarm))
+	if w.timer != nil {
+		cases = append(cases, receiveFrom(w.timer))
 	}
 	i, v, ok := reflect.Select(cases)
-	if i < len(s.arms) && s.arms[i].kind.isChannel() {
-		return i, s.channelOp(i).won(v, ok)
+	if i < len(s.states) && s.states[i].kind.isChannel() {
+		return i, s.channelOp(i).runReflected(v, ok)
 	}
 	return 0, outcome{}
 }

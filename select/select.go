@@ -30,7 +30,7 @@ const (
 
 // spareArms serves larger selects. What it holds is zero, so no channel crosses
 // from one synctest bubble to another.
-var spareArms = sync.Pool{New: func() any { return new([]arm) }}
+var statePool = sync.Pool{New: func() any { return new([]caseState) }}
 
 // Select waits until a case is ready, lets that one take effect, and returns its
 // handler's error. With no case switched on it returns [ErrNoCases]. More than
@@ -62,19 +62,19 @@ func Loop(ctx context.Context, cases ...Case) error {
 
 func run(ctx context.Context, call string, cases []Case, loop bool) error {
 	var (
-		few [fewCases]arm
+		few [fewCases]caseState
 		clk clock
 	)
 	s := selection{cases: cases}
 	switch n := len(cases); {
 	case n <= fewCases:
-		s.arms = few[:n]
+		s.states = few[:n]
 	case n <= maxCases:
-		spare := spareArms.Get().(*[]arm)
+		spare := statePool.Get().(*[]caseState)
 		*spare = slices.Grow((*spare)[:0], n)[:n]
-		defer spareArms.Put(spare)
+		defer statePool.Put(spare)
 		defer clear(*spare)
-		s.arms = *spare
+		s.states = *spare
 	default:
 		return fmt.Errorf("%s: %d cases are more than the limit of %d; use a future.Set", call, n, maxCases)
 	}
@@ -91,7 +91,7 @@ func run(ctx context.Context, call string, cases []Case, loop bool) error {
 
 func (s *selection) loop(ctx context.Context, clk *clock) error {
 	for {
-		if err := await.Check(ctx); err != nil || len(s.arms) == 0 {
+		if err := await.Check(ctx); err != nil || len(s.states) == 0 {
 			return err
 		}
 		winner, o := s.round(ctx, clk)
@@ -114,9 +114,9 @@ func isBreak(err error) bool {
 
 // retire takes an arm out, and tells whether that ends the loop.
 func (s *selection) retire(i int) bool {
-	isInput := func(a arm) bool { return a.kind.isInput() }
-	wasInput := isInput(s.arms[i])
-	copy(s.arms[i:], s.arms[i+1:])
-	s.arms = s.arms[:len(s.arms)-1]
-	return len(s.arms) == 0 || wasInput && !slices.ContainsFunc(s.arms, isInput)
+	isInput := func(a caseState) bool { return a.kind.isInput() }
+	wasInput := isInput(s.states[i])
+	copy(s.states[i:], s.states[i+1:])
+	s.states = s.states[:len(s.states)-1]
+	return len(s.states) == 0 || wasInput && !slices.ContainsFunc(s.states, isInput)
 }

@@ -23,7 +23,7 @@ var errHandler = errors.New("handler failed")
 
 func ignore(int, bool) error { return nil }
 
-func holding(values ...int) chan int {
+func chanOf(values ...int) chan int {
 	ch := make(chan int, max(len(values), 1))
 	for _, v := range values {
 		ch <- v
@@ -46,11 +46,11 @@ func idle(channels, sources int) (cases []sel.Case) {
 func TestEveryKindOfCaseWaitsInEveryKindOfPark(t *testing.T) {
 	kinds := map[string]func() (c sel.Case, release func()){
 		"Recv": func() (sel.Case, func()) {
-			ch := holding()
+			ch := chanOf()
 			return sel.Recv(ch, ignore), func() { ch <- 1 }
 		},
 		"Send": func() (sel.Case, func()) {
-			ch := holding(0)
+			ch := chanOf(0)
 			return sel.Send(ch, 1, nil), func() { <-ch }
 		},
 		"On": func() (sel.Case, func()) {
@@ -79,7 +79,7 @@ func TestEveryKindOfCaseWaitsInEveryKindOfPark(t *testing.T) {
 }
 
 func TestOneCaseTakesEffectAndItsErrorIsTheResult(t *testing.T) {
-	a, b, room, src := holding(1), holding(2), holding(), new(counter)
+	a, b, room, src := chanOf(1), chanOf(2), chanOf(), new(counter)
 	src.add()
 	fail := func(int, bool) error { return errHandler }
 	err := sel.Select(t.Context(),
@@ -110,10 +110,10 @@ func TestTheHighestReadyCaseWinsAndDefaultComesLast(t *testing.T) {
 	note := func(v int, _ bool) error { got = append(got, v); return nil } //nolint:unparam // Recv fixes the signature.
 	cases := []sel.Case{
 		sel.Default(func() error { return note(0, false) }).Priority(9),
-		sel.Recv(holding(1), note).Priority(-1),
-		sel.Recv(holding(3, 3), note).Priority(1),
-		sel.Recv(holding(2), note),
-		sel.Recv(holding(), note).Priority(2),
+		sel.Recv(chanOf(1), note).Priority(-1),
+		sel.Recv(chanOf(3, 3), note).Priority(1),
+		sel.Recv(chanOf(2), note),
+		sel.Recv(chanOf(), note).Priority(2),
 	}
 	for range 5 {
 		require.NoError(t, sel.Select(t.Context(), cases...))
@@ -122,7 +122,7 @@ func TestTheHighestReadyCaseWinsAndDefaultComesLast(t *testing.T) {
 }
 
 func TestTheCallsOwnContextBeatsEveryCase(t *testing.T) {
-	done, ch := waittest.Done(t.Context()), holding(1)
+	done, ch := waittest.Done(t.Context()), chanOf(1)
 	waittest.Canceled(t, sel.Select(done, sel.Recv(ch, ignore).Priority(9), sel.Default(nil), sel.Done(done, nil)))
 	waittest.Canceled(t, sel.Select(done))
 	assert.Len(t, ch, 1)
@@ -138,13 +138,13 @@ func TestTheCallsOwnContextBeatsEveryCase(t *testing.T) {
 
 func TestCasesThatAreOffTakeNothing(t *testing.T) {
 	yes, no := func() bool { return true }, func() bool { return false }
-	ch := holding(1)
+	ch := chanOf(1)
 	c := sel.Recv(ch, ignore)
 	assert.Same(t, sel.ErrNoCases, sel.Select(t.Context()))
 	assert.Same(t, sel.ErrNoCases, sel.Select(t.Context(), c.If(no), c.If(yes).If(no), c.If(no).If(yes)))
 
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
-		ch := holding(1)
+		ch := chanOf(1)
 		for channels := range 3 {
 			cases := append(idle(channels, 0), sel.Recv(ch, ignore).If(no), sel.After(0, nil).If(no), sel.After(time.Hour, nil))
 			start := time.Now()
@@ -211,7 +211,7 @@ func TestAParkedSelectHasNoGoroutine(t *testing.T) {
 }
 
 func TestAReadySelectWithReusedCasesAllocatesNothing(t *testing.T) {
-	ctx, ch := t.Context(), holding()
+	ctx, ch := t.Context(), chanOf()
 	for _, n := range []int{1, 6, 100} {
 		cases := append(idle(n, n), sel.Recv(ch, ignore).Priority(1), sel.After(time.Hour, nil))
 		assert.Zero(t, testing.AllocsPerRun(200, func() {
@@ -236,7 +236,7 @@ func TestMistakesPanicAtTheCall(t *testing.T) {
 	for want, mistake := range map[string]func(){
 		"sel.On: src is nil":                    func() { sel.On(nil, func(int, error) error { return nil }) },
 		"sel.On: fn is nil":                     func() { sel.On(new(counter), nil) },
-		"sel.Recv: fn is nil":                   func() { sel.Recv(holding(), nil) },
+		"sel.Recv: fn is nil":                   func() { sel.Recv(chanOf(), nil) },
 		"sel.Done: ctx is nil":                  func() { sel.Done(none, nil) },
 		"sel.Every: d must be positive, not 0s": func() { sel.Every(0, nil) },
 		"sel.Case.If: cond is nil":              func() { sel.Default(nil).If(nil) },

@@ -3,7 +3,6 @@ package sel
 import (
 	"cmp"
 	"context"
-	"math/bits"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -20,25 +19,25 @@ import (
 // The clock is kept apart because its pointers escape, and would take the arms
 // to the heap with them.
 type selection struct {
-	cases   []Case
-	arms    []arm // of the cases not retired, sorted by rank
-	ranked  bool  // not all rank alike
-	guarded bool  // some case has a condition
+	cases       []Case
+	states      []caseState // of the cases not retired, sorted by rank
+	prioritized bool        // not all rank alike
+	guarded     bool        // some case has a condition
 }
 
 // An arm is what a selection knows about one case.
-type arm struct {
-	wait  <-chan struct{} // from the last poll
-	due   time.Duration   // of a timer, on the clock
-	index int32           // in cases
-	kind  kind
-	off   bool // for this round
+type caseState struct {
+	wait     <-chan struct{} // from the last poll
+	due      time.Duration   // of a timer, on the clock
+	index    int32           // in cases
+	kind     kind
+	disabled bool // for this round
 }
 
 // prepare fills in the arms, which must be zero, and starts clk if there is a timer.
 func (s *selection) prepare(call string, clk *clock) {
-	for i := range s.arms {
-		a, c := &s.arms[i], &s.cases[i]
+	for i := range s.states {
+		a, c := &s.states[i], &s.cases[i]
 		a.index, a.kind = int32(i), c.kind
 		switch c.kind {
 		case 0:
@@ -50,19 +49,19 @@ func (s *selection) prepare(call string, clk *clock) {
 			}
 		}
 		if c.kind == kindDefault || c.priority != 0 {
-			s.ranked = true
+			s.prioritized = true
 		}
 		if c.cond != nil {
 			s.guarded = true
 		}
 	}
-	if s.ranked {
-		slices.SortFunc(s.arms, s.compareRank)
+	if s.prioritized {
+		slices.SortFunc(s.states, s.comparePriority)
 	}
 }
 
 // compareRank puts higher priorities first, and every Default behind the rest.
-func (s *selection) compareRank(a, b arm) int {
+func (s *selection) comparePriority(a, b caseState) int {
 	switch aLast, bLast := a.kind == kindDefault, b.kind == kindDefault; {
 	case aLast == bLast:
 		return cmp.Compare(s.cases[b.index].priority, s.cases[a.index].priority)
@@ -78,7 +77,7 @@ func (s *selection) compareRank(a, b arm) int {
 // It calls the function that blocks directly, since after a switch of goroutines
 // the processor mispredicts the return from every frame.
 func (s *selection) round(ctx context.Context, clk *clock) (i int, o outcome) {
-	if len(s.arms) == 0 || s.guarded && !s.switchOn() {
+	if len(s.states) == 0 || s.guarded && !s.evalConditions() {
 		return 0, outcome{err: ErrNoCases}
 	}
 	explored := ctx
@@ -90,15 +89,15 @@ func (s *selection) round(ctx context.Context, clk *clock) (i int, o outcome) {
 			return i, o
 		}
 		await.Parking(explored)
-		var w wakers
-		var c channels
-		s.gather(ctx, clk, &w, &c)
+		var w wakeChannels
+		var c channelCases
+		s.collectChannels(ctx, clk, &w, &c)
 		switch {
 		case c.n > len(c.ops) || w.n > len(w.waits) || c.mixed:
 			i, o = s.parkReflected(&w)
 		case c.n > 0:
 			i, o = c.ops[0].park(w, c.ops)
-			i = c.arms[i]
+			i = c.indexes[i]
 		default:
 			parkSend[struct{}](&w, nil, struct{}{})
 		}
@@ -115,8 +114,8 @@ func (s *selection) round(ctx context.Context, clk *clock) (i int, o outcome) {
 // round. That is ctx, unless only the context of a Done case leads to the explorer.
 // In that case the caller's await.Check went unseen, so this reports the await point.
 func (s *selection) exploredContext(ctx context.Context) context.Context {
-	for _, a := range s.arms {
-		if a.kind != kindDone || a.off {
+	for _, a := range s.states {
+		if a.kind != kindDone || a.disabled {
 			continue
 		}
 		other := s.cases[a.index].op.(*doneOp).ctx
@@ -129,43 +128,42 @@ func (s *selection) exploredContext(ctx context.Context) context.Context {
 }
 
 // switchOn asks the conditions, and tells whether any case is on.
-func (s *selection) switchOn() (anyOn bool) {
-	for i := range s.arms {
-		a := &s.arms[i]
+func (s *selection) evalConditions() (anyEnabled bool) {
+	for i := range s.states {
+		a := &s.states[i]
 		cond := s.cases[a.index].cond
-		a.off = cond != nil && !cond()
-		anyOn = anyOn || !a.off
+		a.disabled = cond != nil && !cond()
+		anyEnabled = anyEnabled || !a.disabled
 	}
-	return anyOn
+	return anyEnabled
 }
 
 // poll tries the cases by rank, and equals in a random order, drawn one at a
 // time. Starting at a random place would be cheaper, but would favor a ready
 // case that follows many idle ones.
 func (s *selection) poll(ctx context.Context, now time.Duration) (int, outcome) {
-	arms := s.arms
-	var dice dice
-	end := len(arms) // of the arms that rank as arms[i] does
-	if s.ranked {
+	states := s.states
+	end := len(states) // of the arms that rank as arms[i] does
+	if s.prioritized {
 		end = 0
 	}
-	for i := range arms {
+	for i := range states {
 		if i == end {
-			end = s.endOfRank(i)
+			end = s.endOfPriority(i)
 		}
 		if left := end - i; left > 1 {
-			j := i + dice.roll(left)
-			arms[i], arms[j] = arms[j], arms[i]
+			j := i + rand.IntN(left)
+			states[i], states[j] = states[j], states[i]
 		}
-		a := &arms[i]
-		if a.off || a.kind == kindTimer && a.due > now {
+		a := &states[i]
+		if a.disabled || a.kind == kindTimer && a.due > now {
 			continue
 		}
 		op := s.cases[a.index].op
 		var o outcome
 		if o, a.wait = op.try(ctx); o.won {
 			if a.kind == kindTimer && !o.retires {
-				a.due = nextBeat(now, op.(*timerOp).d)
+				a.due = nextTick(now, op.(*timerOp).d)
 			}
 			return i, o
 		}
@@ -173,27 +171,11 @@ func (s *selection) poll(ctx context.Context, now time.Duration) (int, outcome) 
 	return 0, outcome{}
 }
 
-func (s *selection) endOfRank(first int) int {
-	for i := first + 1; i < len(s.arms); i++ {
-		if s.compareRank(s.arms[first], s.arms[i]) != 0 {
+func (s *selection) endOfPriority(first int) int {
+	for i := first + 1; i < len(s.states); i++ {
+		if s.comparePriority(s.states[first], s.states[i]) != 0 {
 			return i
 		}
 	}
-	return len(s.arms)
-}
-
-// dice gets several small rolls out of one random number, which costs as much
-// as polling a channel. Each roll leaves a remainder that is still uniform to
-// within used/2^64.
-type dice struct{ rest, used uint64 }
-
-// roll returns a number below n, which is at most maxCases.
-func (d *dice) roll(n int) int {
-	if d.used == 0 || d.used > 1<<20 {
-		d.rest, d.used = rand.Uint64(), 1
-	}
-	var face uint64
-	face, d.rest = bits.Mul64(d.rest, uint64(n))
-	d.used *= uint64(n)
-	return int(face)
+	return len(s.states)
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/belay/belay/internal/waittest"
 )
 
-func endedBy(cause error) context.Context {
+func canceledWith(cause error) context.Context {
 	ctx, stop := context.WithCancelCause(context.Background())
 	stop(cause)
 	return ctx
@@ -22,18 +22,18 @@ func endedBy(cause error) context.Context {
 
 func TestErrMatchesTheErrorAndTheCause(t *testing.T) {
 	assert.NoError(t, await.Err(t.Context()))
-	assert.Same(t, context.Canceled, await.Err(endedBy(nil)))
+	assert.Same(t, context.Canceled, await.Err(canceledWith(nil)))
 
 	err := await.Err(waittest.Done(t.Context()))
 	waittest.Canceled(t, err)
 	assert.EqualError(t, err, "context canceled: the cause")
 
 	wrapping := fmt.Errorf("leaving: %w", context.Canceled)
-	assert.Same(t, wrapping, await.Err(endedBy(wrapping)))
+	assert.Same(t, wrapping, await.Err(canceledWith(wrapping)))
 }
 
 func TestACancelCausedByEOFIsNotTheEndOfAStream(t *testing.T) {
-	err := await.Err(endedBy(io.EOF))
+	err := await.Err(canceledWith(io.EOF))
 	assert.ErrorIs(t, err, io.EOF)
 	assert.NotSame(t, io.EOF, err)
 }
@@ -43,7 +43,7 @@ type uncomparable []string
 func (uncomparable) Error() string { return "uncomparable" }
 
 func TestACauseNeedNotBeComparable(t *testing.T) {
-	ctx := endedBy(uncomparable{})
+	ctx := canceledWith(uncomparable{})
 	err := await.AddCause(ctx, await.Err(ctx))
 	assert.ErrorIs(t, err, context.Canceled)
 	assert.ErrorAs(t, err, new(uncomparable))
@@ -67,13 +67,13 @@ func TestAddCauseAddsOnlyWhatIsMissing(t *testing.T) {
 
 func TestIsOnlyCancellationRejectsAnErrorThatSaysMore(t *testing.T) {
 	cause := errors.Join(errors.New("a"), uncomparable{"b"})
-	ctx, other := endedBy(cause), errors.New("other")
+	ctx, other := canceledWith(cause), errors.New("other")
 	joined := errors.Join(context.Canceled, other)
 	for _, err := range []error{
 		context.Canceled,
 		cause,
 		await.Err(ctx),
-		await.Err(endedBy(other)), // as from a child with a cause of its own
+		await.Err(canceledWith(other)), // as from a child with a cause of its own
 		fmt.Errorf("dial: %w", await.Err(ctx)),
 		errors.Join(context.Canceled, await.Err(ctx)),
 	} {
@@ -105,5 +105,5 @@ func (e *traceError) Error() string { return "traced" }
 func (e *traceError) Unwrap() error { return e.Value.(error) }
 
 func TestAnErrorWithTheFieldsOfAPanicErrorIsNotAPanic(t *testing.T) {
-	assert.True(t, await.IsOnlyCancellation(endedBy(nil), &traceError{Value: context.Canceled}))
+	assert.True(t, await.IsOnlyCancellation(canceledWith(nil), &traceError{Value: context.Canceled}))
 }

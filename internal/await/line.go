@@ -3,80 +3,62 @@ package await
 import (
 	"context"
 	"sync"
+
+	"github.com/belay/belay/internal/list"
 )
 
-// A Line serves waiters one at a time, first come, first served, where a
-// [Signal] would wake them all. The owner's lock guards it. The zero value is
-// empty.
+// A Line is a first-in, first-out queue of waiting goroutines. It wakes them one at
+// a time, whereas a [Signal] wakes them all. It is guarded by the lock of the value
+// that contains it. The zero value is an empty line.
 //
-// The one who serves does the waiter's work for it, under the lock, and leaves
-// the outcome in the ticket. So a waiter is either served or withdrawn, never
-// both and never neither, which is rule 2.
+// The goroutine that serves a waiter does the waiter's work for it, while holding
+// the lock, and leaves the outcome in the waiter's ticket. So a wait either takes
+// effect or is canceled, never both and never neither, as rule 2 requires.
 type Line[T any] struct {
-	head, tail *Ticket[T]
+	tickets list.List[Ticket[T]]
 }
 
 // A Ticket is one waiter's place in a [Line].
 type Ticket[T any] struct {
-	Value T // what the waiter brought, and then what it takes away
+	Value T // the argument of Wait, and later its result
 
-	err        error
-	served     bool
-	ready      chan struct{}
-	prev, next *Ticket[T]
+	err   error
+	ready chan struct{}
+	link  list.Link[Ticket[T]]
 }
 
-// Wait joins the line with v, releases mu, which the caller holds, and parks.
-// It returns the ticket's value and the error given to Serve, or v and [Err] if
-// ctx ended while it was still in line. It returns without mu.
+// Wait joins the line with v, unlocks mu, which the caller must hold, and blocks.
+// It returns the ticket's value and the error given to Serve. If ctx ends while it
+// is still in line, it returns v and [Err]. It returns with mu unlocked.
 func (l *Line[T]) Wait(ctx context.Context, mu *sync.Mutex, v T) (T, error) {
-	t := &Ticket[T]{Value: v, ready: make(chan struct{}), prev: l.tail}
-	if l.tail == nil {
-		l.head = t
-	} else {
-		l.tail.next = t
-	}
-	l.tail = t
+	t := &Ticket[T]{Value: v, ready: make(chan struct{})}
+	l.tickets.PushBack(&t.link, t)
 	mu.Unlock()
 
 	if err := Wait(ctx, t.ready); err != nil {
 		mu.Lock()
 		defer mu.Unlock()
-		if !t.served {
-			l.remove(t)
+		if t.link.InList() { // it has not been served
+			l.tickets.Remove(&t.link)
 			return v, err
 		}
 	}
 	return t.Value, t.err
 }
 
-// Front returns the ticket that has waited longest, or nil.
-func (l *Line[T]) Front() *Ticket[T] { return l.head }
+// Front returns the ticket that has waited longest, or nil if the line is empty.
+func (l *Line[T]) Front() *Ticket[T] { return l.tickets.Front() }
 
-// Serve takes t out of the line and wakes its waiter with t.Value and err.
+// Serve removes t from the line, and makes its Wait return t.Value and err.
 func (l *Line[T]) Serve(t *Ticket[T], err error) {
-	l.remove(t)
-	t.served, t.err = true, err
+	l.tickets.Remove(&t.link)
+	t.err = err
 	close(t.ready)
 }
 
 // Dismiss serves every waiter with err.
 func (l *Line[T]) Dismiss(err error) {
-	for l.head != nil {
-		l.Serve(l.head, err)
+	for t := l.Front(); t != nil; t = l.Front() {
+		l.Serve(t, err)
 	}
-}
-
-func (l *Line[T]) remove(t *Ticket[T]) {
-	if t.prev == nil {
-		l.head = t.next
-	} else {
-		t.prev.next = t.next
-	}
-	if t.next == nil {
-		l.tail = t.prev
-	} else {
-		t.next.prev = t.prev
-	}
-	t.prev, t.next = nil, nil
 }

@@ -47,14 +47,14 @@ func TestAsTypeLooksPastAnyError(t *testing.T) {
 
 func TestAnyErrorCanBeACause(t *testing.T) {
 	for name, cause := range errtest.Unusual() {
-		ctx := endedBy(cause)
+		ctx := canceledWith(cause)
 		for _, err := range []error{await.Err(ctx), await.AddCause(ctx, cause), await.AddCause(ctx, await.Err(ctx))} {
 			assert.ErrorIs(t, err, context.Canceled, name)
 			assert.True(t, await.Is(err, cause), name)
 			assert.True(t, await.IsOnlyCancellation(ctx, err), name)
 			assert.Equal(t, fmt.Sprint("context canceled: ", cause), err.Error(), name)
 		}
-		assert.False(t, await.IsOnlyCancellation(endedBy(nil), cause), name)
+		assert.False(t, await.IsOnlyCancellation(canceledWith(nil), cause), name)
 	}
 }
 

@@ -45,7 +45,7 @@ type Latch struct {
 
 const (
 	unset = iota
-	handedOut
+	chanCreated
 	set
 
 	// changing lasts while ch is stored or closed, so that nobody sees IsSet and
@@ -67,7 +67,7 @@ func (l *Latch) Set() {
 	if l.load() == unset && l.state.CompareAndSwap(unset, set) {
 		return
 	}
-	if l.load() == handedOut && l.state.CompareAndSwap(handedOut, changing) {
+	if l.load() == chanCreated && l.state.CompareAndSwap(chanCreated, changing) {
 		close(l.ch)
 		l.state.Store(set)
 	}
@@ -81,7 +81,7 @@ func (l *Latch) Chan() <-chan struct{} {
 	if l.load() == unset {
 		if ch := make(chan struct{}); l.state.CompareAndSwap(unset, changing) {
 			l.ch = ch
-			l.state.Store(handedOut)
+			l.state.Store(chanCreated)
 			return ch
 		}
 	}

@@ -24,7 +24,7 @@ type Cell[T any] struct {
 	ctx  *Context    // of the work, if any; fixed before the cell is shared
 
 	mu       sync.Mutex
-	fate     atomic.Uint32
+	outcome  atomic.Uint32
 	unwanted bool     // guarded by mu
 	hook     *hook[T] // guarded by mu
 	value    T        // fixed once done is set, unless discarded
@@ -71,7 +71,7 @@ func (c *Cell[T]) Store(v T, err error) (stored bool, runHook func()) {
 	}
 	c.value, c.err = v, err
 	if c.unwanted {
-		runHook = c.drop() // before any awaiter can see the result
+		runHook = c.discardLocked() // before any awaiter can see the result
 	}
 	c.done.Set()
 	return true, runHook
@@ -82,14 +82,14 @@ func (c *Cell[T]) Poll() (v T, wait <-chan struct{}, err error) {
 	if !c.done.IsSet() {
 		return v, c.done.Chan(), nil
 	}
-	if c.fate.Or(received)&discarded != 0 {
+	if c.outcome.Or(received)&discarded != 0 {
 		return v, nil, ErrDiscarded
 	}
 	return c.value, nil, c.err
 }
 
 // Received tells whether Poll has returned the result.
-func (c *Cell[T]) Received() bool { return c.fate.Load()&received != 0 }
+func (c *Cell[T]) Received() bool { return c.outcome.Load()&received != 0 }
 
 // OnDiscard sets the hook, unless one has already run.
 func (c *Cell[T]) OnDiscard(fn func(T)) {
@@ -104,14 +104,14 @@ func (c *Cell[T]) OnDiscard(fn func(T)) {
 // comes. It returns nil, or a latch that is set once the hook has returned, if
 // some goroutine has started the hook.
 func (c *Cell[T]) Discard() *await.Latch {
-	if c.fate.Load() == received {
+	if c.outcome.Load() == received {
 		return nil
 	}
 	var runHook func()
 	c.mu.Lock()
 	c.unwanted = true
 	if c.done.IsSet() {
-		runHook = c.drop()
+		runHook = c.discardLocked()
 	}
 	h := c.hook
 	started := h != nil && h.started
@@ -127,8 +127,8 @@ func (c *Cell[T]) Discard() *await.Latch {
 
 // drop discards the stored result, if that is a success which is still to be had.
 // It needs c.mu.
-func (c *Cell[T]) drop() (runHook func()) {
-	if c.err != nil || !c.fate.CompareAndSwap(0, discarded) {
+func (c *Cell[T]) discardLocked() (runHook func()) {
+	if c.err != nil || !c.outcome.CompareAndSwap(0, discarded) {
 		return nil
 	}
 	h, v := c.hook, c.value

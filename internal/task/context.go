@@ -27,24 +27,24 @@ type Context struct {
 	// Of make and End, the second to set its bit cancels std.
 	state atomic.Uint32
 
-	mu   sync.Mutex               // held to make std
-	std  context.Context          // fixed once state has made
-	stop context.CancelCauseFunc  // likewise
-	wire atomic.Pointer[Tripwire] // from Watch, until the first Abort puts a tripped one
+	mu        sync.Mutex                // held to make std
+	std       context.Context           // fixed once state has made
+	stop      context.CancelCauseFunc   // likewise
+	abortHook atomic.Pointer[AbortHook] // from Watch, until the first Abort puts a tripped one
 }
 
 // A Tripwire tells its Owner of the first Abort of a [Context].
-type Tripwire struct {
+type AbortHook struct {
 	Owner interface{ Aborted() } // called with no lock held, after the cancel
 
-	tripped bool
+	aborted bool
 	cause   error
 }
 
-func (t *Tripwire) isTripped() bool { return t != nil && t.tripped }
+func (h *AbortHook) isAborted() bool { return h != nil && h.aborted }
 
 const (
-	made = 1 << iota
+	stdCreated = 1 << iota
 	ended
 )
 
@@ -53,7 +53,7 @@ func (c *Context) Init(parent context.Context) { c.parent = parent }
 
 // Watch sets c's tripwire, before c is shared. Unlike context.AfterFunc it costs
 // nothing until the Abort, and it does not hear of the parent's end.
-func (c *Context) Watch(t *Tripwire) { c.wire.Store(t) }
+func (c *Context) SetAbortHook(h *AbortHook) { c.abortHook.Store(h) }
 
 // Deadline returns the parent's deadline.
 func (c *Context) Deadline() (time.Time, bool) { return c.parent.Deadline() }
@@ -74,7 +74,7 @@ func (c *Context) Value(key any) any {
 	switch {
 	case key == currentKey{}:
 		return c
-	case c.state.Load()&made != 0:
+	case c.state.Load()&stdCreated != 0:
 		return c.std.Value(key)
 	}
 	return c.parent.Value(key)
@@ -84,22 +84,22 @@ func (c *Context) Value(key any) any {
 func (c *Context) String() string { return "belay.Task" }
 
 func (c *Context) standard() context.Context {
-	if c.state.Load()&made == 0 {
-		c.make()
+	if c.state.Load()&stdCreated == 0 {
+		c.createStd()
 	}
 	return c.std
 }
 
-func (c *Context) make() {
+func (c *Context) createStd() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.state.Load()&made != 0 {
+	if c.state.Load()&stdCreated != 0 {
 		return
 	}
 	c.std, c.stop = context.WithCancelCause(c.parent)
-	if !c.state.CompareAndSwap(0, made) {
+	if !c.state.CompareAndSwap(0, stdCreated) {
 		c.stop(nil)
-		c.state.Or(made)
+		c.state.Or(stdCreated)
 	}
 }
 
@@ -110,11 +110,11 @@ func (c *Context) Abort(cause error) {
 		return
 	}
 	c.standard()
-	wire := c.wire.Load()
-	first := !wire.isTripped() && c.wire.CompareAndSwap(wire, &Tripwire{tripped: true, cause: cause})
-	c.stop(c.wire.Load().cause) // even if not first, so that c has ended on return
-	if first && wire != nil {
-		wire.Owner.Aborted()
+	hook := c.abortHook.Load()
+	first := !hook.isAborted() && c.abortHook.CompareAndSwap(hook, &AbortHook{aborted: true, cause: cause})
+	c.stop(c.abortHook.Load().cause) // even if not first, so that c has ended on return
+	if first && hook != nil {
+		hook.Owner.Aborted()
 	}
 }
 
@@ -122,15 +122,15 @@ func (c *Context) Abort(cause error) {
 // only reports that, End says so, and returns an error that also matches
 // [ErrAborted], [context.Canceled] and the cause. Any other error stands.
 func (c *Context) End(err error) (aborted bool, _ error) {
-	if wire := c.wire.Load(); wire.isTripped() && await.IsOnlyCancellation(c.std, err) {
+	if hook := c.abortHook.Load(); hook.isAborted() && await.IsOnlyCancellation(c.std, err) {
 		aborted = true
 		err = await.Combine(context.Canceled, await.AddCause(c.std, err))
-		if wire.cause != nil {
-			err = await.Combine(err, wire.cause) // the parent may have ended first, with another
+		if hook.cause != nil {
+			err = await.Combine(err, hook.cause) // the parent may have ended first, with another
 		}
 		err = await.Combine(ErrAborted, err)
 	}
-	if c.state.Or(ended)&made != 0 {
+	if c.state.Or(ended)&stdCreated != 0 {
 		c.stop(nil)
 	}
 	return aborted, err

@@ -14,14 +14,14 @@ import (
 	"github.com/belay/belay/testutil"
 )
 
-func under(parent context.Context) *task.Context {
+func newContext(parent context.Context) *task.Context {
 	c := new(task.Context)
 	c.Init(parent)
 	return c
 }
 
 // The standard context is made late, so try each question as the first one.
-func TestContextAnswersAlikeWhateverIsAskedFirst(t *testing.T) {
+func TestContextGivesTheSameAnswersWhicheverMethodIsCalledFirst(t *testing.T) {
 	endings := map[string]func(*task.Context, context.CancelCauseFunc) (cause error){
 		"parent": func(_ *task.Context, stop context.CancelCauseFunc) error {
 			stop(waittest.ErrCause)
@@ -47,7 +47,7 @@ func TestContextAnswersAlikeWhateverIsAskedFirst(t *testing.T) {
 	for how, end := range endings {
 		for first, ask := range questions {
 			parent, stop := context.WithCancelCause(t.Context())
-			c := under(parent)
+			c := newContext(parent)
 			ask(c)
 			cause := end(c, stop)
 			assert.Same(t, cause, context.Cause(c), "%s after %s", how, first)
@@ -62,7 +62,7 @@ func TestContextHasItsParentsDeadline(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		parent, stop := context.WithTimeout(ctx, time.Second)
 		defer stop()
-		c := under(parent)
+		c := newContext(parent)
 		deadline, _ := c.Deadline()
 		assert.Equal(t, time.Second, time.Until(deadline))
 		<-c.Done()
@@ -71,7 +71,7 @@ func TestContextHasItsParentsDeadline(t *testing.T) {
 }
 
 func TestChildrenOfAContextCostNoGoroutine(t *testing.T) {
-	c := under(t.Context())
+	c := newContext(t.Context())
 	before := runtime.NumGoroutine()
 	child, stop := context.WithCancel(context.WithValue(c, t, 1))
 	defer stop()
@@ -81,7 +81,7 @@ func TestChildrenOfAContextCostNoGoroutine(t *testing.T) {
 }
 
 func TestForkHidesTheCurrentTask(t *testing.T) {
-	c := under(t.Context())
+	c := newContext(t.Context())
 	assert.Nil(t, task.Current(t.Context()))
 	assert.Same(t, c, task.Current(context.WithoutCancel(c)))
 	assert.Nil(t, task.Current(task.Fork(c)))

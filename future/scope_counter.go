@@ -12,7 +12,7 @@ import (
 // A task that is refused is counted for a moment too, which can only put off the
 // time when the count is 0. Once it is 0 and the gate refuses, no task will run
 // again, so whoever sees that state sets empty for good.
-type gate struct {
+type taskCounter struct {
 	state atomic.Int64 // oneTask times the count, plus how the gate is shut
 	empty await.Latch
 }
@@ -23,26 +23,26 @@ const (
 	oneTask
 )
 
-func (g *gate) enter() bool {
-	if g.state.Add(oneTask)&refusing != 0 {
-		g.leave()
+func (c *taskCounter) tryAdd() bool {
+	if c.state.Add(oneTask)&refusing != 0 {
+		c.done()
 		return false
 	}
 	return true
 }
 
-func (g *gate) leave() { g.changed(g.state.Add(-oneTask)) }
+func (c *taskCounter) done() { c.changed(c.state.Add(-oneTask)) }
 
-func (g *gate) shut(how int64) { g.changed(g.state.Or(how) | how) }
+func (c *taskCounter) close(how int64) { c.changed(c.state.Or(how) | how) }
 
-func (g *gate) changed(state int64) {
+func (c *taskCounter) changed(state int64) {
 	if state == 0 || state >= oneTask {
 		return
 	}
 	// If the swap fails, whoever changed the state comes here in turn.
-	if state&refusing != 0 || g.state.CompareAndSwap(draining, refusing) {
-		g.empty.Set()
+	if state&refusing != 0 || c.state.CompareAndSwap(draining, refusing) {
+		c.empty.Set()
 	}
 }
 
-func (g *gate) refuses() bool { return g.state.Load()&refusing != 0 }
+func (c *taskCounter) refuses() bool { return c.state.Load()&refusing != 0 }

@@ -13,11 +13,11 @@ var ErrGoexit = errors.New("future: task called runtime.Goexit")
 // ending the goroutine.
 //
 // broke runs on top of fn's frames, so [Caught] and [Crash] show their stack.
-func Guard(fn func(), broke func(recovered any)) {
+func Guard(fn func(), onAbnormalExit func(recovered any)) {
 	returned := false
 	defer func() {
 		if !returned {
-			broke(recover())
+			onAbnormalExit(recover())
 		}
 	}()
 	fn()

@@ -10,23 +10,23 @@ const maxFailures = 100
 
 // failures is a bounded list of errors.
 type failures struct {
-	kept []error
-	more int
+	kept    []error
+	dropped int
 }
 
 func (f *failures) add(err error) {
 	if len(f.kept) < maxFailures {
 		f.kept = append(f.kept, err)
 	} else {
-		f.more++
+		f.dropped++
 	}
 }
 
 // err returns nil, the only failure as it is, or all of them joined.
 func (f *failures) err() error {
 	errs := f.kept
-	if f.more > 0 {
-		errs = append(slices.Clip(errs), fmt.Errorf("future: and %d more failures", f.more))
+	if f.dropped > 0 {
+		errs = append(slices.Clip(errs), fmt.Errorf("future: and %d more failures", f.dropped))
 	}
 	return join(errs...)
 }
