@@ -65,7 +65,7 @@ func ExampleMerge() {
 	// Output: context canceled: restarting
 }
 
-// A rollback has to run exactly when the context that it would use has ended.
+// A rollback often has to run just when the context that it would use has ended.
 func ExampleShield() {
 	rollback := func(ctx context.Context) error { return cancel.Sleep(ctx, time.Millisecond) }
 

@@ -117,7 +117,7 @@ func TestNothingHoldsOnToAStoppedMergeOrShield(t *testing.T) {
 	for name, derive := range map[string]func(context.Context) (context.Context, context.CancelFunc){
 		"Merge": func(ctx context.Context) (context.Context, context.CancelFunc) { return cancel.Merge(ctx, live) },
 		"Shield's watch": func(ctx context.Context) (context.Context, context.CancelFunc) {
-			return cancel.Shield(valuesOf{live, ctx}, time.Hour)
+			return cancel.Shield(ownerContext{live, ctx}, time.Hour)
 		},
 		"Shield's timer": func(ctx context.Context) (context.Context, context.CancelFunc) {
 			return cancel.Shield(waittest.Done(ctx), time.Hour)
@@ -134,8 +134,8 @@ func TestNothingHoldsOnToAStoppedMergeOrShield(t *testing.T) {
 	}
 }
 
-// valuesOf ends with its Context, and keeps other alive.
-type valuesOf struct {
+// An ownerContext ends when its Context does, and keeps other in memory.
+type ownerContext struct {
 	context.Context
 	other context.Context
 }

@@ -9,22 +9,22 @@ import (
 	"github.com/belay/belay/internal/await"
 )
 
-// A Mutex is a lock whose wait can be canceled. Waiters get it first come, first
-// served. Unlike a [sync.Mutex], it may be held across a wait in a synctest
-// bubble without stopping the clock.
+// A Mutex is a lock whose wait can be canceled. Waiters acquire it in the order in
+// which they arrived. Unlike a [sync.Mutex], it can be held across a wait in a
+// synctest bubble without stopping the bubble's clock.
 //
 // The zero value is unlocked. A Mutex must not be copied after first use.
 type Mutex struct {
-	sem  atomic.Pointer[semaphore.Weighted] // made on first use
-	held atomic.Bool                        // catches a stray Unlock before it corrupts sem
+	sem  atomic.Pointer[semaphore.Weighted] // created on first use
+	held atomic.Bool                        // detects an extra Unlock before it corrupts sem
 }
 
-// Lock waits for m and locks it.
+// Lock waits until m is available, and locks it.
 //
 // # Cancel safety
 //
-// If Lock returns an error, the caller does not hold m, and its turn has passed
-// to the next waiter. Calling it again joins the end of the line.
+// If Lock returns an error, the caller does not hold m and has lost its place
+// among the waiters. If it calls Lock again, it waits behind all of them.
 func (m *Mutex) Lock(ctx context.Context) error {
 	if err := await.Check(ctx); err != nil {
 		return err
@@ -40,7 +40,8 @@ func (m *Mutex) Lock(ctx context.Context) error {
 	return nil
 }
 
-// TryLock locks m if it is free and nobody is waiting, and tells whether it did.
+// TryLock locks m if it is unlocked and has no waiters, and reports whether it
+// did.
 func (m *Mutex) TryLock() bool {
 	if !m.semaphore().TryAcquire(1) {
 		return false

@@ -55,8 +55,9 @@ func TestAStrayUnlockPanicsAndDoesNoHarm(t *testing.T) {
 	assert.False(t, m.TryLock())
 }
 
-// A lateToken is canceled by a wait that asks for its Done channel, too late for
-// that wait to hear of it, and frees the lock at that moment.
+// A lateToken is canceled when a wait asks for its Done channel, and unlocks m at
+// that moment. It returns a nil channel, so the wait does not see the
+// cancellation.
 type lateToken struct {
 	*cancel.Token
 	m *cancel.Mutex

@@ -7,20 +7,22 @@ import (
 	"time"
 )
 
-// ErrGraceExpired is the cause with which a [Shield] ends when its time is up.
+// ErrGraceExpired is the cause with which a context from [Shield] ends when its
+// grace period is over.
 var ErrGraceExpired = errors.New("cancel: grace period expired")
 
-// Shield returns a context for cleanup, and for the second phase of a shutdown.
-// It has ctx's values and no deadline, and it ends grace after ctx does, with
-// [ErrGraceExpired] as its cause. If ctx is already done, grace counts from now.
-// A grace that is not positive gives no extra time.
+// Shield returns a context that outlasts ctx by a grace period, for cleanup or for
+// the second phase of a shutdown. It has ctx's values and no deadline. Once ctx
+// has been done for the duration grace, it ends with [ErrGraceExpired] as its
+// cause. If ctx is already done, the grace period starts now. If grace is not
+// positive, there is no extra time.
 //
-// Call the returned function when the work is over. It ends the shield at once
+// Call the returned function when the work is over. It ends the context at once
 // and releases its timer.
 func Shield(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
 	shield, end := context.WithCancelCause(context.WithoutCancel(ctx))
 	var (
-		mu    sync.Mutex // orders startGrace and stop, so that no timer outlives stop
+		mu    sync.Mutex // keeps startGrace from starting a timer after the shield is stopped
 		timer *time.Timer
 	)
 	startGrace := func() {

@@ -7,12 +7,12 @@ import (
 	"github.com/belay/belay/internal/arg"
 )
 
-// A Token is a context that its holder can cancel. Standard contexts derived
-// from it cost no goroutine.
+// A Token is a context that its holder can cancel. Standard contexts derived from
+// it need no goroutine.
 //
-// Make one with [NewToken]; the zero value is not usable. Goroutines may share
-// it. Its parent holds on to a token until one of the two is canceled, so cancel
-// a token that is no longer needed.
+// Create one with [NewToken]; the zero value is not usable. It is safe for
+// concurrent use. A token's parent keeps it in memory until one of the two is
+// canceled, so cancel a token that is no longer needed.
 type Token struct {
 	ctx  context.Context
 	stop context.CancelCauseFunc
@@ -26,14 +26,15 @@ func NewToken(parent context.Context) *Token {
 	return &Token{ctx: ctx, stop: stop}
 }
 
-// Cancel ends t and every context derived from it. It does not wait for the
-// work that uses them. The first cause wins; nil means [context.Canceled].
+// Cancel ends t and every context derived from it. It does not wait for the work
+// that uses them. Only the first cause is kept, and a nil cause means
+// [context.Canceled].
 func (t *Token) Cancel(cause error) { t.stop(cause) }
 
-// Canceled tells whether t has ended, for any reason.
+// Canceled reports whether t has ended, for any reason.
 func (t *Token) Canceled() bool { return t.Err() != nil }
 
-// Child returns a token that ends with t. Canceling it leaves t alone.
+// Child returns a token that ends when t does. Canceling it does not affect t.
 func (t *Token) Child() *Token { return NewToken(t) }
 
 // Deadline returns the parent's deadline.
@@ -42,8 +43,8 @@ func (t *Token) Deadline() (time.Time, bool) { return t.ctx.Deadline() }
 // Done returns a channel that is closed when t ends.
 func (t *Token) Done() <-chan struct{} { return t.ctx.Done() }
 
-// Err returns nil while t is live, and then [context.Canceled] or the parent's
-// error. [Check] gives the cause as well.
+// Err returns nil until t ends, and then [context.Canceled] or the parent's error.
+// Use [Check] for an error that also matches the cause.
 func (t *Token) Err() error { return t.ctx.Err() }
 
 // Value returns the parent's value for key.

@@ -4,7 +4,7 @@ import "context"
 
 // A Result is the outcome of one function among several.
 type Result[T any] struct {
-	Index int // in the order given or added
+	Index int // the function's position, in the order given or added
 	Value T
 	Err   error
 }
@@ -15,7 +15,8 @@ type Result[T any] struct {
 //
 // # Cancel safety
 //
-// All cancels the functions and waits for them. It never returns a partial result.
+// When ctx ends, All cancels the functions and waits for them. It never returns a
+// partial result.
 func All[T any](ctx context.Context, fns ...Func[T]) ([]T, error) {
 	return Fanout[T]{}.All(ctx, fns...)
 }
@@ -25,7 +26,8 @@ func All[T any](ctx context.Context, fns ...Func[T]) ([]T, error) {
 //
 // # Cancel safety
 //
-// Settle cancels the functions and waits for them. Every outcome is returned.
+// When ctx ends, Settle cancels the functions and waits for them. It still returns
+// every outcome.
 func Settle[T any](ctx context.Context, fns ...Func[T]) []Result[T] {
 	return Fanout[T]{}.Settle(ctx, fns...)
 }
@@ -36,7 +38,8 @@ func Settle[T any](ctx context.Context, fns ...Func[T]) []Result[T] {
 //
 // # Cancel safety
 //
-// Race cancels the functions and waits for them. The first outcome stands.
+// When ctx ends, Race cancels the functions and waits for them. It still returns
+// the first outcome, even if that is a success.
 func Race[T any](ctx context.Context, fns ...Func[T]) (T, error) {
 	return Fanout[T]{}.Race(ctx, fns...)
 }
@@ -47,7 +50,8 @@ func Race[T any](ctx context.Context, fns ...Func[T]) (T, error) {
 //
 // # Cancel safety
 //
-// Any cancels the functions and waits for them. A success stands.
+// When ctx ends, Any cancels the functions and waits for them. If one of them
+// succeeds anyway, Any returns its value.
 func Any[T any](ctx context.Context, fns ...Func[T]) (T, error) {
 	return Fanout[T]{}.Any(ctx, fns...)
 }

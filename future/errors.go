@@ -9,9 +9,10 @@ import (
 )
 
 var (
-	// ErrAborted marks the error of an aborted task: one whose own Abort was
-	// called and that then returned its context's error or cause. That error
-	// also matches [context.Canceled] and the cause. Any other result stands.
+	// ErrAborted matches the error of an aborted task: one whose own Abort method was
+	// called, and whose function then returned its context's error or cause. That
+	// error also matches [context.Canceled] and the cause. If the function returns
+	// anything else, the task has that result unchanged.
 	ErrAborted = task.ErrAborted
 
 	// ErrDiscarded is the error of a task whose result was discarded by
@@ -23,17 +24,18 @@ var (
 	ErrClosed = errors.New("future: closed")
 )
 
-// A PanicError is a panic on its way to another goroutine, or turned into an
-// error. However often it is passed on, it keeps the first value and stack.
+// A PanicError is a recovered panic. It is either raised again in a waiting
+// goroutine or returned as an error. It keeps the original value and stack,
+// however many goroutines it passes through.
 type PanicError struct {
-	Value any    // what was given to panic
-	Stack []byte // of the goroutine that panicked, at that moment
+	Value any    // the argument of panic
+	Stack []byte // the stack of the goroutine that panicked, at the time of the panic
 }
 
-// Error gives the value and the stack.
+// Error returns the value and the stack.
 func (p *PanicError) Error() string { return fmt.Sprintf("panic: %v\n\n%s", p.Value, p.Stack) }
 
-// Unwrap returns Value if that is an error.
+// Unwrap returns Value if it is an error, and nil otherwise.
 func (p *PanicError) Unwrap() error {
 	err, _ := p.Value.(error)
 	return err
@@ -45,7 +47,8 @@ func (*PanicError) recoveredPanic() {}
 
 func init() { await.SetPanicMarker[interface{ recoveredPanic() }]() }
 
-// fault names what task.Guard saw: a panic, returned twice over, or a Goexit.
+// abnormalExit converts a value from task.Guard to an error. After a panic, both
+// results are the same PanicError. After a Goexit, the first result is nil.
 func abnormalExit(recovered any) (*PanicError, error) {
 	if recovered == nil {
 		return nil, task.ErrGoexit

@@ -211,8 +211,8 @@ func ExampleSet() {
 			acks++
 		}
 	}
-	fmt.Println("quorum, with", writes.Len(), "still under way")
-	// Output: quorum, with 1 still under way
+	fmt.Println("quorum, with", writes.Len(), "still running")
+	// Output: quorum, with 1 still running
 }
 
 func ExampleFlight() {

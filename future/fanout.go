@@ -9,23 +9,24 @@ import (
 	"github.com/belay/belay/internal/await"
 )
 
-// A Fanout configures the combinators, as a net.Dialer does Dial. The zero value
-// starts each function without a pause. It may be copied and reused.
+// A Fanout holds options for [All], [Settle], [Race] and [Any], as a net.Dialer
+// does for net.Dial. The zero value starts all the functions at once. A Fanout may
+// be copied and reused.
 //
-// Each combinator starts the functions in order, until it has its answer. It
-// cancels those that it no longer needs, and waits for them. If one panics, so
-// does the combinator, with a [*PanicError], after waiting for the rest and
-// discarding every success.
+// Each method starts the functions in order, until it has its result. It then
+// cancels those that it no longer needs, and waits for them. If a function panics,
+// the method waits for the rest, discards every successful result, and panics with
+// a [*PanicError].
 type Fanout[T any] struct {
-	// Limit is how many functions run at once. 0 means all.
+	// Limit is the maximum number of functions that run at once. Zero means no limit.
 	Limit int
 
-	// Stagger is the pause between starts, cut short by a failure. With Any it
-	// gives hedged requests and happy eyeballs.
+	// Stagger is the pause between starting one function and the next. A failure ends
+	// the pause early. With Any, this gives hedged requests and Happy Eyeballs.
 	Stagger time.Duration
 
-	// Discard gets each successful result that is not returned. It runs on the
-	// caller's goroutine, after all the functions have returned.
+	// Discard is called with each successful result that is not returned. It runs on
+	// the caller's goroutine, after all the functions have returned.
 	Discard func(T)
 }
 
@@ -36,8 +37,9 @@ var errNoFuncs = errors.New("future: no functions to run")
 //
 // # Cancel safety
 //
-// When ctx ends, All starts nothing more, cancels the functions and waits for
-// them. It succeeds only if every one of them did; otherwise it discards.
+// When ctx ends, All starts no more functions, cancels those that are running, and
+// waits for them. It succeeds only if every function succeeded. Otherwise it
+// discards the successful results.
 func (f Fanout[T]) All(ctx context.Context, fns ...Func[T]) ([]T, error) {
 	r := f.run("future.All", ctx, fns, func(err error) bool { return err != nil })
 	if r.deciding != nil || r.startErr != nil {
@@ -55,9 +57,9 @@ func (f Fanout[T]) All(ctx context.Context, fns ...Func[T]) ([]T, error) {
 //
 // # Cancel safety
 //
-// When ctx ends, Settle starts nothing more, cancels the functions and waits for
-// them. Successes are still returned, and a function that was never started has
-// ctx's error.
+// When ctx ends, Settle starts no more functions, cancels those that are running,
+// and waits for them. It still returns the successful results. The outcome of a
+// function that was never started is ctx's error.
 func (f Fanout[T]) Settle(ctx context.Context, fns ...Func[T]) []Result[T] {
 	r := f.run("future.Settle", ctx, fns, func(error) bool { return false })
 	results := make([]Result[T], len(fns))
@@ -76,8 +78,9 @@ func (f Fanout[T]) Settle(ctx context.Context, fns ...Func[T]) []Result[T] {
 //
 // # Cancel safety
 //
-// When ctx ends, Race starts nothing more, cancels the functions and waits for
-// them. The first outcome stands, even a success that came after the cancel.
+// When ctx ends, Race starts no more functions, cancels those that are running,
+// and waits for them. It still returns the first outcome, even a success that came
+// after the cancellation.
 func (f Fanout[T]) Race(ctx context.Context, fns ...Func[T]) (T, error) {
 	r := f.run("future.Race", ctx, fns, func(error) bool { return true })
 	r.discardExcept(r.deciding)
@@ -94,9 +97,10 @@ func (f Fanout[T]) Race(ctx context.Context, fns ...Func[T]) (T, error) {
 //
 // # Cancel safety
 //
-// When ctx ends, Any starts nothing more, cancels the functions and waits for
-// them. A success stands, even one that came after the cancel. Otherwise ctx's
-// error appears once, beside any other failures.
+// When ctx ends, Any starts no more functions, cancels those that are running, and
+// waits for them. It still returns a success, even one that came after the
+// cancellation. If there is none, the error holds ctx's error once, joined to any
+// other failures.
 func (f Fanout[T]) Any(ctx context.Context, fns ...Func[T]) (T, error) {
 	r := f.run("future.Any", ctx, fns, func(err error) bool { return err == nil })
 	r.discardExcept(r.deciding)
@@ -119,7 +123,8 @@ func (f Fanout[T]) Any(ctx context.Context, fns ...Func[T]) (T, error) {
 	return zero, join(append(errs, canceled)...)
 }
 
-// run runs fns until all have finished, or one ends in a way that decides.
+// run runs fns until all have finished, or until decides returns true for the
+// error of one. In that case it cancels the others and waits for them.
 func (f Fanout[T]) run(call string, ctx context.Context, fns []Func[T], decides func(error) bool) *fanoutRun[T] {
 	arg.NotNegative(call, "Fanout.Limit", f.Limit)
 	arg.NotNegative(call, "Fanout.Stagger", f.Stagger)

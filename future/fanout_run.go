@@ -8,22 +8,23 @@ import (
 	"github.com/belay/belay/internal/task"
 )
 
-// A heat is one call of a combinator. The caller's goroutine starts the runners
-// and judges their outcomes, so nothing here needs a lock: a runner's fields
-// belong to its goroutine until it sends itself on finished.
+// A fanoutRun is the state of one call to a method of Fanout. The caller's
+// goroutine starts the functions and records their outcomes, so no lock is needed:
+// a fanoutCall belongs to its own goroutine until that sends it on finished.
 type fanoutRun[T any] struct {
 	Fanout[T]
 	fns     []Func[T]
 	decides func(error) bool
 
 	calls    []fanoutCall[T]
-	finished chan *fanoutCall[T] // has room for every running runner
+	finished chan *fanoutCall[T] // has room for every call that is running
 	started  int
-	deciding *fanoutCall[T]
+	deciding *fanoutCall[T] // the first call for which decides returned true
 	panicked *PanicError
-	startErr error // the caller's cancellation, if it kept anything from starting
+	startErr error // the caller's cancellation error, if it kept a function from starting
 }
 
+// A fanoutCall is the call of one function.
 type fanoutCall[T any] struct {
 	Result[T]
 	panicked *PanicError
@@ -41,7 +42,7 @@ func (r *fanoutRun[T]) run(parent context.Context) {
 	r.calls = make([]fanoutCall[T], len(r.fns))
 	r.finished = make(chan *fanoutCall[T], limit)
 
-	var pause <-chan time.Time // not nil while Stagger holds the next start back
+	var pause <-chan time.Time // not nil while Stagger delays the next start
 	for running := 0; running > 0 || r.wantsMore(); {
 		if r.wantsMore() && pause == nil && running < limit && len(r.finished) == 0 {
 			if r.startErr = await.Err(parent); r.startErr == nil {
@@ -53,7 +54,8 @@ func (r *fanoutRun[T]) run(parent context.Context) {
 			}
 			continue
 		}
-		// Runners hear of a cancel themselves. Only a pause must be ended here.
+		// The functions see a cancellation through their own contexts. Only a pause has to
+		// be interrupted here.
 		var canceled <-chan struct{}
 		if pause != nil && r.wantsMore() {
 			canceled = parent.Done()
@@ -108,7 +110,7 @@ func (r *fanoutRun[T]) record(parent context.Context, c *fanoutCall[T], stop con
 	}
 }
 
-// failure says why there is no value to return.
+// failure returns the reason why there is no value to return.
 func (r *fanoutRun[T]) failure() error {
 	switch {
 	case r.deciding != nil:
@@ -119,8 +121,9 @@ func (r *fanoutRun[T]) failure() error {
 	return errNoFuncs
 }
 
-// discardBut discards every success except keep. If the hook panics, nothing will
-// be returned, so it gets the rest and keep too.
+// discardExcept discards every successful result except that of keep. If the hook
+// panics, the caller will return nothing, so the remaining results and that of
+// keep are discarded too.
 func (r *fanoutRun[T]) discardExcept(keep *fanoutCall[T]) {
 	if r.Discard == nil {
 		return

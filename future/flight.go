@@ -9,9 +9,9 @@ import (
 	"github.com/belay/belay/internal/task"
 )
 
-// A Flight shares one run of a function among concurrent callers with the same
-// key. No caller's cancellation can fail another. It keeps nothing once a run
-// is over.
+// A Flight shares one run of a function among concurrent callers that have the
+// same key. Canceling one caller never causes another to fail. A Flight keeps
+// nothing once a run is over.
 //
 // The zero value is ready to use. A Flight must not be copied after first use.
 type Flight[K comparable, T any] struct {
@@ -19,25 +19,28 @@ type Flight[K comparable, T any] struct {
 	runs map[K]*sharedRun[T] // guarded by mu
 }
 
-// A sharedRun is in the map from its start until its function has returned.
+// A sharedRun is one run of a function. It is in the map from its start until the
+// function has returned.
 //
-//  1. Some caller waits for it all that time: the last to leave stays until it
-//     is over. So it has an owner, and its result or panic a receiver.
-//  2. Once callers has dropped to 0 it is being canceled, and nobody joins.
+//  1. Some caller is waiting for it all that time, because the last to leave waits
+//     until it is over. So it has an owner, and its result or panic is received.
+//  2. Once callers has dropped to 0, it is being canceled and no caller may join
+//     it.
 type sharedRun[T any] struct {
 	parent  task.SharedContext
 	ctx     task.Context
 	callers int // guarded by the Flight's mu
 	done    await.Latch
 
-	value    T // these three are fixed once done is set
+	value    T // these three do not change once done is set
 	err      error
 	panicked *PanicError
 }
 
-// Do runs fn and returns its result, unless a run for key is under way: then it
-// returns that run's. All the callers get the same value, and must agree on who
-// owns it. If fn panics, each of them panics with a [*PanicError].
+// Do runs fn and returns its result. If a run for key is already in progress, Do
+// waits for that run and returns its result instead. All the callers get the same
+// value, and must agree on who owns it. If fn panics, each of them panics with a
+// [*PanicError].
 //
 // The run has the first caller's context values, including its pool client and
 // profiler labels, but not its deadline or cancellation. fn must not call Do with
@@ -49,10 +52,10 @@ type sharedRun[T any] struct {
 //
 // # Cancel safety
 //
-// A canceled caller leaves at once, and the run goes on for the others. The last
-// to leave cancels the run and waits for it, and gets its result unless that
-// only reports the cancel. A caller who arrives during that wait waits too, and
-// starts afresh.
+// A canceled caller returns at once, and the run continues for the others. The
+// last caller is an exception: it cancels the run and waits for it. That caller
+// gets the run's result, unless the result only reports the cancellation. A caller
+// that arrives during this wait also waits, and then starts a new run.
 func (f *Flight[K, T]) Do(ctx context.Context, key K, fn Func[T]) (T, error) {
 	arg.NotNil("future.Flight.Do", "fn", fn == nil)
 	var zero T
@@ -60,7 +63,7 @@ func (f *Flight[K, T]) Do(ctx context.Context, key K, fn Func[T]) (T, error) {
 		return zero, err
 	}
 	run, joined := f.join(ctx, key, fn)
-	for !joined { // each round outlasts one run that all its callers left
+	for !joined { // each iteration waits out one run that all its callers have left
 		_ = await.Wait(ctx, run.done.Chan())
 		if err := await.Err(ctx); err != nil {
 			return zero, err
@@ -87,8 +90,8 @@ func (f *Flight[K, T]) Do(ctx context.Context, key K, fn Func[T]) (T, error) {
 	return run.value, run.err
 }
 
-// join returns the run for key, starting one if there is none. It returns false
-// with a run that is being canceled.
+// join adds a caller to the run for key, starting a run if there is none. If the
+// run is being canceled, join returns it and false, without adding the caller.
 func (f *Flight[K, T]) join(ctx context.Context, key K, fn Func[T]) (*sharedRun[T], bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -112,7 +115,7 @@ func (f *Flight[K, T]) join(ctx context.Context, key K, fn Func[T]) (*sharedRun[
 	return run, true
 }
 
-// leave counts a caller out, and tells whether it was the last.
+// leave removes a caller from run, and reports whether it was the last.
 func (f *Flight[K, T]) leave(run *sharedRun[T]) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()

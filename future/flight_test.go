@@ -17,7 +17,7 @@ import (
 	"github.com/belay/belay/testutil"
 )
 
-// numbered gives the number of each run, after some seconds.
+// numbered returns a Func that returns the number of each run, after some seconds.
 func numbered(seconds int) future.Func[int] {
 	var runs atomic.Int32
 	return func(ctx context.Context) (int, error) { return after(seconds, int(runs.Add(1)))(ctx) }

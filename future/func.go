@@ -9,11 +9,12 @@ import (
 	"github.com/belay/belay/internal/task"
 )
 
-// A Func is work not yet started. Its context ends when it returns, so its
-// result must not depend on that context: read an HTTP body inside it.
+// A Func is work that has not been started. Its context ends when it returns, so
+// its result must not depend on that context. For example, it should read an HTTP
+// response's body instead of returning the response.
 type Func[T any] = func(context.Context) (T, error)
 
-// Void adapts a function that has no result.
+// Void returns a Func that calls fn, which returns only an error.
 func Void(fn func(context.Context) error) Func[struct{}] {
 	arg.NotNil("future.Void", "fn", fn == nil)
 	return func(ctx context.Context) (struct{}, error) { return struct{}{}, fn(ctx) }
@@ -29,14 +30,14 @@ func Recover[T any](fn Func[T]) Func[T] {
 	}
 }
 
-// Timeout returns a Func that calls fn, on the same goroutine, under a context
-// that ends d after each call begins. If the context is done from the start, as
-// it is when d is not positive, fn is not called.
+// Timeout returns a Func that calls fn on the same goroutine, with a context that
+// ends when the duration d has passed since that call began. If the context is
+// already done, as it is when d is not positive, fn is not called.
 //
 // # Cancel safety
 //
-// When the time is up the Func still waits for fn, and returns what fn does. A
-// late success is a success, so no result is lost.
+// When the time is up, the Func still waits for fn and returns what fn returns,
+// even if that is a success. So no result is lost.
 func Timeout[T any](d time.Duration, fn Func[T]) Func[T] {
 	arg.NotNil("future.Timeout", "fn", fn == nil)
 	return func(ctx context.Context) (v T, err error) {

@@ -8,9 +8,9 @@ import (
 	"github.com/belay/belay/internal/task"
 )
 
-// A Future is a result to come, from a [Task] or a [Promise]. Awaiting never
-// consumes it, and any number of goroutines may await it. It is a source for
-// package sel. It must not be copied.
+// A Future is the result of a [Task] or a [Promise], which may not be available
+// yet. Awaiting it does not consume it, and any number of goroutines may await it.
+// It can be used as a source in package sel. It must not be copied.
 type Future[T any] task.Cell[T]
 
 func (f *Future[T]) cell() *task.Cell[T] { return (*task.Cell[T])(f) }
@@ -19,13 +19,13 @@ func (f *Future[T]) cell() *task.Cell[T] { return (*task.Cell[T])(f) }
 //
 // # Cancel safety
 //
-// A canceled Await leaves the work alone and has received nothing. A later
-// Await gets the result. To tell the work's error from the wait's, call
-// [Future.Poll].
+// A canceled Await does not affect the work and does not receive the result, so a
+// later Await can. To find out whether an error came from the work or from the
+// wait, call [Future.Poll].
 func (f *Future[T]) Await(ctx context.Context) (v T, err error) {
-	// Yielding once before parking would halve the cost of awaiting a task that
-	// is quick, but on busy processors it would queue the caller behind all the
-	// goroutines that compute.
+	// Calling runtime.Gosched before blocking would halve the cost of awaiting a quick
+	// task. But when the processors are busy, it would make the caller wait behind
+	// every goroutine that is computing.
 	err = await.Check(ctx)
 	if done := f.cell().Done(); err == nil && !done.IsSet() {
 		err = await.Wait(ctx, done.Chan())
@@ -40,21 +40,22 @@ func (f *Future[T]) Await(ctx context.Context) (v T, err error) {
 // does not count as receiving that result.
 func (f *Future[T]) Done() <-chan struct{} { return f.cell().Done().Chan() }
 
-// Poll never blocks. It receives the result and returns a nil channel, or, if
-// there is none yet, returns the channel of [Future.Done]. Its error is always
-// the work's.
+// Poll receives the result without blocking, and returns it with a nil channel. If
+// there is no result yet, it returns the same channel as [Future.Done]. An error
+// from Poll always describes the work, never a wait.
 func (f *Future[T]) Poll() (T, <-chan struct{}, error) { return f.cell().Poll() }
 
-// Exhausted tells whether the result has been received, by anyone. From then on
-// f only repeats itself, which is how sel.Loop knows to retire it.
+// Exhausted reports whether any caller has received the result. After that f has
+// nothing new to deliver, so sel.Loop stops selecting on it.
 func (f *Future[T]) Exhausted() bool { return f.cell().Received() }
 
-// A Promise is a [Future] that is settled by hand, once. Give waiters only its
-// Future field. It has no discard hook: a value that needs cleanup must be
-// awaited by somebody.
+// A Promise is a [Future] that is settled once, by a call to Resolve or Reject.
+// Give only its Future field to the code that waits for it. It has no discard
+// hook, so a value that needs cleanup must be awaited.
 type Promise[T any] struct{ Future[T] }
 
-// NewPromise returns an unsettled promise, as is the zero value.
+// NewPromise returns an unsettled promise. The zero value is also an unsettled
+// promise.
 func NewPromise[T any]() *Promise[T] { return new(Promise[T]) }
 
 // Resolve settles p with v. It returns false if p was already settled, and then

@@ -21,7 +21,7 @@ var (
 
 type key string
 
-// after gives v after some seconds, unless it is canceled.
+// after returns a Func that returns v after some seconds, unless it is canceled.
 func after(seconds, v int) future.Func[int] {
 	return func(ctx context.Context) (int, error) {
 		if err := cancel.Sleep(ctx, time.Duration(seconds)*time.Second); err != nil {
@@ -31,7 +31,8 @@ func after(seconds, v int) future.Func[int] {
 	}
 }
 
-// stubborn gives v or err after some seconds, canceled or not.
+// ignoringCancel returns a Func that returns v and err after some seconds, even if
+// it is canceled.
 func ignoringCancel(seconds, v int, err error) future.Func[int] {
 	return func(context.Context) (int, error) {
 		time.Sleep(time.Duration(seconds) * time.Second)
@@ -39,7 +40,8 @@ func ignoringCancel(seconds, v int, err error) future.Func[int] {
 	}
 }
 
-// forever returns a bare ctx.Err(), as most code does.
+// untilCanceled waits for ctx and returns ctx.Err() without the cause, as most
+// code does.
 func untilCanceled(ctx context.Context) (int, error) {
 	<-ctx.Done()
 	return 0, ctx.Err()

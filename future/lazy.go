@@ -8,12 +8,12 @@ import (
 	"github.com/belay/belay/internal/await"
 )
 
-// A Lazy is a value that is made when it is first needed. It keeps a success for
-// good. After a failure, a cancel or a panic, the next Await runs the function
-// again.
+// A Lazy is a value that is computed when it is first needed. It keeps a
+// successful result permanently. After a failure, a cancellation or a panic, the
+// next Await runs the function again.
 //
-// A Lazy comes from [NewLazy]; the zero value is not usable. Goroutines may
-// share it, and it may be a package-level variable, though two synctest bubbles
+// Create one with [NewLazy]; the zero value is not usable. It is safe for
+// concurrent use. It may be a package-level variable, but two synctest bubbles
 // must not wait for the same run.
 type Lazy[T any] struct {
 	fn     Func[T]
@@ -27,12 +27,13 @@ func NewLazy[T any](fn Func[T]) *Lazy[T] {
 	return &Lazy[T]{fn: fn}
 }
 
-// Await returns the value, first running the function or joining a run that is
-// under way, as [Flight.Do] does.
+// Await returns the value. If there is none yet, it runs the function or joins a
+// run that is in progress, as [Flight.Do] does.
 //
 // # Cancel safety
 //
-// As for [Flight.Do]. A run that succeeds though canceled is kept too.
+// A cancellation has the same effect as in [Flight.Do]. If a canceled run succeeds
+// anyway, its value is kept.
 func (l *Lazy[T]) Await(ctx context.Context) (T, error) {
 	v := l.value.Load()
 	if v == nil {
@@ -46,7 +47,7 @@ func (l *Lazy[T]) Await(ctx context.Context) (T, error) {
 }
 
 func (l *Lazy[T]) fill(ctx context.Context) (T, error) {
-	if v := l.value.Load(); v != nil { // a run ended since Await looked
+	if v := l.value.Load(); v != nil { // a run has succeeded since Await checked
 		return *v, nil
 	}
 	v, err := l.fn(ctx)

@@ -5,23 +5,25 @@ import (
 	"sync/atomic"
 )
 
-// A dealer gives each index of a slice to one of Map's workers. If they all drew
-// from one counter, its cache line would cost more than a small item does. So a
-// long slice is dealt in blocks, and once it is out, workers draw from the blocks
-// of the others: none stops while an index is left behind a slow one.
+// An indexAllocator gives each index of a slice to one of Map's workers. If they
+// all took indexes from one counter, contention for it would cost more than
+// processing a small item. So the indexes of a long slice are allocated in blocks.
+// Once every block has been allocated, workers take indexes from each other's
+// blocks, so that none stops while an index is waiting behind a slow item.
 type indexAllocator struct {
 	n, blockSize int64
 	blocks       []indexBlock // one for each worker
 
 	mu            sync.Mutex
 	allocated     int64 // guarded by mu
-	firstNonEmpty int   // guarded by mu; the hands before it are empty for good
+	firstNonEmpty int   // guarded by mu; the blocks before it will stay empty
 }
 
-// A hand holds the next index of a block, and is empty at a block's boundary.
+// An indexBlock holds the next index of a worker's block. It is empty when that
+// index is a multiple of the block size.
 type indexBlock struct {
 	next atomic.Int64
-	_    [56]byte // keeps hands on cache lines of their own
+	_    [56]byte // gives each block its own cache line
 }
 
 func newIndexAllocator(n, workers int) *indexAllocator {
@@ -30,7 +32,8 @@ func newIndexAllocator(n, workers int) *indexAllocator {
 	return &indexAllocator{n: int64(n), blockSize: int64(blockSize), blocks: make([]indexBlock, workers)}
 }
 
-// draw returns an index that nobody has had, for the owner of h.
+// take returns an index that has not been taken, for the worker that owns b. It
+// returns false if there is none left.
 func (a *indexAllocator) take(b *indexBlock) (int64, bool) {
 	if i, ok := a.takeFrom(b); ok {
 		return i, true
@@ -51,7 +54,7 @@ func (a *indexAllocator) take(b *indexBlock) (int64, bool) {
 }
 
 func (a *indexAllocator) takeFrom(b *indexBlock) (int64, bool) {
-	for { // a retry means that another worker drew
+	for { // a retry means that another worker took an index
 		i := b.next.Load()
 		if i%a.blockSize == 0 || i >= a.n {
 			return 0, false

@@ -11,13 +11,13 @@ type options struct {
 	onError       func(error)
 }
 
-// KeepGoing makes failures cancel nothing. The scope's error joins the first 100
-// and counts the rest.
+// KeepGoing keeps a failure from canceling the other tasks. The scope's error
+// joins the first 100 failures and gives the number of the rest.
 func KeepGoing() Option { return func(o *options) { o.keepGoing = true } }
 
-// OnError hands each failure to fn at once. The failure cancels nothing and is
-// not kept, which suits a scope that lives as long as a server. It overrides
-// [KeepGoing].
+// OnError makes the scope call fn with each failure as it happens. The failure
+// does not cancel the other tasks and is not stored, which suits a scope that
+// lives as long as a server. OnError overrides [KeepGoing].
 //
 // fn runs on the goroutine of the task that failed, before that task counts as
 // finished, so several calls may run at once. It may call Cancel, but not Close
@@ -27,5 +27,5 @@ func OnError(fn func(error)) Option {
 	return func(o *options) { o.onError = fn }
 }
 
-// RecoverPanics makes a panic a failure of type [*PanicError].
+// RecoverPanics turns a panic into a failure of type [*PanicError].
 func RecoverPanics() Option { return func(o *options) { o.recoverPanics = true } }

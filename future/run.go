@@ -12,12 +12,13 @@ import (
 // and then waits for all the scope's tasks, including those that tasks start. It
 // returns the scope's error.
 //
-// An error from body always cancels the tasks and is returned, whatever the
-// options. It is joined to earlier failures, unless it only reports the
-// cancellation that one of them caused.
+// If body returns an error, Run cancels the tasks and returns that error, whatever
+// the options. The error is joined to any earlier failures, unless it only reports
+// the cancellation that one of them caused.
 //
-// A panic in body or in a task cancels the rest, and once they have returned Run
-// panics with a [*PanicError]. [RecoverPanics] makes it a failure instead.
+// A panic in body or in a task cancels the other tasks. Once they have returned,
+// Run panics with a [*PanicError]. With [RecoverPanics], the panic is a failure
+// instead.
 //
 // # Cancel safety
 //
@@ -45,7 +46,7 @@ func Run(ctx context.Context, body func(context.Context, *Scope) error, opts ...
 	switch {
 	case err == nil && failure == nil && s.incomplete.Load():
 		return await.Err(ctx)
-	case await.Is(err, failure): // body passed a task's failure on
+	case await.Is(err, failure): // body returned a task's failure
 		return err
 	case await.Is(failure, err):
 		return failure
@@ -53,14 +54,15 @@ func Run(ctx context.Context, body func(context.Context, *Scope) error, opts ...
 	return join(failure, err)
 }
 
-// runBody calls body and waits for the tasks, however body ends. It returns
-// body's error, unless that is among the scope's failures or follows from one.
+// runBody calls body and then waits for the tasks, even if body panics. It returns
+// body's error, unless that error is one of the scope's failures or was caused by
+// one.
 func (s *Scope) runBody(ctx context.Context, body func(context.Context, *Scope) error) (err error) {
 	defer func() {
 		s.tasks.close(draining)
 		<-s.tasks.empty.Chan()
 		s.stop(nil)
-		if s.panicked != nil { // no lock: the tasks are gone
+		if s.panicked != nil { // no lock is needed, since the tasks have finished
 			panic(s.panicked)
 		}
 	}()
@@ -77,6 +79,7 @@ func (s *Scope) runBody(ctx context.Context, body func(context.Context, *Scope) 
 	return err
 }
 
+// bodyReturned cancels the tasks if body failed, and returns the result of runBody.
 func (s *Scope) bodyReturned(err error) error {
 	if err == nil {
 		return nil
@@ -89,15 +92,15 @@ func (s *Scope) bodyReturned(err error) error {
 	defer s.mu.Unlock()
 	if isOnlyCancellation {
 		if len(s.failed.kept) > 0 && await.Is(context.Cause(s.ctx), s.failed.kept[0]) {
-			// Callers tend to ignore errors that match context.Canceled, so a
-			// real failure must not be dressed as one.
+			// Callers tend to ignore errors that match context.Canceled, so a real failure
+			// must not be joined to the cancellation that it caused.
 			return nil
 		}
 		return await.AddCause(s.ctx, err)
 	}
 	s.stop(err)
 	if len(s.failed.kept) == 0 {
-		s.failed.add(err) // as the first failure, it stands for those that follow
+		s.failed.add(err) // recorded as the first failure, so that those it causes are dropped
 		return nil
 	}
 	return err

@@ -17,7 +17,7 @@ import (
 	"github.com/belay/belay/testutil"
 )
 
-// starting is a body that only starts fns.
+// starting returns a body for Run that only starts fns.
 func starting(fns ...future.Func[int]) func(context.Context, *future.Scope) error {
 	return func(_ context.Context, s *future.Scope) error {
 		for _, fn := range fns {
@@ -27,7 +27,7 @@ func starting(fns ...future.Func[int]) func(context.Context, *future.Scope) erro
 	}
 }
 
-// runners has every call that runs user code, each made to run fn once.
+// runsOnce holds every call that runs user code, each adapted to run fn once.
 var runsOnce = map[string]func(ctx context.Context, fn future.Func[int]) error{
 	"Run's task": func(ctx context.Context, fn future.Func[int]) error { return future.Run(ctx, starting(fn)) },
 	"Run's body": func(ctx context.Context, fn future.Func[int]) error {
@@ -314,7 +314,7 @@ func TestAFailureDuringAStopOrAfterAnotherIsKept(t *testing.T) {
 func TestACancelCausedByAPanicIsNoFailureOfItsOwn(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		assertExploded(t, panicOf(func() {
-			_ = future.Run(ctx, starting(after(9, 0), explode), future.OnError(func(err error) { t.Error("heard", err) }))
+			_ = future.Run(ctx, starting(after(9, 0), explode), future.OnError(func(err error) { t.Error("OnError got", err) }))
 		}))
 		assertExploded(t, future.Run(ctx, func(ctx context.Context, s *future.Scope) error {
 			s.Go(void(after(9, 0)))

@@ -10,30 +10,32 @@ import (
 	"github.com/belay/belay/internal/task"
 )
 
-// A Scope owns tasks. By default the first failure cancels the rest and is the
-// scope's error, so optional work belongs in [Go]. An aborted task is no
-// failure, nor is one that only reports the scope's cancellation. That report
-// may be wrapped, but joined to any other error it is a failure.
+// A Scope owns a group of tasks. By default, the first failure cancels the other
+// tasks and becomes the scope's error, so start optional work with [Go] instead.
 //
-// Starting a task never waits; to bound work, use [Each], [Map] or a pool. A
-// scope keeps nothing of finished tasks.
+// A failure is any error that a task returns, with two exceptions: the error of an
+// aborted task, and an error that only reports the scope's own cancellation. The
+// latter may be wrapped, but if it is joined to any other error, it is a failure.
 //
-// A Scope comes from [Run] or [NewScope]; the zero value is not usable.
-// Goroutines may share it.
+// Starting a task never blocks. To limit concurrency, use [Each], [Map] or a pool.
+// A scope does not keep finished tasks in memory.
+//
+// A Scope is created by [Run] or [NewScope]; the zero value is not usable. It is
+// safe for concurrent use.
 type Scope struct {
 	parent context.Context
-	ctx    context.Context // for tasks
+	ctx    context.Context // the context of the tasks
 	stop   context.CancelCauseFunc
 	opts   options
-	inRun  bool // a caller is certain to be waiting, and takes panics
+	inRun  bool // a caller is certain to be waiting, so panics are passed to it
 
-	incomplete atomic.Bool // some work was refused, or reported the cancellation
+	incomplete atomic.Bool // a task was refused, or returned the cancellation error
 
 	mu       sync.Mutex
 	failed   failures    // guarded by mu
-	panicked *PanicError // guarded by mu; the first that Run must pass on
+	panicked *PanicError // guarded by mu; the first panic, which Run raises again
 
-	tasks taskCounter // every task writes it, so it is kept far from what every task reads
+	tasks taskCounter // written by every task, so kept off the cache line that they all read
 }
 
 // NewScope returns a long-lived scope under ctx. The caller must end it with
@@ -44,7 +46,8 @@ func NewScope(ctx context.Context, opts ...Option) *Scope {
 	return s
 }
 
-// newScope also returns the scope's context as the calling goroutine may use it.
+// newScope returns a scope, and a form of its context for the calling goroutine.
+// Unlike s.ctx, that one is not forked: see task.Fork.
 func newScope(call string, parent context.Context, opts []Option) (*Scope, context.Context) {
 	s := &Scope{parent: parent}
 	for _, opt := range opts {
@@ -61,12 +64,13 @@ func newScope(call string, parent context.Context, opts []Option) (*Scope, conte
 func (s *Scope) Context() context.Context { return s.ctx }
 
 // Cancel cancels the scope's tasks and refuses new ones. It does not wait, and
-// is itself no failure. The first cause wins; nil means [context.Canceled].
+// does not count as a failure. Only the first cause is kept, and a nil cause means
+// [context.Canceled].
 func (s *Scope) Cancel(cause error) { s.stop(cause) }
 
-// Go starts fn under the scope's context. It returns false, and does not start
-// fn, if the scope is canceled or closed. The caller then still owns whatever fn
-// was to release, such as a connection just accepted.
+// Go starts fn in a new goroutine with the scope's context, and reports whether it
+// did. If the scope is canceled or closed, fn is not started. The caller then
+// still owns whatever fn would have released, such as a newly accepted connection.
 func (s *Scope) Go(fn func(context.Context) error) bool {
 	arg.NotNil("future.Scope.Go", "fn", fn == nil)
 	if s.admit() != nil {
@@ -76,8 +80,8 @@ func (s *Scope) Go(fn func(context.Context) error) bool {
 	return true
 }
 
-// run is the goroutine of a task that has entered the gate. It does without
-// task.Guard, whose frames are a good part of what a small task costs.
+// run runs a task that s.tasks has already counted. It does not use task.Guard,
+// whose extra calls would be a large part of the cost of a small task.
 func (s *Scope) run(fn func(context.Context) error) {
 	returned := false
 	defer func() {
@@ -92,9 +96,9 @@ func (s *Scope) run(fn func(context.Context) error) {
 	s.tasks.done()
 }
 
-// Spawn is [Scope.Go] for a function with a result, which gets a context of its
-// own. If the scope refuses it, the task has already failed with the reason:
-// [ErrClosed], or the scope's cancellation error.
+// Spawn is like [Scope.Go], but for a function with a result. The function gets
+// its own context. If the scope refuses it, Spawn returns a task that has already
+// failed, with [ErrClosed] or with the scope's cancellation error.
 //
 // The scope waits for the task but does not discard its result. For a value that
 // needs cleanup, set [Task.OnDiscard] and defer [Task.Stop].
@@ -110,7 +114,7 @@ func Spawn[T any](s *Scope, fn Func[T]) *Task[T] {
 			v, err := fn(&r.ctx)
 			aborted, err := r.ctx.End(err)
 			if !aborted {
-				s.taskReturned(err) // before an awaiter can hear of it
+				s.taskReturned(err) // before Await can return the error
 			} else if await.Err(s.parent) != nil {
 				s.incomplete.Store(true)
 			}
@@ -131,8 +135,9 @@ func Spawn[T any](s *Scope, fn Func[T]) *Task[T] {
 //
 // # Cancel safety
 //
-// Shutdown always takes effect. If ctx ends first, or already has, it goes on as
-// [Scope.Close], and returns ctx's error beside the failures.
+// Shutdown always takes effect. If ctx ends before the tasks finish, or is already
+// done, Shutdown does what [Scope.Close] does, and returns ctx's error joined to
+// the failures.
 func (s *Scope) Shutdown(ctx context.Context) error {
 	s.tasks.close(refusing)
 	err := await.Check(ctx)
@@ -143,8 +148,8 @@ func (s *Scope) Shutdown(ctx context.Context) error {
 }
 
 // Close cancels the tasks with [ErrClosed] as the cause, waits for them, and
-// returns their failures. It may be called twice, and from any goroutine but the
-// scope's tasks and hooks, which use [Scope.Cancel].
+// returns their failures. It may be called more than once, and from any goroutine
+// except the scope's own tasks and hooks, which must use [Scope.Cancel].
 //
 // # Cancel safety
 //
@@ -158,7 +163,7 @@ func (s *Scope) Close() error {
 	return s.failed.err()
 }
 
-// admit counts a new task in, or says why not.
+// admit counts a new task, or returns the reason why it is refused.
 func (s *Scope) admit() error {
 	err := s.err()
 	if err == nil && s.tasks.tryAdd() {
@@ -171,8 +176,8 @@ func (s *Scope) admit() error {
 	return err
 }
 
-// err is the scope's cancellation error. A parent such as cancel.Merge can have
-// ended a moment before it tells its children.
+// err returns the scope's cancellation error, or nil. It also checks the parent,
+// because one from cancel.Merge can be done a moment before its children are.
 func (s *Scope) err() error {
 	if err := await.Err(s.ctx); err != nil {
 		return err
@@ -180,7 +185,7 @@ func (s *Scope) err() error {
 	return await.Err(s.parent)
 }
 
-// returned sorts the error of a task that was not aborted.
+// taskReturned records the error of a task that was not aborted.
 func (s *Scope) taskReturned(err error) {
 	switch {
 	case err == nil:
@@ -191,13 +196,15 @@ func (s *Scope) taskReturned(err error) {
 	}
 }
 
-// onlyReports tells whether err is just the scope's cancellation coming back.
-// It asks the parent too, which a task may see end a moment before the scope.
+// isOnlyCancellation reports whether err says nothing but that the scope was
+// canceled. It also checks the parent, which a task may see end a moment before
+// the scope does.
 func (s *Scope) isOnlyCancellation(err error) bool {
 	return await.IsOnlyCancellation(s.ctx, err) || await.IsOnlyCancellation(s.parent, err)
 }
 
-// broke ends a task that panicked or called Goexit, and gives its error to settle.
+// taskExitedAbnormally finishes a task that panicked or called Goexit, and calls
+// settle with its error.
 func (s *Scope) taskExitedAbnormally(recovered any, settle func(error)) {
 	if !s.inRun && !s.opts.recoverPanics {
 		task.Crash(recovered)
@@ -212,8 +219,8 @@ func (s *Scope) taskExitedAbnormally(recovered any, settle func(error)) {
 	}
 }
 
-// fail records a failure. By default only the first is kept, since the others
-// tend to follow from it, but a panic is never hidden.
+// fail records a failure. By default only the first is kept, since it tends to be
+// the cause of the others. A panic is always kept.
 func (s *Scope) fail(err error) {
 	if s.opts.onError != nil {
 		s.opts.onError(err)
@@ -232,7 +239,8 @@ func (s *Scope) fail(err error) {
 	}
 }
 
-// passOn keeps p for Run's caller, and cancels the tasks whatever the options.
+// keepPanic stores p for Run to raise again, and cancels the tasks whatever the
+// options.
 func (s *Scope) keepPanic(p *PanicError) {
 	s.mu.Lock()
 	if s.panicked == nil {

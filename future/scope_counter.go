@@ -6,23 +6,24 @@ import (
 	"github.com/belay/belay/internal/await"
 )
 
-// A gate counts running tasks. Unlike a sync.WaitGroup, it can turn new ones
-// away, and it can be waited for under a context.
+// A taskCounter counts a scope's running tasks. Unlike a sync.WaitGroup, it can
+// refuse new tasks, and a wait for it can be canceled.
 //
-// A task that is refused is counted for a moment too, which can only put off the
-// time when the count is 0. Once it is 0 and the gate refuses, no task will run
-// again, so whoever sees that state sets empty for good.
+// A task that is refused is also counted for a moment, which can only delay the
+// time when the count reaches 0. Once the count is 0 and new tasks are refused, no
+// task will ever run again, so whichever goroutine sees that state sets empty.
 type taskCounter struct {
-	state atomic.Int64 // oneTask times the count, plus how the gate is shut
+	state atomic.Int64 // oneTask times the count, plus the bits draining and refusing
 	empty await.Latch
 }
 
 const (
 	draining = 1 << iota // start refusing when the count is 0
-	refusing
+	refusing             // refuse new tasks
 	oneTask
 )
 
+// tryAdd counts a new task unless it is refused, and reports whether it did.
 func (c *taskCounter) tryAdd() bool {
 	if c.state.Add(oneTask)&refusing != 0 {
 		c.done()
@@ -33,13 +34,14 @@ func (c *taskCounter) tryAdd() bool {
 
 func (c *taskCounter) done() { c.changed(c.state.Add(-oneTask)) }
 
+// close sets the bit how, which is draining or refusing.
 func (c *taskCounter) close(how int64) { c.changed(c.state.Or(how) | how) }
 
 func (c *taskCounter) changed(state int64) {
 	if state == 0 || state >= oneTask {
 		return
 	}
-	// If the swap fails, whoever changed the state comes here in turn.
+	// If the swap fails, the goroutine that changed the state will call changed too.
 	if state&refusing != 0 || c.state.CompareAndSwap(draining, refusing) {
 		c.empty.Set()
 	}

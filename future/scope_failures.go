@@ -8,7 +8,7 @@ import (
 
 const maxFailures = 100
 
-// failures is a bounded list of errors.
+// failures holds the first maxFailures errors that are added, and counts the rest.
 type failures struct {
 	kept    []error
 	dropped int
@@ -22,7 +22,8 @@ func (f *failures) add(err error) {
 	}
 }
 
-// err returns nil, the only failure as it is, or all of them joined.
+// err returns nil if there are no failures, the failure itself if there is one,
+// and all of them joined otherwise.
 func (f *failures) err() error {
 	errs := f.kept
 	if f.dropped > 0 {
@@ -31,7 +32,7 @@ func (f *failures) err() error {
 	return join(errs...)
 }
 
-// join is errors.Join, except that it does not wrap a lone error.
+// join is like errors.Join, but returns a single error without wrapping it.
 func join(errs ...error) error {
 	var only error
 	for _, err := range errs {

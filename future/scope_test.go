@@ -129,17 +129,17 @@ func TestKeepGoingJoinsAHundredFailuresAndCountsTheRest(t *testing.T) {
 
 func TestOnErrorIsCalledAtOnceAndNothingIsKept(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
-		heard := make(chan error, 3)
-		s := future.NewScope(ctx, future.RecoverPanics(), future.OnError(func(err error) { heard <- err }))
+		failures := make(chan error, 3)
+		s := future.NewScope(ctx, future.RecoverPanics(), future.OnError(func(err error) { failures <- err }))
 		s.Go(void(untilCanceled))
 		s.Go(void(ignoringCancel(0, 0, errSecond)))
 		task := future.Spawn(s, explode)
-		assert.Same(t, errSecond, <-heard)
-		assertExploded(t, <-heard)
+		assert.Same(t, errSecond, <-failures)
+		assertExploded(t, <-failures)
 		assertExploded(t, errorOf(task.Await(ctx)))
 		assert.NoError(t, s.Context().Err())
 		assert.NoError(t, s.Close())
-		assert.Empty(t, heard)
+		assert.Empty(t, failures)
 	})
 }
 

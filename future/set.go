@@ -11,25 +11,26 @@ import (
 	"github.com/belay/belay/internal/task"
 )
 
-// A Set yields its tasks' results as they finish, in constant time each, and
-// io.EOF once it is sealed and empty. It is a source for package sel.
+// A Set runs tasks and delivers their results in the order in which they finish,
+// each in constant time. Once it is sealed and empty, it returns io.EOF. It can be
+// used as a source in package sel.
 //
-// A task's failure is a result like any other, and cancels nothing. A panic
-// crashes the program; see [Recover]. Results are kept until they are taken, and
-// it is for the caller to bound them.
+// A task's failure is a result like any other, and does not cancel the other
+// tasks. A panic crashes the program; see [Recover]. Results are kept until they
+// are taken, and the set does not limit their number.
 //
-// A Set comes from [NewSet] and must be closed; the zero value is not usable.
-// Goroutines may share it, and each result goes to one of them.
+// Create one with [NewSet], and close it when done; the zero value is not usable.
+// It is safe for concurrent use, and each result is delivered to one caller.
 type Set[T any] struct {
 	ctx context.Context
 
-	mu       sync.Mutex // guards all below
+	mu       sync.Mutex // guards the fields below
 	added    int
 	sealed   bool
 	running  list.List[setTask[T]]
 	finished list.List[setTask[T]]
 	changed  await.Signal
-	idle     await.Latch // set once sealed with nothing running
+	idle     await.Latch // set once the set is sealed and no task is running
 }
 
 type setTask[T any] struct {
@@ -45,9 +46,9 @@ func NewSet[T any](ctx context.Context) *Set[T] {
 	return &Set[T]{ctx: ctx}
 }
 
-// Go starts fn and returns its handle. Under a done context, fn is not started
-// and its result is that context's error. After Seal or Close, fn is not
-// started, there is no result, and the handle is done.
+// Go starts fn in a new goroutine and returns a handle to it. If the set's context
+// is done, fn is not started and its result is that context's error. After Seal or
+// Close, fn is not started, there is no result, and the handle is already done.
 func (s *Set[T]) Go(fn Func[T]) AbortHandle {
 	arg.NotNil("future.Set.Go", "fn", fn == nil)
 	t := new(setTask[T])
@@ -93,7 +94,7 @@ func (s *Set[T]) finish(t *setTask[T], err error) {
 	s.notify()
 }
 
-// announce needs s.mu.
+// notify wakes the goroutines that wait for s to change. s.mu must be held.
 func (s *Set[T]) notify() {
 	s.changed.Notify()
 	if s.sealed && s.running.Len() == 0 {
@@ -101,7 +102,8 @@ func (s *Set[T]) notify() {
 	}
 }
 
-// Seal says that no more tasks will be added, so that Next can reach io.EOF.
+// Seal declares that no more tasks will be added, so that Next returns io.EOF
+// after the last result.
 func (s *Set[T]) Seal() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -109,17 +111,17 @@ func (s *Set[T]) Seal() {
 	s.notify()
 }
 
-// Next waits for a result and takes it. The task's error is in the result; the
-// error beside it is the wait's, or io.EOF. Next on an empty set that is not
-// sealed waits for a task to be added and to finish.
+// Next waits for a result and removes it from the set. The task's own error is in
+// the Result. The error that Next returns is either ctx's error or io.EOF. If the
+// set is empty but not sealed, Next waits for a task to be added and to finish.
 //
 // # Cancel safety
 //
-// A canceled Next takes nothing and leaves the tasks alone.
+// A canceled Next removes no result and does not affect the tasks.
 func (s *Set[T]) Next(ctx context.Context) (Result[T], error) { return await.Next(ctx, s.Poll) }
 
-// Poll is [Set.Next] without the wait. With nothing to give, it returns a channel
-// that is closed when it is worth polling again.
+// Poll is like [Set.Next], but does not block. If there is no result yet, it
+// returns a channel that is closed when the caller should poll again.
 func (s *Set[T]) Poll() (Result[T], <-chan struct{}, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -132,12 +134,12 @@ func (s *Set[T]) Poll() (Result[T], <-chan struct{}, error) {
 	return Result[T]{}, s.changed.Chan(), nil
 }
 
-// take needs s.mu and a finished task.
+// take removes the oldest result. s.mu must be held, and there must be a result.
 func (s *Set[T]) take() Result[T] {
 	t := s.finished.Front()
 	s.finished.Remove(&t.link)
 	result := t.result
-	t.result = Result[T]{} // a handle may keep m alive
+	t.result = Result[T]{} // a handle may keep t in memory
 	return result
 }
 
@@ -150,9 +152,9 @@ func (s *Set[T]) Len() int {
 }
 
 // Close seals the set, aborts its tasks with [ErrClosed] as the cause, and waits
-// for them. It returns the results not yet taken, in the order that they
-// finished, and the caller owns them. It may be called twice, and from any
-// goroutine but the set's tasks.
+// for them. It returns the results that have not been taken, in the order in which
+// the tasks finished, and the caller owns them. It may be called more than once,
+// and from any goroutine except the set's own tasks.
 //
 // # Cancel safety
 //
@@ -161,7 +163,8 @@ func (s *Set[T]) Close() []Result[T] {
 	s.Seal()
 	s.mu.Lock()
 	for t := range s.running.All {
-		// Two locks: a task.Context never calls back into the set.
+		// Abort takes a second lock. That is safe, because a task.Context never calls back
+		// into the set.
 		t.ctx.Abort(ErrClosed)
 	}
 	s.mu.Unlock()

@@ -8,11 +8,11 @@ import (
 	"github.com/belay/belay/internal/task"
 )
 
-// A Task is a running [Func] with a context of its own. It comes from [Go],
-// [Spawn] or pool.Submit; the zero value is not usable. Goroutines may share it.
+// A Task is a running [Func] with its own context. It is created by [Go], [Spawn]
+// or pool.Submit; the zero value is not usable. It is safe for concurrent use.
 type Task[T any] struct{ Future[T] }
 
-// running lets a task and its context share one allocation.
+// A taskWithContext lets a task and its context share one allocation.
 type taskWithContext[T any] struct {
 	Task[T]
 	ctx task.Context
@@ -31,9 +31,9 @@ func newTask[T any](parent context.Context) *taskWithContext[T] {
 //	t := future.Go(ctx, fn)
 //	defer t.Stop()
 //
-// If ctx is already done, fn is not started and the task has failed with ctx's
-// error. Otherwise fn runs, however soon it is aborted. A panic in fn crashes
-// the program; see [Recover].
+// If ctx is already done, fn is not started, and the task has already failed with
+// ctx's error. Otherwise fn is called, even if the task is aborted at once. A
+// panic in fn crashes the program; see [Recover].
 func Go[T any](ctx context.Context, fn Func[T]) *Task[T] {
 	arg.NotNil("future.Go", "fn", fn == nil)
 	r := newTask[T](ctx)
@@ -45,7 +45,8 @@ func Go[T any](ctx context.Context, fn Func[T]) *Task[T] {
 	return &r.Task
 }
 
-// run does without task.Guard, whose frames would make more stacks grow.
+// run calls fn and settles the task. It does not use task.Guard, whose extra
+// frames would make more goroutines outgrow their first stack.
 func (r *taskWithContext[T]) run(fn Func[T]) {
 	var v T
 	err := task.ErrGoexit
@@ -66,22 +67,24 @@ func (r *taskWithContext[T]) fail(err error) {
 	r.finish(zero, err)
 }
 
-// Abort cancels the task's context and does not wait. The first cause wins; nil
-// means [context.Canceled]. It does nothing to a finished task. See
-// [ErrAborted] for the task's error.
+// Abort cancels the task's context, and does not wait for the task. Only the first
+// cause is kept, and a nil cause means [context.Canceled]. Abort has no effect on
+// a finished task. See [ErrAborted] for the error of an aborted task.
 func (t *Task[T]) Abort(cause error) { t.cell().Context().Abort(cause) }
 
-// AbortHandle returns a handle that can abort t and nothing else.
+// AbortHandle returns a handle that can abort t, but gives no access to its
+// result.
 func (t *Task[T]) AbortHandle() AbortHandle {
 	return AbortHandle{ctx: t.cell().Context(), done: t.cell().Done()}
 }
 
-// Stop aborts the task, waits for it, and discards a successful result that
-// nobody has received. From then on Await gives [ErrDiscarded] in place of that
-// result. A result that was received, or an error, stays. To cancel a task and
-// still see its result, use Abort and Await.
+// Stop aborts the task and waits for it. If the task succeeded and nobody has
+// received its result, Stop discards that result, and from then on Await returns
+// [ErrDiscarded]. A result that was already received, or an error, remains
+// available. To cancel a task and still see its result, use Abort and Await.
 //
-// Stop may be called twice, and from any goroutine but the task and its hook.
+// Stop may be called more than once, and from any goroutine except the task itself
+// and its discard hook.
 //
 // # Cancel safety
 //
@@ -97,33 +100,35 @@ func (t *Task[T]) Stop() {
 	}
 }
 
-// Abandon is [Task.Stop] without the wait, for a call that cannot be
-// interrupted. From then on only its scope or pool, if any, waits for it. If it
-// succeeds, it runs the discard hook itself; if it already has, Abandon does.
+// Abandon is like [Task.Stop], but does not wait. It is for a function that cannot
+// be interrupted. Afterward only the task's scope or pool, if it has one, waits
+// for it. If the task has already succeeded, Abandon runs the discard hook. If it
+// succeeds later, the hook runs then, on another goroutine.
 func (t *Task[T]) Abandon() {
 	t.Abort(nil)
 	t.cell().Discard()
 }
 
-// OnDiscard sets the hook that gets a successful result which nobody received,
-// in place of any earlier hook, and returns t. Only Stop and Abandon run the
-// hook, so set it before calling them. A task without one is for values that
-// need no cleanup.
+// OnDiscard sets the task's discard hook, replacing any earlier one, and returns
+// t. The hook is called with a successful result that nobody received. Only Stop
+// and Abandon cause it to run, so set it before calling them. A task needs no hook
+// if its value needs no cleanup.
 func (t *Task[T]) OnDiscard(fn func(T)) *Task[T] {
 	arg.NotNil("future.Task.OnDiscard", "fn", fn == nil)
 	t.cell().OnDiscard(fn)
 	return t
 }
 
-// An AbortHandle may abort a task and nothing else. It has no type parameter, so
-// handles of different tasks fit one table, and it may be copied. The zero value
-// stands for a task that is already done.
+// An AbortHandle can abort a task, but gives no access to its result. It has no
+// type parameter, so the handles of different kinds of task can be stored
+// together. It may be copied. The zero value represents a task that has already
+// finished.
 type AbortHandle struct {
 	ctx  *task.Context
 	done *await.Latch
 }
 
-// Abort is [Task.Abort].
+// Abort aborts the task, as [Task.Abort] does.
 func (h AbortHandle) Abort(cause error) {
 	if h.ctx != nil {
 		h.ctx.Abort(cause)

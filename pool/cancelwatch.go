@@ -7,16 +7,18 @@ import (
 	"github.com/belay/belay/internal/list"
 )
 
-// A watch takes submitted jobs out of the queue when their callers' context
-// ends. Jobs that come in a row under one Done channel share a watch, so a loop
-// of Submits costs one context.AfterFunc, and its cancel one goroutine.
+// A cancelWatch removes submitted jobs from the queue when their callers' context
+// ends. Consecutive jobs whose contexts have the same Done channel share one. So a
+// loop that calls Submit needs only one context.AfterFunc, and canceling its
+// context starts only one goroutine.
 type cancelWatch struct {
 	done <-chan struct{}
 	jobs list.List[job]
 	stop func() bool
 }
 
-// watchOver starts watching a job that has entered the queue. It needs p.mu.
+// watchCancel starts watching the context of a job that has been queued. p.mu must
+// be held.
 func (p *Pool) watchCancel(j *job) {
 	done := j.caller.Done()
 	if done == nil {
@@ -32,7 +34,8 @@ func (p *Pool) watchCancel(j *job) {
 	j.cancelWatch.jobs.PushBack(&j.watchLink, j)
 }
 
-// unwatch undoes watchOver, and ends a watch with its last job. It needs p.mu.
+// unwatchCancel undoes watchCancel, and stops a watch that has no jobs left. p.mu
+// must be held.
 func (p *Pool) unwatchCancel(j *job) {
 	w := j.cancelWatch
 	if w == nil {
@@ -55,7 +58,7 @@ func (p *Pool) onCancel(w *cancelWatch) {
 	defer p.unlock()
 	for j := w.jobs.Front(); j != nil; j = w.jobs.Front() {
 		p.canceled++
-		p.failWaiting(j, await.Err(j.caller)) // j.ctx may not have heard yet
+		p.failWaiting(j, await.Err(j.caller)) // the cancellation may not have reached j.ctx yet
 	}
 	p.fillQueue()
 	p.goroutines--

@@ -8,8 +8,8 @@ import (
 	"github.com/belay/belay/internal/arg"
 )
 
-// Config configures a [Pool]. A zero field means its default, and [New] panics
-// on a negative one.
+// Config configures a [Pool]. A field that is zero takes its default value. [New]
+// panics if a field is negative.
 type Config struct {
 	// Workers is the number of slots: how many jobs run at once. The default is
 	// GOMAXPROCS.
@@ -18,26 +18,29 @@ type Config struct {
 	// Queue is how many jobs may wait to start. The default is 1024.
 	Queue int
 
-	// Shed makes a full queue fail a job with ErrOverloaded, instead of making
-	// the caller wait for room. That job is the newest of the client with most
-	// queued. The arriving job counts as queued, and loses a tie.
+	// Shed makes a job fail with ErrOverloaded when the queue is full, instead of
+	// making the caller wait for room. The job that fails is the newest one of the
+	// client that has the most jobs queued. The arriving job counts as queued, and in
+	// a tie it is the one that fails.
 	Shed bool
 
 	// MaxWait is how long a job may stay in the queue before it fails with
-	// ErrOverloaded. A wait for room in the queue does not count; the caller's
-	// context bounds that. The default is no limit.
+	// ErrOverloaded. Time spent waiting for room in the queue does not count; only the
+	// caller's context limits that. The default is no limit.
 	MaxWait time.Duration
 
-	// Slice is how long a job runs before Yield gives way. The default is 1 ms.
+	// Slice is a job's time slice: how long it runs before Yield lets other jobs run.
+	// The default is 1 ms.
 	Slice time.Duration
 
 	// StallAfter is how long a job may hold its slot without calling Yield or
-	// Blocking before OnStall hears of it. The default is 1 s.
+	// Blocking before OnStall is called. The default is 1 s.
 	StallAfter time.Duration
 
-	// OnStall, if set, is called once for each stall, while it lasts. Calls come
-	// one at a time, on a goroutine that Close waits for. Taking a stack pauses
-	// the whole process briefly, so choose a StallAfter that is seldom reached.
+	// OnStall, if not nil, is called once for each stall, as soon as it is detected.
+	// The calls are made one at a time, on a goroutine that Close waits for. Taking a
+	// stack pauses the whole process briefly, so choose a StallAfter that is rarely
+	// reached.
 	OnStall func(Stall)
 }
 

@@ -8,37 +8,41 @@ import (
 	"github.com/belay/belay/internal/task"
 )
 
-// A jobContext is the context that a job's function gets. The function may keep
-// it for good, so it leads to the job only while the function is under way.
+// A jobContext is the context passed to a job's function. The function may keep it
+// indefinitely, so it refers to the job only until the function returns.
 type jobContext struct {
 	task.Context
 	pool   *Pool
 	client *string // never nil
 
-	// busy is the job while its function is under way and not inside Blocking. It
-	// stays set across a Yield, so that ErrNested does not depend on timing.
+	// activeJob is the job while its function is running and is not inside Blocking,
+	// and nil otherwise. It stays set during Yield, so that ErrNested does not depend
+	// on timing.
 	activeJob atomic.Pointer[job]
 
-	canceledByClose atomic.Bool // the first Abort is Close's, not the task's own
+	canceledByClose atomic.Bool // the first Abort came from Pool.Close, not from Task.Abort
 }
 
 type clientKey struct{}
 
-// jobKey finds the innermost jobContext of a pool, or of any pool if that is nil.
+// jobKey is the context key of the innermost jobContext of a pool, or of any pool
+// if the field is nil.
 type jobKey struct{ pool *Pool }
 
 // CallerOnly makes jobKey a [task.CallerKey], so that work shared by several
 // callers does not count as part of the first one's job.
 func (jobKey) CallerOnly() {}
 
-// anonymous is the client of a job that has none.
+// defaultClient is the client of a job whose context names none.
 var defaultClient string
 
 // WithClient returns a context whose jobs belong to the client named key. Clients
-// take turns, and each one's jobs start in the order they came. Jobs with no
-// client belong to the client "", and a job's own jobs inherit its client.
+// take turns, and each client's jobs start in the order in which they arrived.
+// Jobs with no client belong to the client "". Jobs started by a job inherit its
+// client.
 //
-// A pool keeps nothing of a client that has no job in it, so keys may be many.
+// A pool stores nothing for a client that has no jobs in it, so there can be any
+// number of keys.
 func WithClient(ctx context.Context, key string) context.Context {
 	return context.WithValue(ctx, clientKey{}, &key)
 }
@@ -64,7 +68,7 @@ func (c *jobContext) Value(key any) any {
 	return c.Context.Value(key)
 }
 
-// close cancels c for [Pool.Close], unless something else came first.
+// close cancels c for [Pool.Close], unless it is already done.
 func (c *jobContext) close() {
 	if c.Err() == nil {
 		c.canceledByClose.Store(true)
@@ -72,7 +76,7 @@ func (c *jobContext) close() {
 	}
 }
 
-// end ends c, and returns err as the caller is to see it.
+// end ends c, and returns the error that the job's caller should get for err.
 func (c *jobContext) end(err error) error {
 	if err != nil {
 		err = await.AddCause(c, err)
@@ -85,13 +89,13 @@ func (c *jobContext) end(err error) error {
 	return err
 }
 
-// nested tells whether ctx is under a job that holds a slot of p.
+// isNested reports whether ctx derives from a job that holds a slot of p.
 func (p *Pool) isNested(ctx context.Context) bool {
 	c, ok := ctx.Value(jobKey{p}).(*jobContext)
 	return ok && c.activeJob.Load() != nil
 }
 
-// holder returns the job whose slot the caller may give up, or nil.
+// slotHolder returns the job whose slot the caller may release, or nil.
 func slotHolder(ctx context.Context) *job {
 	if c, ok := ctx.Value(jobKey{}).(*jobContext); ok && task.Current(ctx) == &c.Context {
 		return c.activeJob.Load()

@@ -8,9 +8,9 @@ import (
 	"github.com/belay/belay/internal/await"
 )
 
-// Do runs fn as a job of p and returns its result. It waits for room in the
-// queue, then for a slot, then for fn. It fails without running fn with
-// [ErrOverloaded], [ErrClosed] or [ErrNested].
+// Do runs fn as a job of p and returns its result. It waits for room in the queue,
+// then for a slot, and then for fn. If the pool refuses the job, Do returns
+// [ErrOverloaded], [ErrClosed] or [ErrNested] without running fn.
 //
 // fn runs on a goroutine of the pool, under a context that derives from ctx and
 // ends when fn returns. If fn panics, Do panics with a [*future.PanicError]. If
@@ -19,8 +19,8 @@ import (
 // # Cancel safety
 //
 // If ctx ends before the job starts, the job leaves the queue at once and never
-// runs. Later, fn sees the cancellation and Do waits for it. What fn returns
-// stands, so no value is lost and fn never outlives the call.
+// runs. If it ends later, fn sees the cancellation, and Do waits for fn and
+// returns its result. So no value is lost, and fn never outlives the call.
 func Do[T any](ctx context.Context, p *Pool, fn future.Func[T]) (T, error) {
 	p.checkValid("pool.Do")
 	arg.NotNil("pool.Do", "fn", fn == nil)
@@ -36,7 +36,7 @@ func Do[T any](ctx context.Context, p *Pool, fn future.Func[T]) (T, error) {
 	if err != nil {
 		return zero, err
 	}
-	if state == running { // fn watches ctx from here on
+	if state == running { // from now on it is up to fn to notice a cancellation
 		<-j.wake
 	} else if err := await.Wait(ctx, j.wake); err != nil {
 		p.mu.Lock()
@@ -48,14 +48,15 @@ func Do[T any](ctx context.Context, p *Pool, fn future.Func[T]) (T, error) {
 		panic(j.panicked)
 	}
 	v := d.value
-	d.value, d.fn = zero, nil // fn may have kept its context, and with it d
+	d.value, d.fn = zero, nil // fn may have kept its context, which keeps d in memory
 	return v, j.err
 }
 
-// A doWork's fields belong to the pool until its job is settled.
+// A doWork is the work of a call to Do. Its fields belong to the pool until its
+// job is settled.
 //
-// Running fn on the caller's goroutine would be quicker, but then a Goexit in it
-// would end the caller instead of being an error.
+// Running fn on the caller's goroutine would be faster, but then a Goexit in fn
+// would end the caller instead of becoming an error.
 type doWork[T any] struct {
 	ctx   jobContext
 	fn    future.Func[T]

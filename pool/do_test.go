@@ -135,7 +135,7 @@ func TestCancelRacingTheSlotEitherRunsTheJobOrFails(t *testing.T) {
 		for range 500 {
 			release := holdSlot(t, p)
 			ctx, stop := context.WithCancel(ctx)
-			var ran [2]atomic.Bool // one job is queued, and one at the door
+			var ran [2]atomic.Bool // one job is queued, and one is awaiting room
 			var calls []*future.Task[int]
 			for i := range ran {
 				calls = append(calls, start.background(ctx, p, func(context.Context) (int, error) {

@@ -1,33 +1,39 @@
-// Package pool is a worker pool in which long jobs do not hold up short ones,
-// nor one client the others.
+// Package pool provides a worker pool in which long jobs do not delay short ones,
+// and one client's jobs do not delay those of the others.
 //
-// A [Pool] has a fixed number of slots and a bounded queue. [Do] runs a job and
-// returns its result; [Submit] returns a task to await later. A full queue makes
-// them wait or, with [Config].Shed, fails a job with [ErrOverloaded]. Under
-// [WithClient], clients take turns, so a flood from one delays only itself.
+// A [Pool] has a bounded queue and a fixed number of slots. A job needs a slot in
+// order to run. [Do] runs a job and returns its result; [Submit] returns a task to
+// await later. When the queue is full they wait for room or, with [Config].Shed, a
+// job fails with [ErrOverloaded]. With [WithClient], clients take turns, so a
+// client that submits too many jobs delays only its own.
+//
+// Every call that takes a context and can wait is an await point: it fails at once
+// if the context is done, and its documentation says under "Cancel safety" what a
+// later cancellation does. The documentation of package cancel has the full
+// contract.
 //
 // # Long jobs
 //
-// A job holds a slot whenever it runs. There are three ways to keep a long one
-// from being in the way:
+// There are three ways to keep a long job from delaying the others:
 //
-//   - Partition it. [Yield] gives way once the job has used its slice.
-//   - Offload it. [Blocking] runs a function without the slot.
-//   - Separate it. Give computation and blocking I/O a pool each.
+//   - Divide it. [Yield] lets other jobs run once this one has used its time
+//     slice.
+//   - Release the slot. [Blocking] runs a function without it.
+//   - Use separate pools, such as one for computation and one for blocking I/O.
 //
 // [Config].OnStall reports a job that does none of these, with its stack.
 //
-// New jobs and those coming back from Yield or Blocking take turns, so the job
-// at the head of the queue waits about one slice, however many long jobs there
-// are. A job that has started no longer counts against the queue. How many are
-// under way at once, paused in Yield or Blocking, is the caller's to bound.
+// New jobs alternate with those that are resuming after Yield or Blocking, so the
+// job at the head of the queue waits for about one time slice, however many long
+// jobs there are. A job that has started does not count toward the queue's limit.
+// The pool does not limit the number of jobs that are paused in Yield or Blocking.
 //
 // # An event loop
 //
-// A pool of one worker runs one job at a time, and each job sees all that those
-// before it wrote. So its jobs share state without locks. That state can change
-// only across a call to Yield or Blocking, and a function passed to Blocking
-// must not touch it.
+// A pool of one worker runs one job at a time, and each job sees everything that
+// earlier jobs wrote. So its jobs can share state without locks. Another job can
+// change that state only during a call to Yield or Blocking. A function passed to
+// Blocking must not use the state.
 //
 // # Worker goroutines
 //
@@ -38,17 +44,19 @@
 //
 // # Jobs that start jobs
 //
-// Every wait other than Yield and Blocking keeps the slot. A job that waited for
-// another job of the same pool could thus wait for ever, so Do refuses it with
-// [ErrNested]. Wrap such a fan-out in Blocking, and that includes awaiting or
-// stopping a task from Submit, which the pool cannot see.
+// A job keeps its slot during every wait other than Yield and Blocking. A job that
+// waited for another job of the same pool could therefore wait forever, so Do
+// returns [ErrNested] in that case. Make such calls inside Blocking. Do the same
+// when a job awaits or stops a task from Submit, or waits for a [future.Flight] or
+// [future.Lazy] whose function uses the pool. The pool cannot detect those waits.
 //
-// A job's context ends when the job returns. Submit a follow-up job under
-// [context.WithoutCancel]. That context keeps the one it came from in memory, so
-// an endless chain of follow-ups should start each from a long-lived context.
+// A job's context ends when the job returns, so use [context.WithoutCancel] to
+// submit a follow-up job. That keeps the original context in memory, so in an
+// endless chain of follow-up jobs, submit each with a long-lived context instead.
 //
-// Only a job's own goroutine may give up its slot. In a Belay task started from
-// a job, as outside any job, Yield is a plain checkpoint and Blocking just calls.
-// The pool cannot recognize a goroutine from a bare go statement or an errgroup:
-// it is a mistake to call Yield or Blocking there while the job holds its slot.
+// Only a job's own goroutine may release its slot. In a Belay task that a job
+// started, as outside any job, Yield only checks the context and Blocking only
+// calls the function. The pool cannot recognize a goroutine started by a go
+// statement or an errgroup. It is a mistake to call Yield or Blocking on such a
+// goroutine while the job holds its slot.
 package pool

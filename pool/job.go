@@ -8,54 +8,57 @@ import (
 	"github.com/belay/belay/internal/list"
 )
 
-// A job is the pool's record of one Do or Submit. Records are used again, which
-// halves what a call allocates, so nothing may touch one once it is settled.
+// A job is the pool's record of one call to Do or Submit. Records are reused,
+// which halves what a call allocates, so the pool must not use one after it is
+// settled.
 type job struct {
 	ctx        *jobContext
-	caller     context.Context // what ctx derives from
+	caller     context.Context // the parent of ctx
 	work       work
-	submission *submission // nil for a Do, whose caller waits and watches its context
+	submission *submission // nil for a Do, whose caller watches its own context while it waits
 
-	// wake gets one value when the caller is to stop waiting: a Do when it has a
-	// result, a Submit when it leaves the door. A send never blocks.
+	// wake receives one value when the caller should stop waiting: for Do, when the
+	// job has a result, and for Submit, when it is no longer awaiting room. A send
+	// never blocks.
 	wake     chan struct{}
-	err      error              // for the caller, once woken
-	panicked *future.PanicError // likewise
+	err      error              // read by the caller after it is woken
+	panicked *future.PanicError // read by the caller after it is woken
 
 	// The pool's mu guards the rest.
 	state       state
 	poolLink    list.Link[job] // in byAge, running or paused
-	clientLink  list.Link[job] // in door, queue or returning
-	clientQueue *clientQueue   // that inLane is in
-	watchLink   list.Link[job] // if submitted and queued
-	cancelWatch *cancelWatch   // that inWatch is in
+	clientLink  list.Link[job] // in awaitingRoom, queue or resuming
+	clientQueue *clientQueue   // the list that clientLink is in
+	watchLink   list.Link[job] // in a cancelWatch, while a submitted job is queued
+	cancelWatch *cancelWatch   // the list that watchLink is in
 	queuedAt    time.Duration  // on the pool's clock
-	worker      *worker        // from its first slot to its end; fixed in between
+	worker      *worker        // set when the job first gets a slot, and cleared when it finishes
 }
 
 // work is the part of a job that knows the result's type.
 type work interface {
 	// call runs the function and keeps its value.
 	call() error
-	// settle hands over the result. It returns a discard hook that is due, or nil.
+	// settle delivers the result. It returns a discard hook that has to be run, or
+	// nil.
 	settle(j *job, err error) (runHook func())
 }
 
 type state uint8
 
 const (
-	notAccepted state = iota // not accepted: not yet, or never
+	notAccepted state = iota // new, or refused
 	awaitingRoom
 	queued
 	running
 	paused
-	finished // accepted, and settled or about to be
+	finished // accepted, and now settled or about to be
 )
 
 func (j *job) client() string { return *j.ctx.client }
 
-// newJob returns a record, and prepares c as the context of its function. Spare
-// records stay with their pool, and so in its synctest bubble.
+// newJob returns a job record, and prepares c as the context of its function. Each
+// pool reuses only its own records, so their channels stay in one synctest bubble.
 func (p *Pool) newJob(caller context.Context, c *jobContext, w work) *job {
 	j, _ := p.freeJobs.Get().(*job)
 	if j == nil {
@@ -66,7 +69,8 @@ func (p *Pool) newJob(caller context.Context, c *jobContext, w work) *job {
 	return j
 }
 
-// recycle takes a record that nobody else refers to, and whose wake is empty.
+// recycle makes j available for reuse. Nothing else may refer to j, and its wake
+// channel must be empty.
 func (p *Pool) recycle(j *job) {
 	*j = job{wake: j.wake}
 	p.freeJobs.Put(j)

@@ -47,7 +47,7 @@ func submit(ctx context.Context, t testing.TB, p *pool.Pool, fn future.Func[int]
 	return task
 }
 
-// hold takes one of p's slots until release is called or p is closed.
+// holdSlot takes one of p's slots until release is called or p is closed.
 func holdSlot(t testing.TB, p *pool.Pool) (release func()) {
 	t.Helper()
 	released := future.NewPromise[int]()
@@ -56,13 +56,13 @@ func holdSlot(t testing.TB, p *pool.Pool) (release func()) {
 	return func() { released.Resolve(0) }
 }
 
-// inBackground makes a call, and returns once it has parked or finished.
+// inBackground makes a call, and returns once it has blocked or finished.
 func inBackground[T any](call func() (T, error)) *future.Task[T] {
 	defer synctest.Wait()
 	return future.Go(context.Background(), func(context.Context) (T, error) { return call() })
 }
 
-// A starter is Do, or Submit and Await, for the promises that both make.
+// A starter is either Do, or Submit followed by Await, for tests that apply to both.
 type starter func(context.Context, *pool.Pool, future.Func[int]) (int, error)
 
 func submitAndAwait(ctx context.Context, p *pool.Pool, fn future.Func[int]) (int, error) {

@@ -13,59 +13,63 @@ import (
 )
 
 var (
-	// ErrOverloaded is the error of a job that was shed, or queued for too long.
+	// ErrOverloaded is the error of a job that was shed, or was queued for too long.
 	ErrOverloaded = errors.New("pool: overloaded")
 
-	// ErrClosed is the error of a job that came after Shutdown or Close, and the
-	// cause with which Close cancels the others.
+	// ErrClosed is the error of a job that arrived after Shutdown or Close. It is also
+	// the cause with which Close cancels the accepted jobs.
 	ErrClosed = errors.New("pool: closed")
 
-	// ErrNested is the error of a Do, or of a Submit that would wait, under a job
-	// that holds a slot of the same pool. Such a wait could last for ever.
+	// ErrNested is returned by Do, and by a Submit that would have to wait, when the
+	// context comes from a job that holds a slot of the same pool. Such a wait could
+	// last forever.
 	ErrNested = errors.New("pool: a job waits for its own pool; wrap the wait in pool.Blocking")
 )
 
-// A Pool runs jobs on a bounded number of slots. Goroutines may share it. Make
-// one with [New], and end it with [Pool.Shutdown] or [Pool.Close].
+// A Pool runs jobs on a fixed number of slots. It is safe for concurrent use.
+// Create one with [New], and end it with [Pool.Shutdown] or [Pool.Close].
 type Pool struct {
 	cfg      Config
-	epoch    time.Time   // what now counts from
-	stopped  await.Latch // closed, with no job and no goroutine left
+	epoch    time.Time   // the zero of the pool's clock; see now
+	stopped  await.Latch // set once the pool is closed and has no job or goroutine left
 	freeJobs sync.Pool   // of *job
 
 	usesLabels atomic.Bool // some job has had profiler labels: see setLabels
 
-	// mu guards the fields below. Whenever it is free:
+	// mu guards the fields below. These invariants hold whenever it is unlocked:
 	//
 	//  1. running holds at most cfg.Workers jobs, and queue at most cfg.Queue.
-	//  2. If a slot is free, queue and returning are empty.
-	//  3. If queue has room, door is empty. So no job overtakes its client's others.
-	//  4. A job is where its state says. Whoever takes it out of door or queue,
-	//     other than to move it on, settles it before releasing mu.
-	//  5. Whoever grants a job a slot starts it, after releasing mu. Waking a
-	//     goroutine can take a system call, which nobody should wait behind.
+	//  2. If a slot is free, queue and resuming are empty.
+	//  3. If queue has room, awaitingRoom is empty. So a job never overtakes an
+	//     earlier job of the same client.
+	//  4. A job is in the lists that its state implies. A goroutine that removes it
+	//     from awaitingRoom or queue either advances it to the next state or settles
+	//     it, before unlocking mu.
+	//  5. A goroutine that grants a job a slot starts that job after unlocking mu.
+	//     Waking a goroutine can take a system call, which should not delay others.
 	//
-	// The locks of a job's context and result are taken under mu, never the reverse.
+	// The locks of a job's context and result may be acquired while holding mu, but
+	// not the other way around.
 	mu           sync.Mutex
 	awaitingRoom fairQueue      // waiting for room in the queue
 	queue        fairQueue      // accepted, and waiting for a slot
-	byAge        list.List[job] // the queue again, oldest first
+	byAge        list.List[job] // the same jobs as queue, oldest first
 	running      list.List[job] // holding a slot
 	paused       list.List[job] // started, but without a slot
-	resuming     fairQueue      // those of paused that want one
-	queueIsNext  bool           // whether queue or returning has the next turn
-	idle         []*worker      // at most cfg.Workers, the last used on top
+	resuming     fairQueue      // paused, and waiting for a slot
+	queueIsNext  bool           // whether the next free slot goes to queue, rather than to resuming
+	idle         []*worker      // at most cfg.Workers, the most recently used last
 	lastWatch    *cancelWatch   // the newest, while it has jobs
 	expiry       ownedTimer     // for MaxWait
 	watchdog     ownedTimer     // for StallAfter
-	goroutines   int            // workers, and callbacks that may yet run
+	goroutines   int            // workers, and callbacks that are running or may still run
 	closed       bool
 
 	completed, canceled, rejected uint64
 }
 
-// New returns a pool. Its goroutines start as jobs need them, and up to
-// cfg.Workers of them stay until it is closed.
+// New returns a pool. It starts goroutines as jobs need them, and keeps up to
+// cfg.Workers idle ones until it is closed.
 func New(cfg Config) *Pool {
 	p := &Pool{cfg: cfg.withDefaults(), epoch: time.Now()}
 	p.queue.tracksLongest = cfg.Shed
@@ -73,7 +77,7 @@ func New(cfg Config) *Pool {
 	return p
 }
 
-// mustBeMade panics on a nil or zero Pool, in which a job would wait for ever.
+// checkValid panics on a nil or zero Pool, in which a job would wait forever.
 func (p *Pool) checkValid(call string) {
 	arg.NotNil(call, "p", p == nil)
 	if p.cfg.Workers == 0 {
@@ -81,11 +85,12 @@ func (p *Pool) checkValid(call string) {
 	}
 }
 
-// now reads only the monotonic clock, which costs half of what time.Now does.
+// now returns the time on the pool's clock. It reads only the monotonic clock,
+// which costs half as much as time.Now.
 func (p *Pool) now() time.Duration { return time.Since(p.epoch) }
 
-// Stats is a snapshot of a [Pool]. A job is counted before its result can be
-// seen. A caller that gave up before the pool accepted its job is not counted.
+// Stats is a snapshot of a [Pool]. A job is counted before its result is
+// delivered. A job that was canceled before the pool accepted it is not counted.
 type Stats struct {
 	Running int // jobs that hold a slot; one paused in Yield or Blocking does not
 	Queued  int // accepted jobs that have not started
@@ -111,8 +116,9 @@ func (p *Pool) Stats() Stats {
 	return s
 }
 
-// Shutdown refuses new jobs with [ErrClosed], also those still waiting for room,
-// and waits for the accepted ones to finish. A job must not call it.
+// Shutdown refuses new jobs with [ErrClosed], including those that are still
+// waiting for room in the queue, and waits for the accepted jobs to finish. A job
+// must not call it.
 //
 // ctx limits how long the jobs may run before they are canceled. It does not limit
 // how long Shutdown takes: a job that ignores its context keeps Shutdown waiting.
@@ -120,8 +126,8 @@ func (p *Pool) Stats() Stats {
 //
 // # Cancel safety
 //
-// Shutdown always takes effect. If ctx ends first, or has already, it goes on as
-// [Pool.Close] and then returns the context's error.
+// Shutdown always takes effect. If ctx ends before the jobs finish, or is already
+// done, Shutdown does what [Pool.Close] does, and then returns ctx's error.
 func (p *Pool) Shutdown(ctx context.Context) error {
 	err := await.Check(ctx)
 	if err == nil {
@@ -139,9 +145,9 @@ func (p *Pool) Shutdown(ctx context.Context) error {
 // Close refuses new jobs, cancels the accepted ones with [ErrClosed] as the cause,
 // and waits for them and for the pool's goroutines. Queued jobs never run.
 //
-// Close returns nil, since each job's error goes to its own caller. It may be
-// called twice, and from any goroutine but those of the jobs, their discard hooks
-// and OnStall.
+// Close always returns nil, since each job's error goes to its own caller. It may
+// be called more than once, and from any goroutine except those running the pool's
+// jobs, their discard hooks or OnStall.
 //
 // # Cancel safety
 //
@@ -173,7 +179,8 @@ func (p *Pool) cancelAndWait() {
 	<-p.stopped.Chan()
 }
 
-// refuse needs p.mu.
+// stopAccepting refuses new jobs and those that are awaiting room. p.mu must be
+// held.
 func (p *Pool) stopAccepting() {
 	p.closed = true
 	for j := p.awaitingRoom.front(); j != nil; j = p.awaitingRoom.front() {
@@ -182,10 +189,10 @@ func (p *Pool) stopAccepting() {
 	}
 }
 
-// unlock releases p.mu after a change that may have left a closed pool with
-// nothing to do.
+// unlock unlocks p.mu. If the pool is closed and has no jobs left, it first stops
+// the workers and timers. Use it after any change that could lead to that state.
 func (p *Pool) unlock() {
-	if p.closed && p.running.Len()+p.paused.Len() == 0 { // nor any queued, by invariant 2
+	if p.closed && p.running.Len()+p.paused.Len() == 0 { // then none is queued, by invariant 2
 		for _, w := range p.idle {
 			close(w.next)
 		}

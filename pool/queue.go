@@ -2,10 +2,10 @@ package pool
 
 import "github.com/belay/belay/internal/await"
 
-// This file takes a job from its arrival to its first slot, or out again.
+// This file handles a job from its arrival until it first gets a slot or fails.
 
-// enter starts j, queues it, puts it at the door, or refuses it with an error.
-// It returns which, as j's state at that moment.
+// add starts j, queues it, makes it await room in the queue, or refuses it with an
+// error. It returns the state in which it put j.
 func (p *Pool) add(j *job) (state, error) {
 	nested := p.isNested(j.caller)
 	p.mu.Lock()
@@ -21,8 +21,9 @@ func (p *Pool) add(j *job) (state, error) {
 	return state, err
 }
 
-// admission ends a Submit's wait at the door, which returned err, and returns nil
-// if j was accepted. If a cancel raced that, whichever took p.mu first stands.
+// endWaitForRoom is called when Submit's wait for room has returned err. It
+// returns nil if j was accepted. If acceptance races with a cancellation, the
+// outcome is decided by whichever locks p.mu first.
 func (p *Pool) endWaitForRoom(j *job, err error) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -45,7 +46,7 @@ func (p *Pool) onExpiry() {
 	}
 }
 
-// The methods below need p.mu.
+// p.mu must be held to call the methods below.
 
 func (p *Pool) place(j *job, nested bool) error {
 	switch full := p.byAge.Len() == p.cfg.Queue; {
@@ -53,7 +54,7 @@ func (p *Pool) place(j *job, nested bool) error {
 		return ErrClosed
 	case nested && (j.submission == nil || full && !p.cfg.Shed):
 		return ErrNested
-	case p.running.Len() < p.cfg.Workers: // it overtakes nobody, by invariant 2
+	case p.running.Len() < p.cfg.Workers: // no job is waiting, by invariant 2
 		p.grantSlot(j)
 	case !full:
 		p.enqueue(j)
@@ -81,7 +82,7 @@ func (p *Pool) enqueue(j *job) {
 	p.queue.push(j)
 	p.byAge.PushBack(&j.poolLink, j)
 	if p.cfg.MaxWait > 0 {
-		p.startTimer(&p.expiry, p.cfg.MaxWait) // if it is set, then for an older job
+		p.startTimer(&p.expiry, p.cfg.MaxWait) // if already active, it is timing an older job
 	}
 	if j.submission != nil {
 		j.submission.queued = j
@@ -105,8 +106,8 @@ func (p *Pool) stopAwaitingRoom(j *job) {
 	}
 }
 
-// drop fails a job that is at the door or queued. The caller counts it, and sees
-// to invariant 3.
+// failWaiting fails a job that is awaiting room or queued. The caller updates the
+// statistics and restores invariant 3.
 func (p *Pool) failWaiting(j *job, err error) {
 	if j.state == awaitingRoom {
 		p.stopAwaitingRoom(j)
@@ -118,7 +119,7 @@ func (p *Pool) failWaiting(j *job, err error) {
 	j.work.settle(j, j.ctx.end(err)) // a failure has no hook to run
 }
 
-// withdraw fails a canceled job with err, unless it has started or failed already.
+// withdraw fails a canceled job with err, unless it has already started or failed.
 func (p *Pool) withdraw(j *job, err error) {
 	if j.state == queued {
 		p.canceled++
@@ -129,12 +130,12 @@ func (p *Pool) withdraw(j *job, err error) {
 	}
 }
 
-// admit restores invariant 3. Clients take turns at the door too, or else one
-// with many callers waiting there would keep the others out of the queue.
+// fillQueue restores invariant 3. Clients also take turns for room in the queue.
+// Otherwise a client with many waiting callers would keep the others out.
 func (p *Pool) fillQueue() {
 	for !p.awaitingRoom.empty() && p.byAge.Len() < p.cfg.Queue {
 		j := p.awaitingRoom.front()
-		if err := await.Err(j.caller); err != nil { // often the very cancel that made room
+		if err := await.Err(j.caller); err != nil { // often the same cancellation that made room
 			p.failWaiting(j, err)
 			continue
 		}

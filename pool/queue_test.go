@@ -96,7 +96,7 @@ func TestJobCanceledJustBeforeItsTurnNeverRuns(t *testing.T) {
 	})
 }
 
-// line starts a job for each name, whose first letter is its client.
+// startJobs starts a job for each name, whose first letter is its client.
 func startJobs(ctx context.Context, p *pool.Pool, start starter, tr *trace, names string) map[string]*future.Task[int] {
 	calls := map[string]*future.Task[int]{}
 	for name := range strings.FieldsSeq(names) {
@@ -214,7 +214,7 @@ func TestMaxWaitFailsEachJobOnTime(t *testing.T) {
 	})
 }
 
-// The slot and the alarm come at one instant, in a random order.
+// The slot is freed and the timer fires at the same instant, in a random order.
 func TestMaxWaitHoldsEvenIfASlotIsFreedBeforeItsTimerFires(t *testing.T) {
 	eachStarter(t, func(t testing.TB, ctx context.Context, start starter) {
 		p := newPool(t, pool.Config{Workers: 1, MaxWait: time.Minute})

@@ -15,8 +15,8 @@ import (
 	"github.com/belay/belay/testutil"
 )
 
-// A slowContext shows the moments inside a cancel: Err changes first, and those
-// who wait hear of it one by one.
+// A slowContext is canceled in steps: Err changes first, and its children are then
+// canceled one by one.
 type slowContext struct {
 	context.Context
 	canceled atomic.Bool
@@ -78,7 +78,7 @@ func TestRoomThatComesAfterACancelAdmitsNobody(t *testing.T) {
 	})
 }
 
-// A fadingContext calls fade just after Err has found it live.
+// A hookedContext calls afterErr after Err has read the state of its Context.
 type hookedContext struct {
 	context.Context
 	afterErr atomic.Pointer[context.CancelFunc]

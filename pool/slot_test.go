@@ -107,7 +107,7 @@ func TestWithoutASlotYieldChecksAndBlockingCalls(t *testing.T) {
 	})
 }
 
-// The race detector is the judge here, so the state has no lock and the clock is real.
+// This test relies on the race detector, so the state has no lock and the clock is real.
 func TestEventLoopJobsShareStateWithoutLocks(t *testing.T) {
 	const callers, jobs = 8, 100
 	loop := newPool(t, pool.Config{Workers: 1, Queue: 4, Slice: time.Nanosecond})

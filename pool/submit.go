@@ -13,18 +13,19 @@ import (
 // waits only for room in the queue. If it returns an error, such as
 // [ErrOverloaded], [ErrClosed] or [ErrNested], the task is nil and fn never runs.
 //
-// ctx governs the job as well as the wait. Every accepted job settles: with fn's
-// result, or with the reason why it never ran. A queued job whose context ends,
-// or whose task is aborted or stopped, leaves the queue at once.
+// ctx applies to the job as well as to the wait. The task of an accepted job
+// always gets a result: either that of fn, or the reason why fn never ran. A
+// queued job leaves the queue at once if its context ends, or if its task is
+// aborted or stopped.
 //
-// Nobody is certain to await the task, so a panic in fn crashes the program like
-// one in any goroutine. Use [future.Recover] to make it an error. If fn's value
-// needs cleanup, set [future.Task.OnDiscard].
+// The task might never be awaited, so a panic in fn crashes the program, as it
+// does in any goroutine. Use [future.Recover] to turn it into an error. If fn's
+// value needs cleanup, call [future.Task.OnDiscard].
 //
 // # Cancel safety
 //
 // A Submit that is canceled while it waits for room has no effect. Once the job
-// is accepted Submit returns its task, even if ctx ended meanwhile.
+// is accepted Submit returns its task, even if ctx has ended by then.
 func Submit[T any](ctx context.Context, p *Pool, fn future.Func[T]) (*future.Task[T], error) {
 	p.checkValid("pool.Submit")
 	arg.NotNil("pool.Submit", "fn", fn == nil)
@@ -47,14 +48,14 @@ func Submit[T any](ctx context.Context, p *Pool, fn future.Func[T]) (*future.Tas
 	return &s.task, nil
 }
 
-// A submission is the part of a submitted job that its task keeps.
+// A submission is the part of a submitted job that its task keeps in memory.
 type submission struct {
 	ctx       jobContext
 	abortHook task.AbortHook
 
 	// The pool's mu guards these.
-	queued      *job // while it is in the queue
-	awaitedRoom bool // at the door; then Submit may yet look at the record
+	queued      *job // the job while it is in the queue, and nil otherwise
+	awaitedRoom bool // Submit may still read the job, so it must not be recycled
 }
 
 // Aborted takes the job out of the queue, if it is there.
@@ -70,7 +71,7 @@ func (s *submission) Aborted() {
 type submitWork[T any] struct {
 	submission
 	fn    future.Func[T]
-	value T // from call to settle
+	value T // set by call, and cleared by settle
 	task  future.Task[T]
 }
 

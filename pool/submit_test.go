@@ -89,7 +89,7 @@ func TestContextIsWatchedAgainAfterItsJobsHaveLeft(t *testing.T) {
 	})
 }
 
-// late succeeds only after it has been canceled.
+// succeedAfterCancel succeeds only after it has been canceled.
 func succeedAfterCancel(ctx context.Context) (int, error) {
 	<-ctx.Done()
 	return 42, nil

@@ -10,25 +10,27 @@ import (
 	"github.com/belay/belay/internal/task"
 )
 
-// A worker is a goroutine that runs jobs. It is not a slot: a paused job keeps
-// its worker, since that is its stack, and the slot goes to another.
+// A worker is a goroutine that runs jobs. It is not the same as a slot: a paused
+// job keeps its worker, which holds its stack, while its slot goes to another job.
 type worker struct {
 	pool *Pool
 
-	// next brings a job each time one is granted a slot on this worker: a new job,
-	// or its own paused one. A send never blocks, as a job has one slot at most.
+	// next receives a job each time one is granted a slot on this worker: either a new
+	// job, or the worker's own paused one. A send never blocks, since a job has at
+	// most one slot.
 	next chan *job
 
 	// These belong to the worker's goroutine.
-	job              *job          // under way, or nil
+	job              *job          // the job in progress, or nil
 	sliceStart       time.Duration // on the pool's clock
-	lastYield        time.Duration // likewise
-	yieldsAtSameTime int           // calls to Yield since the clock last moved
+	lastYield        time.Duration // on the pool's clock
+	yieldsAtSameTime int           // calls to Yield since the clock last advanced
 
-	// These are for the watchdog, which reads header only under a nonzero beat.
-	goroutineID int          // how this goroutine's stack begins in a dump
-	progress    atomic.Int64 // see pulse; zero while no job runs here
-	reported    atomic.Int64 // the beat of the last stall
+	// These are for the watchdog, which reads goroutineID only if progress is not
+	// zero.
+	goroutineID int          // used only to find this goroutine in a dump
+	progress    atomic.Int64 // see recordProgress; zero while the worker holds no slot
+	reported    atomic.Int64 // the value of progress at the last reported stall
 }
 
 func (w *worker) run() {
@@ -47,7 +49,7 @@ func (w *worker) run() {
 		if next := w.finish(j, task.ErrGoexit, &w.pool.completed); next != nil {
 			w.next <- next
 		}
-		go w.run() // a Goexit cannot be stopped
+		go w.run() // replaces this goroutine, since a Goexit cannot be stopped
 	})
 }
 
@@ -61,10 +63,10 @@ func (w *worker) serve() {
 	w.pool.goroutineDone()
 }
 
-// perform runs j, and returns the job that w is to run next, if it has one.
+// runJob runs j, and returns the job that w should run next, or nil.
 func (w *worker) runJob(j *job) (next *job) {
 	w.pool.setLabels(j.caller)
-	if err := await.Err(j.ctx); err != nil { // canceled just as its turn came
+	if err := await.Err(j.ctx); err != nil { // canceled just as it got its slot
 		return w.finish(j, err, &w.pool.canceled)
 	}
 	w.job = j
@@ -73,8 +75,9 @@ func (w *worker) runJob(j *job) (next *job) {
 	return w.finish(j, j.work.call(), &w.pool.completed)
 }
 
-// finish frees j's slot and counts it, and only then settles it, so that whoever
-// sees the result finds the pool ready for more. It returns as perform does.
+// finish frees j's slot and increments count. Only then does it settle j, so that
+// a caller who sees the result finds the slot free. It returns the job that w
+// should run next, or nil.
 func (w *worker) finish(j *job, err error, count *uint64) (next *job) {
 	p := w.pool
 	w.job = nil
@@ -86,7 +89,7 @@ func (w *worker) finish(j *job, err error, count *uint64) (next *job) {
 	j.state, j.worker = finished, nil
 	p.idle = append(p.idle, w)
 	next = p.dispatch()
-	if len(p.idle) > p.cfg.Workers { // then nothing took w
+	if len(p.idle) > p.cfg.Workers { // then dispatch did not use w
 		close(p.popIdle().next)
 	}
 	p.unlock()
@@ -101,7 +104,7 @@ func (w *worker) finish(j *job, err error, count *uint64) (next *job) {
 	return next
 }
 
-// start lets j run on the slot that it was granted: see invariant 5.
+// start lets j run on the slot that it was granted. See invariant 5.
 func (j *job) start() {
 	w := j.worker
 	if w.next == nil {
@@ -111,7 +114,8 @@ func (j *job) start() {
 	w.next <- j
 }
 
-// spawn runs fn on a goroutine that Close waits for. The caller is one such.
+// spawn runs fn on a goroutine that Close waits for. It must be called from such a
+// goroutine.
 func (p *Pool) spawn(fn func()) {
 	p.mu.Lock()
 	p.goroutines++
@@ -125,7 +129,8 @@ func (p *Pool) spawn(fn func()) {
 	}()
 }
 
-// vacate locks p.mu and takes j out of its slot. The caller calls dispatch.
+// lockAndFreeSlot locks p.mu and takes j out of its slot. The caller must then
+// call dispatch and unlock p.mu.
 func (p *Pool) lockAndFreeSlot(j *job) {
 	p.mu.Lock()
 	if j.state != running {
@@ -138,20 +143,20 @@ func (p *Pool) lockAndFreeSlot(j *job) {
 	p.running.Remove(&j.poolLink)
 }
 
-// disown is the last act of a goroutine that p.owned counts.
+// goroutineDone is the last call made by a goroutine that p.goroutines counts.
 func (p *Pool) goroutineDone() {
 	p.mu.Lock()
 	p.goroutines--
 	p.unlock()
 }
 
-// The methods below need p.mu.
+// p.mu must be held to call the methods below.
 
-// dispatch restores invariant 2 after one slot has come free. It returns the job
+// dispatch restores invariant 2 after one slot has been freed. It returns the job
 // that got the slot, or nil.
 func (p *Pool) dispatch() (j *job) {
 	if p.cfg.MaxWait > 0 && !p.queue.empty() {
-		p.expire() // the alarm can be late when every processor is busy
+		p.expire() // the timer can be late when every processor is busy
 	}
 	switch {
 	case !p.queue.empty() && (p.queueIsNext || p.resuming.empty()):
@@ -170,7 +175,7 @@ func (p *Pool) dispatch() (j *job) {
 	return j
 }
 
-// grant gives j a free slot, and a worker if it has none.
+// grantSlot gives j a free slot, and a worker if it has none.
 func (p *Pool) grantSlot(j *job) {
 	j.state = running
 	p.running.PushBack(&j.poolLink, j)

@@ -9,23 +9,26 @@ import (
 	"github.com/belay/belay/internal/await"
 )
 
-// frozenYields is how many calls to Yield use up a slice while the clock stands
-// still, as it does for a job that only computes inside a synctest bubble.
+// maxYieldsAtSameTime is how many calls to Yield count as a time slice while the
+// clock does not advance, as happens to a job that only computes inside a synctest
+// bubble.
 const maxYieldsAtSameTime = 1 << 16
 
-// Yield is a checkpoint that also gives way. Once the calling job has used its
+// Yield checks ctx and lets other jobs run. Once the calling job has used its time
 // slice, Yield lets other goroutines run, passes the slot to a waiting job if
-// there is one, and waits for its next turn. Queue, Shed and MaxWait do not apply
-// to that wait. Within the slice it reads the clock and allocates nothing.
+// there is one, and waits to get a slot back. Queue, Shed and MaxWait do not apply
+// to that wait. Until the time slice is used up, Yield only checks ctx and reads
+// the clock, and does not allocate.
 //
 // Outside a job, inside [Blocking], and in a task started from a job, Yield only
-// checks ctx. Where the clock stands still, as in a [testing/synctest] bubble,
-// 65,536 calls count as a slice.
+// checks ctx. While the clock does not advance, as in a [testing/synctest] bubble,
+// 65,536 calls count as a time slice.
 //
 // # Cancel safety
 //
-// Yield always returns holding the slot. If ctx is done it returns the error at
-// once; if ctx ends while it waits, it returns the error on its next turn.
+// The job always holds a slot when Yield returns. If ctx is done, Yield returns
+// the error at once. If ctx ends during the wait, Yield returns the error once the
+// job has a slot again.
 func Yield(ctx context.Context) error {
 	if err := await.Check(ctx); err != nil {
 		return err
@@ -34,27 +37,29 @@ func Yield(ctx context.Context) error {
 	if j == nil || !j.worker.sliceUsed() {
 		return nil
 	}
-	// When jobs occupy every processor, whoever is about to submit one, or to read
-	// a result, would otherwise wait 10 ms for the runtime to preempt them.
+	// When jobs occupy every processor, a goroutine that is about to submit a job or
+	// read a result would otherwise wait 10 ms for the runtime to preempt one of them.
 	runtime.Gosched()
 	j.pause()
 	j.resume()
 	return await.Err(ctx)
 }
 
-// Blocking runs fn without the calling job's slot, so that other jobs run while
-// it waits for I/O or for jobs of the same pool. Then it waits for a slot again;
-// Queue, Shed and MaxWait do not apply to that wait. fn runs on the caller's
-// goroutine, with ctx. The pool does not limit how many such calls there are.
+// Blocking releases the calling job's slot while it runs fn, so that other jobs
+// can run while fn waits for I/O or for jobs of the same pool. Then it waits for a
+// slot again. Queue, Shed and MaxWait do not apply to that wait. fn runs on the
+// caller's goroutine, with ctx. The pool does not limit how many calls to Blocking
+// are in progress.
 //
 // Outside a job, inside another Blocking, and in a task started from a job, there
-// is no slot to give up, and Blocking just calls fn.
+// is no slot to release, and Blocking only calls fn.
 //
 // # Cancel safety
 //
 // If ctx is done, fn is not called. Otherwise Blocking waits for fn and returns
-// its result, even if ctx ended meanwhile. It always returns holding the slot,
-// and takes it back before a panic in fn reaches the job's deferred calls.
+// its result, even if ctx has ended by then. The job always holds a slot when
+// Blocking returns. If fn panics, Blocking gets a slot before the job's deferred
+// calls run.
 func Blocking[T any](ctx context.Context, fn future.Func[T]) (T, error) {
 	arg.NotNil("pool.Blocking", "fn", fn == nil)
 	if err := await.Check(ctx); err != nil {
@@ -73,8 +78,8 @@ func Blocking[T any](ctx context.Context, fn future.Func[T]) (T, error) {
 	return v, await.AddCause(ctx, err)
 }
 
-// pause gives up j's slot. It is passed on before j asks for it back, so that a
-// job that yields cannot be its own successor while another waits.
+// pause releases j's slot. The slot is passed on before j asks for one again, so a
+// job that yields cannot get its own slot back while another job is waiting.
 func (j *job) pause() {
 	p := j.ctx.pool
 	p.lockAndFreeSlot(j)
@@ -87,8 +92,9 @@ func (j *job) pause() {
 	}
 }
 
-// resume waits until j holds a slot again. No context can cut that short: the
-// job's code, deferred calls included, may only run with the slot.
+// resume waits until j holds a slot again. The wait cannot be canceled, because
+// the job's code, including its deferred calls, may run only while it holds a
+// slot.
 func (j *job) resume() {
 	p, w := j.ctx.pool, j.worker
 	p.mu.Lock()
@@ -111,7 +117,8 @@ func (w *worker) startSlice() {
 	w.recordProgress(w.sliceStart)
 }
 
-// sliceUsed notes a call to Yield, and tells whether it is time to give way.
+// sliceUsed records a call to Yield, and reports whether the job has used its time
+// slice.
 func (w *worker) sliceUsed() bool {
 	now := w.pool.now()
 	w.recordProgress(now)

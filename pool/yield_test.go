@@ -15,7 +15,7 @@ import (
 	"github.com/belay/belay/testutil"
 )
 
-// grind works in steps of 100 µs until it is canceled.
+// workUntilCanceled works in steps of 100 µs until it is canceled.
 func workUntilCanceled(ctx context.Context) (int, error) {
 	for {
 		time.Sleep(100 * time.Microsecond)
@@ -97,15 +97,15 @@ func TestClientsShareSlicesEquallyHoweverManyJobsEachHas(t *testing.T) {
 func TestYieldGivesWayWhileTheClockStandsStill(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		p := newPool(t, pool.Config{Workers: 1})
-		heard := false
+		otherRan := false
 		spinner := submit(ctx, t, p, func(ctx context.Context) (_ int, err error) {
-			for !heard && err == nil {
+			for !otherRan && err == nil {
 				err = pool.Yield(ctx)
 			}
 			return 0, err
 		})
 		submit(ctx, t, p, func(context.Context) (int, error) {
-			heard = true
+			otherRan = true
 			return 0, nil
 		})
 		assert.NoError(t, failure(t, spinner))

@@ -5,14 +5,15 @@ import (
 	"time"
 )
 
-// never is when a selection with no timer is due.
+// never is the due time of a selection that has no timer.
 const never = time.Duration(math.MaxInt64)
 
-// A clock keeps the time of one Select or Loop. Only a timer case starts it.
+// A clock measures the time since one Select or Loop was called. It is started
+// only if there is a timer case.
 type clock struct {
 	started bool
 	start   time.Time
-	timer   *time.Timer // made by the first park that needs it; left to the collector
+	timer   *time.Timer // created when first needed; garbage collected without being stopped
 }
 
 func (c *clock) elapsed() time.Duration {
@@ -22,7 +23,7 @@ func (c *clock) elapsed() time.Duration {
 	return time.Since(c.start)
 }
 
-// alarm returns a channel that gets a value once due has elapsed.
+// timerChan returns a channel that receives a value once due has elapsed.
 func (c *clock) timerChan(due time.Duration) <-chan time.Time {
 	if d := due - c.elapsed(); c.timer == nil {
 		c.timer = time.NewTimer(d)
@@ -32,7 +33,7 @@ func (c *clock) timerChan(due time.Duration) <-chan time.Time {
 	return c.timer.C
 }
 
-// nextBeat returns the first multiple of period after now.
+// nextTick returns the first multiple of period after now.
 func nextTick(now, period time.Duration) time.Duration {
 	last := now - now%period
 	return last + min(period, never-last)

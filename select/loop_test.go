@@ -103,7 +103,7 @@ func TestTimersKeepTimeWhateverElseWins(t *testing.T) {
 			sel.Every(70*time.Millisecond, nil),
 			sel.Every(time.Second, func() error {
 				if beats = append(beats, time.Since(start).Seconds()); len(beats) == 2 {
-					time.Sleep(2500 * time.Millisecond) // misses two beats
+					time.Sleep(2500 * time.Millisecond) // misses two ticks
 				}
 				return nil
 			}),

@@ -11,34 +11,37 @@ import (
 
 // An operation is what a case does. It holds no state, so that cases can be shared.
 type operation interface {
-	// try takes effect and runs the handler if it can do so at once. Otherwise
-	// it may return a channel that is closed when it is worth trying again.
+	// try performs the operation and runs the handler, if it can do so without
+	// blocking. Otherwise it may return a channel that is closed when the caller
+	// should try again. call is the context of the Select or Loop.
 	try(call context.Context) (outcome, <-chan struct{})
 }
 
-// A channelOp is an operation that only the runtime can wait for, since it takes
-// effect in the very select statement that parks.
+// A channelOp is a send or a receive. It cannot be waited for by polling, because
+// it takes effect in the same select statement that blocks.
 type channelOp interface {
 	operation
-	// sharesWith tells whether park can wait for other too.
+	// sharesWith reports whether one call to park can also wait for other.
 	sharesWith(other channelOp) bool
-	// park waits for w and for the channels of ops, which are this operation,
-	// those that it shares with, and nils. If one won, park runs its handler.
+	// park blocks on w and on the channels of ops, which holds this operation, then
+	// those that it shares with, then nils. If one of ops wins, park runs its handler
+	// and returns its index.
 	park(w wakeChannels, ops channelOps) (winner int, _ outcome)
-	// reflected is the operation's part in a reflect.Select.
+	// reflectCase returns the operation as a case for reflect.Select.
 	reflectCase() reflect.SelectCase
-	// won runs the handler after reflect.Select chose that part.
+	// runReflected runs the handler after reflect.Select has chosen that case.
 	runReflected(v reflect.Value, ok bool) outcome
 }
 
-// An outcome's zero value means that nothing took effect.
+// An outcome is the result of trying a case. The zero value means that nothing
+// took effect.
 type outcome struct {
 	won     bool
-	retires bool // the case has nothing more to give a Loop
+	retires bool // a Loop should remove the case
 	err     error
 }
 
-// A handler is that of a case with no value. It may be nil.
+// A handler is the handler of a case that carries no value. It may be nil.
 type handler func() error
 
 func (fn handler) runHandler(retires bool) outcome {
@@ -59,8 +62,8 @@ func (op *onOp[T]) try(context.Context) (outcome, <-chan struct{}) {
 	if wait != nil {
 		return outcome{}, wait
 	}
-	// Ask before the handler runs. If that ends the source, the next poll will
-	// say so, and the handler gets to hear how it ended.
+	// Call Exhausted before the handler runs. If the handler ends the source, the case
+	// stays for one more poll, so that the handler sees how the source ended.
 	src, canEnd := op.src.(interface{ Exhausted() bool })
 	retires := err == io.EOF || canEnd && src.Exhausted()
 	return outcome{won: true, retires: retires, err: op.fn(v, err)}, nil
@@ -91,7 +94,8 @@ func (*recvOp[T]) sharesWith(other channelOp) bool {
 
 func (op *recvOp[T]) park(w wakeChannels, ops channelOps) (int, outcome) {
 	if ops[1] == nil && w.n <= 2 {
-		// Even a nil channel costs something, so the usual select has its own statement.
+		// Even a nil channel adds to the cost of a select statement, so the most common
+		// combination has a smaller one.
 		select {
 		case v, ok := <-op.ch:
 			return 0, op.runHandler(v, ok)
@@ -117,7 +121,7 @@ func (op *recvOp[T]) park(w wakeChannels, ops channelOps) (int, outcome) {
 func (op *recvOp[T]) reflectCase() reflect.SelectCase { return receiveFrom(op.ch) }
 
 func (op *recvOp[T]) runReflected(received reflect.Value, ok bool) outcome {
-	v, _ := reflect.TypeAssert[T](received) // fails only for a nil interface, which v then is
+	v, _ := reflect.TypeAssert[T](received) // fails only for a nil interface, and then v is nil too
 	return op.runHandler(v, ok)
 }
 
@@ -138,7 +142,7 @@ func (op *sendOp[T]) try(context.Context) (outcome, <-chan struct{}) {
 
 func (*sendOp[T]) sharesWith(channelOp) bool { return false }
 
-//nolint:unparam // It shares with none, so only the first can win.
+//nolint:unparam // A send shares with no other operation, so the winner is always 0.
 func (op *sendOp[T]) park(w wakeChannels, _ channelOps) (int, outcome) {
 	if parkSend(&w, op.ch, op.v) {
 		return 0, op.fn.runHandler(false)
@@ -163,7 +167,8 @@ func (op *doneOp) try(call context.Context) (outcome, <-chan struct{}) {
 	if await.Err(op.ctx) == nil {
 		return outcome{}, op.ctx.Done()
 	}
-	// One cancel may have ended both contexts since the round looked at its own.
+	// One cancellation may have ended both contexts since the round checked the call's
+	// context, which takes precedence.
 	if await.Err(call) != nil {
 		return outcome{}, await.Closed()
 	}

@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// wakers are the channels that end a park without anything taking effect. Those
-// not in use are nil.
+// wakeChannels are the channels that wake a blocked select without any case taking
+// effect. Those not in use are nil.
 type wakeChannels struct {
 	canceled <-chan struct{}
 	timer    <-chan time.Time
@@ -15,39 +15,40 @@ type wakeChannels struct {
 	waits    [fewCases]<-chan struct{}
 }
 
-// channels are the channel cases of a park. One select statement can serve a
-// send, or a few receives of one type.
+// channelCases are the sends and receives that a select blocks on. One select
+// statement can handle a single send, or a few receives of the same type.
 type channelCases struct {
 	n       int // how many there are, even if they do not fit
 	ops     channelOps
 	indexes [len(channelOps{})]int
-	mixed   bool // they cannot share a statement
+	mixed   bool // they cannot share a select statement
 }
 
 type channelOps [4]channelOp
 
-// gather fills in w and c for a park.
+// collectChannels fills in w and c before the select parks, that is, blocks.
 //
-// A park ends when a channel case takes effect, or when it is worth looking at
-// the context and polling again. Wait channels all have one type, so a few of
-// them fit in the statement of the channel cases. Anything more needs reflect.
+// A parked select wakes when a channel case takes effect, or when it should check
+// the context and poll again. The channels returned by polls all have the same
+// type, so a few of them fit in the same select statement as the channel cases.
+// Any larger combination needs reflect.Select.
 func (s *selection) collectChannels(ctx context.Context, clk *clock, w *wakeChannels, c *channelCases) {
 	w.canceled = ctx.Done()
 	due := never
 	for i := range s.states {
-		switch a := &s.states[i]; {
-		case a.disabled:
-		case a.kind == kindTimer:
-			due = min(due, a.due)
-		case a.kind.isChannel():
+		switch st := &s.states[i]; {
+		case st.disabled:
+		case st.kind == kindTimer:
+			due = min(due, st.due)
+		case st.kind.isChannel():
 			if c.n < len(c.ops) && !c.mixed {
 				c.ops[c.n], c.indexes[c.n] = s.channelOp(i), i
 				c.mixed = c.n > 0 && !c.ops[0].sharesWith(c.ops[c.n])
 			}
 			c.n++
-		case a.wait != nil:
+		case st.wait != nil:
 			if w.n < len(w.waits) {
-				w.waits[w.n] = a.wait
+				w.waits[w.n] = st.wait
 			}
 			w.n++
 		}
@@ -85,7 +86,7 @@ func parkRecv[T any](w *wakeChannels, in *[len(channelOps{})]<-chan T) (winner i
 	return -1, v, false
 }
 
-// parkSend waits for w and for a send of v on out, and tells whether the send won.
+// parkSend waits for w and for a send of v on out, and reports whether the send won.
 func parkSend[T any](w *wakeChannels, out chan<- T, v T) bool {
 	select {
 	case out <- v:
@@ -104,8 +105,9 @@ func parkSend[T any](w *wakeChannels, out chan<- T, v T) bool {
 	return false
 }
 
-// parkReflected gives each arm the reflect case at its own index. The zero
-// Value, for a channel, is never ready.
+// parkReflected parks in reflect.Select. The index of each reflect case is that of
+// the corresponding element of s.states. A case with nothing to wait for gets the
+// zero Value as its channel, which is never ready.
 func (s *selection) parkReflected(w *wakeChannels) (int, outcome) {
 	var few [6]reflect.SelectCase
 	cases := few[:0]
@@ -113,11 +115,11 @@ func (s *selection) parkReflected(w *wakeChannels) (int, outcome) {
 		cases = make([]reflect.SelectCase, 0, n)
 	}
 	for i := range s.states {
-		switch a := &s.states[i]; {
-		case !a.disabled && a.kind.isChannel():
+		switch st := &s.states[i]; {
+		case !st.disabled && st.kind.isChannel():
 			cases = append(cases, s.channelOp(i).reflectCase())
-		case !a.disabled && a.wait != nil:
-			cases = append(cases, receiveFrom(a.wait))
+		case !st.disabled && st.wait != nil:
+			cases = append(cases, receiveFrom(st.wait))
 		default:
 			cases = append(cases, reflect.SelectCase{Dir: reflect.SelectRecv})
 		}

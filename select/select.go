@@ -11,12 +11,12 @@ import (
 )
 
 var (
-	// ErrBreak ends a [Loop] with nil when a handler returns it, bare or
-	// wrapped, but not joined to another error. [Select] returns it like any other.
+	// ErrBreak makes [Loop] return nil when a handler returns it. It may be wrapped,
+	// but not joined to another error. [Select] returns it like any other error.
 	ErrBreak = errors.New("sel: break")
 
-	// ErrNoCases means that every case left is switched off, so nothing could
-	// ever happen.
+	// ErrNoCases is returned when every remaining case is disabled, so that none could
+	// ever be ready. See [Case.If].
 	ErrNoCases = errors.New("sel: no case is switched on")
 )
 
@@ -24,38 +24,44 @@ const (
 	// maxCases leaves room in reflect.Select for the context and a timer.
 	maxCases = 1<<16 - 2
 
-	// fewCases is how many cases fit the stack, and a select statement in park.go.
+	// fewCases is how many cases are kept on the stack, and how many wait channels the
+	// select statements in park.go have.
 	fewCases = 8
 )
 
-// spareArms serves larger selects. What it holds is zero, so no channel crosses
-// from one synctest bubble to another.
+// statePool holds the state slices of larger selects. They are zeroed before they
+// are put back, so that no channel passes from one synctest bubble to another.
 var statePool = sync.Pool{New: func() any { return new([]caseState) }}
 
-// Select waits until a case is ready, lets that one take effect, and returns its
-// handler's error. With no case switched on it returns [ErrNoCases]. More than
-// 65,534 cases are an error: wait for that many tasks with a future.Set.
+// Select waits until a case is ready, lets that case take effect, and returns its
+// handler's error. If no case is enabled, it returns [ErrNoCases]. It returns an
+// error if there are more than 65,534 cases; to wait for that many tasks, use a
+// future.Set.
 //
 // # Cancel safety
 //
-// If Select returns ctx's error, no case has taken effect. If one has, its
-// handler runs, even if ctx ended meanwhile.
+// If Select returns because ctx is done, no case has taken effect. If a case has
+// taken effect, its handler runs, even if ctx has ended by then.
 func Select(ctx context.Context, cases ...Case) error {
 	return run(ctx, "sel.Select", cases, false)
 }
 
-// Loop selects again and again, until a handler returns an error, which Loop
-// returns. [ErrBreak] gives nil.
+// Loop calls [Select] repeatedly until a handler returns an error, and returns
+// that error. If the error is [ErrBreak], Loop returns nil.
 //
-// A case retires once its handler has had a closed channel, a Done, an After,
-// io.EOF, or a result after which its source is Exhausted. Loop returns nil when
-// its last On or Recv case retires, or when no case is left. If cases are left
-// but all are switched off, it returns [ErrNoCases].
+// A case retires, or leaves the loop, when it has nothing more to deliver. A Done
+// or After case retires after it has won once. A Recv case retires after its
+// handler has seen that the channel is closed. An On case retires after its
+// handler has been given io.EOF, or a result after which the source is Exhausted.
+//
+// Loop returns nil when its last On or Recv case retires, or when no case is left.
+// If cases are left but all are disabled, it returns [ErrNoCases].
 //
 // # Cancel safety
 //
-// Each round is a [Select], so everything taken has reached its handler. Calling
-// Loop again carries on, with timers that start anew.
+// Each round is a [Select], so every value that was taken has been passed to its
+// handler. Calling Loop again continues where it stopped, except that the timers
+// restart.
 func Loop(ctx context.Context, cases ...Case) error {
 	return run(ctx, "sel.Loop", cases, true)
 }
@@ -106,15 +112,16 @@ func (s *selection) loop(ctx context.Context, clk *clock) error {
 	}
 }
 
-// isBreak is not errors.Is, which would also find ErrBreak beside another error,
-// or as the cause of a cancellation.
+// isBreak reports whether err is ErrBreak or wraps only that. errors.Is would also
+// find an ErrBreak that is joined to another error, or is the cause of a
+// cancellation.
 func isBreak(err error) bool {
 	return err == ErrBreak || err != nil && isBreak(await.Unwrap(err)) //nolint:errorlint // See above.
 }
 
-// retire takes an arm out, and tells whether that ends the loop.
+// retire removes s.states[i], and reports whether that ends the loop.
 func (s *selection) retire(i int) bool {
-	isInput := func(a caseState) bool { return a.kind.isInput() }
+	isInput := func(st caseState) bool { return st.kind.isInput() }
 	wasInput := isInput(s.states[i])
 	copy(s.states[i:], s.states[i+1:])
 	s.states = s.states[:len(s.states)-1]

@@ -63,11 +63,11 @@ func TestEveryKindOfCaseWaitsInEveryKindOfPark(t *testing.T) {
 		},
 	}
 	for name, kind := range kinds {
-		for _, beside := range [][2]int{{0, 0}, {1, 0}, {0, 1}, {0, 5}, {0, 20}, {3, 3}, {5, 0}} {
-			t.Run(fmt.Sprintf("%s beside %d channels and %d sources", name, beside[0], beside[1]), func(t *testing.T) {
+		for _, others := range [][2]int{{0, 0}, {1, 0}, {0, 1}, {0, 5}, {0, 20}, {3, 3}, {5, 0}} {
+			t.Run(fmt.Sprintf("%s with %d channels and %d sources", name, others[0], others[1]), func(t *testing.T) {
 				waittest.Check(t, func(testing.TB) waittest.Wait {
 					c, release := kind()
-					cases := append(idle(beside[0], beside[1]), c)
+					cases := append(idle(others[0], others[1]), c)
 					return waittest.Wait{
 						Call:    func(ctx context.Context) error { return sel.Select(ctx, cases...) },
 						Release: release,

@@ -12,38 +12,38 @@ import (
 
 // A selection is the state of one Select or Loop.
 //
-// A round polls the cases, and parks only if none is ready. A poll that fails
-// takes nothing and registers nothing, so a case that succeeds can run its
-// handler on the spot: there is no other wait to withdraw.
+// Each round polls the cases, and blocks only if none is ready. A poll that fails
+// takes nothing and registers nothing, so a case that succeeds can run its handler
+// immediately: there is no other wait to cancel.
 //
-// The clock is kept apart because its pointers escape, and would take the arms
+// The clock is not a field, because its pointers escape and would move the states
 // to the heap with them.
 type selection struct {
 	cases       []Case
-	states      []caseState // of the cases not retired, sorted by rank
-	prioritized bool        // not all rank alike
+	states      []caseState // one for each case that has not retired, sorted by comparePriority
+	prioritized bool        // some case has a priority, or is a Default
 	guarded     bool        // some case has a condition
 }
 
-// An arm is what a selection knows about one case.
+// A caseState is what a selection knows about one case.
 type caseState struct {
-	wait     <-chan struct{} // from the last poll
-	due      time.Duration   // of a timer, on the clock
+	wait     <-chan struct{} // returned by the last poll
+	due      time.Duration   // when a timer case is next ready, on the clock
 	index    int32           // in cases
 	kind     kind
 	disabled bool // for this round
 }
 
-// prepare fills in the arms, which must be zero, and starts clk if there is a timer.
+// prepare fills in s.states, which must be zero, and starts clk if there is a timer.
 func (s *selection) prepare(call string, clk *clock) {
 	for i := range s.states {
-		a, c := &s.states[i], &s.cases[i]
-		a.index, a.kind = int32(i), c.kind
+		st, c := &s.states[i], &s.cases[i]
+		st.index, st.kind = int32(i), c.kind
 		switch c.kind {
 		case 0:
 			panic(call + ": a case is the zero Case")
 		case kindTimer:
-			a.due = c.op.(*timerOp).d
+			st.due = c.op.(*timerOp).d
 			if !clk.started {
 				clk.start, clk.started = time.Now(), true
 			}
@@ -60,7 +60,7 @@ func (s *selection) prepare(call string, clk *clock) {
 	}
 }
 
-// compareRank puts higher priorities first, and every Default behind the rest.
+// comparePriority puts higher priorities first, and every Default last.
 func (s *selection) comparePriority(a, b caseState) int {
 	switch aLast, bLast := a.kind == kindDefault, b.kind == kindDefault; {
 	case aLast == bLast:
@@ -71,11 +71,12 @@ func (s *selection) comparePriority(a, b caseState) int {
 	return -1
 }
 
-// round lets one case take effect, and returns its place in s.arms. If none did,
-// the outcome holds only the reason.
+// round lets one case take effect, and returns its index in s.states. If none did,
+// the outcome holds only the error.
 //
-// It calls the function that blocks directly, since after a switch of goroutines
-// the processor mispredicts the return from every frame.
+// It calls the blocking function directly, without a helper in between, because
+// after a switch of goroutines the processor mispredicts the return from every
+// frame.
 func (s *selection) round(ctx context.Context, clk *clock) (i int, o outcome) {
 	if len(s.states) == 0 || s.guarded && !s.evalConditions() {
 		return 0, outcome{err: ErrNoCases}
@@ -84,7 +85,7 @@ func (s *selection) round(ctx context.Context, clk *clock) (i int, o outcome) {
 	if await.Observing() {
 		explored = s.exploredContext(ctx)
 	}
-	for { // again whenever a source or a timer woke the park
+	for { // repeats whenever a source or a timer wakes the select
 		if i, o = s.poll(ctx, clk.elapsed()); o.won {
 			return i, o
 		}
@@ -114,11 +115,11 @@ func (s *selection) round(ctx context.Context, clk *clock) (i int, o outcome) {
 // round. That is ctx, unless only the context of a Done case leads to the explorer.
 // In that case the caller's await.Check went unseen, so this reports the await point.
 func (s *selection) exploredContext(ctx context.Context) context.Context {
-	for _, a := range s.states {
-		if a.kind != kindDone || a.disabled {
+	for _, st := range s.states {
+		if st.kind != kindDone || st.disabled {
 			continue
 		}
-		other := s.cases[a.index].op.(*doneOp).ctx
+		other := s.cases[st.index].op.(*doneOp).ctx
 		if other.Value(await.ObserverKey{}) != nil && ctx.Value(await.ObserverKey{}) == nil {
 			await.Point(other)
 			return other
@@ -127,23 +128,23 @@ func (s *selection) exploredContext(ctx context.Context) context.Context {
 	return ctx
 }
 
-// switchOn asks the conditions, and tells whether any case is on.
+// evalConditions calls the conditions, and reports whether any case is enabled.
 func (s *selection) evalConditions() (anyEnabled bool) {
 	for i := range s.states {
-		a := &s.states[i]
-		cond := s.cases[a.index].cond
-		a.disabled = cond != nil && !cond()
-		anyEnabled = anyEnabled || !a.disabled
+		st := &s.states[i]
+		cond := s.cases[st.index].cond
+		st.disabled = cond != nil && !cond()
+		anyEnabled = anyEnabled || !st.disabled
 	}
 	return anyEnabled
 }
 
-// poll tries the cases by rank, and equals in a random order, drawn one at a
-// time. Starting at a random place would be cheaper, but would favor a ready
-// case that follows many idle ones.
+// poll tries the cases in order of priority, and those of equal priority in a
+// random order, which it chooses one case at a time. Starting at a random index
+// would be cheaper, but would favor a ready case that follows many idle ones.
 func (s *selection) poll(ctx context.Context, now time.Duration) (int, outcome) {
 	states := s.states
-	end := len(states) // of the arms that rank as arms[i] does
+	end := len(states) // the end of the cases with the same priority as states[i]
 	if s.prioritized {
 		end = 0
 	}
@@ -155,15 +156,15 @@ func (s *selection) poll(ctx context.Context, now time.Duration) (int, outcome) 
 			j := i + rand.IntN(left)
 			states[i], states[j] = states[j], states[i]
 		}
-		a := &states[i]
-		if a.disabled || a.kind == kindTimer && a.due > now {
+		st := &states[i]
+		if st.disabled || st.kind == kindTimer && st.due > now {
 			continue
 		}
-		op := s.cases[a.index].op
+		op := s.cases[st.index].op
 		var o outcome
-		if o, a.wait = op.try(ctx); o.won {
-			if a.kind == kindTimer && !o.retires {
-				a.due = nextTick(now, op.(*timerOp).d)
+		if o, st.wait = op.try(ctx); o.won {
+			if st.kind == kindTimer && !o.retires {
+				st.due = nextTick(now, op.(*timerOp).d)
 			}
 			return i, o
 		}

@@ -5,7 +5,8 @@ import (
 	"sync/atomic"
 )
 
-// closed belongs to no synctest bubble. That is safe, since nothing blocks on it.
+// closed is a closed channel that belongs to no synctest bubble. Bubbles can use
+// it safely, since nothing blocks on it.
 var closed = func() chan struct{} {
 	ch := make(chan struct{})
 	close(ch)
@@ -15,9 +16,9 @@ var closed = func() chan struct{} {
 // Closed returns a closed channel.
 func Closed() <-chan struct{} { return closed }
 
-// A Signal wakes everyone who waits for some state to change. The lock that
-// guards that state guards the Signal too. It makes a channel only when
-// somebody is about to wait. The zero value is ready to use.
+// A Signal wakes every goroutine that is waiting for some state to change. It is
+// guarded by the lock that guards that state. It creates a channel only when a
+// goroutine is about to wait. The zero value is ready to use.
 type Signal struct{ ch chan struct{} }
 
 // Chan returns a channel that the next Notify closes.
@@ -28,7 +29,7 @@ func (s *Signal) Chan() <-chan struct{} {
 	return s.ch
 }
 
-// Notify wakes all who hold a channel from Chan.
+// Notify closes the channel that Chan has returned, if there is one.
 func (s *Signal) Notify() {
 	if s.ch != nil {
 		close(s.ch)
@@ -36,11 +37,11 @@ func (s *Signal) Notify() {
 	}
 }
 
-// A Latch is an event that happens once. It needs no lock, and makes a channel
-// only if somebody asks for one before it is set. The zero value is not set.
+// A Latch is an event that happens once. It is safe for concurrent use. It creates
+// a channel only if Chan is called before Set. The zero value is not set.
 type Latch struct {
 	state atomic.Uint32
-	ch    chan struct{} // fixed once state has been handedOut
+	ch    chan struct{} // does not change once state has been chanCreated
 }
 
 const (
@@ -48,8 +49,8 @@ const (
 	chanCreated
 	set
 
-	// changing lasts while ch is stored or closed, so that nobody sees IsSet and
-	// that channel disagree.
+	// changing is the state while ch is being stored or closed. Other goroutines wait
+	// for it to pass, so IsSet and the channel always agree.
 	changing
 )
 
@@ -73,7 +74,7 @@ func (l *Latch) Set() {
 	}
 }
 
-// IsSet tells whether Set has been called.
+// IsSet reports whether Set has been called.
 func (l *Latch) IsSet() bool { return l.load() == set }
 
 // Chan returns a channel that is closed once the latch is set.

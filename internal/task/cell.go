@@ -11,24 +11,26 @@ import (
 // ErrDiscarded is future.ErrDiscarded.
 var ErrDiscarded = errors.New("future: result discarded")
 
-// A Cell holds one result to come. It is the type under future.Future, so that
-// pool can settle a future.Task of its own making with no exported way in:
+// A Cell holds a result that may not be available yet. It is the underlying type
+// of future.Future, which lets package pool settle a future.Task that it has
+// created, without future exporting a way to do so:
 //
 //	cell := (*task.Cell[T])(&t.Future)
 //	task.Attach(cell, ctx)
 //
-// A successful result is either received or discarded, never both: discarded is
-// set only in a fate that is 0, and once it is, Poll does not touch the value.
+// A successful result is either received or discarded, never both. The discarded
+// bit is set only if outcome is 0, and once it is set Poll does not read the
+// value.
 type Cell[T any] struct {
-	done await.Latch // set under mu
-	ctx  *Context    // of the work, if any; fixed before the cell is shared
+	done await.Latch // set while holding mu
+	ctx  *Context    // the work's context, if any; set before the cell is shared
 
 	mu       sync.Mutex
 	outcome  atomic.Uint32
 	unwanted bool     // guarded by mu
 	hook     *hook[T] // guarded by mu
-	value    T        // fixed once done is set, unless discarded
-	err      error    // fixed once done is set
+	value    T        // does not change once done is set, unless it is discarded
+	err      error    // does not change once done is set
 }
 
 const (
@@ -42,17 +44,18 @@ type hook[T any] struct {
 	done    await.Latch
 }
 
-// Attach names the context of the work that will settle c.
+// Attach records the context of the work that will settle c.
 func Attach[T any](c *Cell[T], ctx *Context) { c.ctx = ctx }
 
-// Context returns what was given to [Attach].
+// Context returns the context that was given to [Attach].
 func (c *Cell[T]) Context() *Context { return c.ctx }
 
-// Done is set once c is settled.
+// Done returns a latch that is set once c is settled.
 func (c *Cell[T]) Done() *await.Latch { return &c.done }
 
-// Settle stores the result, unless there is one. If [Cell.Discard] came first
-// it runs the hook, so the caller must hold no lock when err is nil.
+// Settle stores the result, unless c already has one, and reports whether it did.
+// If [Cell.Discard] was called earlier, Settle runs the discard hook, so the
+// caller must not hold a lock when err is nil.
 func (c *Cell[T]) Settle(v T, err error) bool {
 	stored, runHook := c.Store(v, err)
 	if runHook != nil {
@@ -61,8 +64,8 @@ func (c *Cell[T]) Settle(v T, err error) bool {
 	return stored
 }
 
-// Store is Settle for a goroutine that must not run user code. The caller sees to
-// it that runHook, if not nil, is called.
+// Store is like Settle, but for a goroutine that must not run user code. If
+// runHook is not nil, the caller must arrange for it to be called.
 func (c *Cell[T]) Store(v T, err error) (stored bool, runHook func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -71,7 +74,7 @@ func (c *Cell[T]) Store(v T, err error) (stored bool, runHook func()) {
 	}
 	c.value, c.err = v, err
 	if c.unwanted {
-		runHook = c.discardLocked() // before any awaiter can see the result
+		runHook = c.discardLocked() // before any waiter can see the result
 	}
 	c.done.Set()
 	return true, runHook
@@ -88,10 +91,10 @@ func (c *Cell[T]) Poll() (v T, wait <-chan struct{}, err error) {
 	return c.value, nil, c.err
 }
 
-// Received tells whether Poll has returned the result.
+// Received reports whether Poll has returned the result.
 func (c *Cell[T]) Received() bool { return c.outcome.Load()&received != 0 }
 
-// OnDiscard sets the hook, unless one has already run.
+// OnDiscard sets the discard hook, unless an earlier one has already been started.
 func (c *Cell[T]) OnDiscard(fn func(T)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -100,9 +103,9 @@ func (c *Cell[T]) OnDiscard(fn func(T)) {
 	}
 }
 
-// Discard gives up a successful result that nobody has received, now or when it
-// comes. It returns nil, or a latch that is set once the hook has returned, if
-// some goroutine has started the hook.
+// Discard discards a successful result that has not been received, either now or
+// when it is stored. If any goroutine has started the hook, Discard returns a
+// latch that is set once the hook has returned. Otherwise it returns nil.
 func (c *Cell[T]) Discard() *await.Latch {
 	if c.outcome.Load() == received {
 		return nil
@@ -125,8 +128,8 @@ func (c *Cell[T]) Discard() *await.Latch {
 	return &h.done
 }
 
-// drop discards the stored result, if that is a success which is still to be had.
-// It needs c.mu.
+// discardLocked discards the stored result, if it is a success that has been
+// neither received nor discarded. c.mu must be held.
 func (c *Cell[T]) discardLocked() (runHook func()) {
 	if c.err != nil || !c.outcome.CompareAndSwap(0, discarded) {
 		return nil

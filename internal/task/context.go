@@ -1,5 +1,6 @@
-// Package task holds the parts of a running function that future, stream and
-// pool share: its context, its result, and the ways in which it can break off.
+// Package task implements the parts of a running function that future, stream and
+// pool share: its context, its result, and the handling of a panic or a call to
+// [runtime.Goexit].
 package task
 
 import (
@@ -15,28 +16,30 @@ import (
 // ErrAborted is future.ErrAborted.
 var ErrAborted = errors.New("future: task aborted")
 
-// A Context is the context of one function call: it can be aborted, and it ends
-// when the call does. Many calls never look at their context, so the standard
-// one behind it is made only by the first Done, Abort or non-nil Err.
+// A Context is the context of one function call. It can be aborted, and it ends
+// when the call returns. Many calls never use their context, so the standard
+// context that implements it is created only when needed: by the first call to
+// Done or Abort, or the first call to Err that returns an error.
 //
-// Package context calls Done or Err before it asks Value for a parent to attach
-// to or for a cause, so it always finds the standard context in place.
+// Package context calls Done or Err before it uses Value to find a parent to
+// attach to or a cause, so the standard context always exists by then.
 type Context struct {
 	parent context.Context
 
-	// Of make and End, the second to set its bit cancels std.
+	// createStd and End each set a bit in state. Whichever is second cancels std.
 	state atomic.Uint32
 
-	mu        sync.Mutex                // held to make std
-	std       context.Context           // fixed once state has made
-	stop      context.CancelCauseFunc   // likewise
-	abortHook atomic.Pointer[AbortHook] // from Watch, until the first Abort puts a tripped one
+	mu        sync.Mutex                // held while creating std
+	std       context.Context           // does not change once state has stdCreated
+	stop      context.CancelCauseFunc   // cancels std, and is set with it
+	abortHook atomic.Pointer[AbortHook] // from SetAbortHook; the first Abort replaces it
 }
 
-// A Tripwire tells its Owner of the first Abort of a [Context].
+// An AbortHook tells its Owner when a [Context] is first aborted.
 type AbortHook struct {
 	Owner interface{ Aborted() } // called with no lock held, after the cancel
 
+	// These are set only in the value that Abort stores in place of the hook.
 	aborted bool
 	cause   error
 }
@@ -48,11 +51,12 @@ const (
 	ended
 )
 
-// Init prepares a zero Context, which is meant to be a field of something larger.
+// Init prepares a zero Context, which is meant to be a field of a larger struct.
 func (c *Context) Init(parent context.Context) { c.parent = parent }
 
-// Watch sets c's tripwire, before c is shared. Unlike context.AfterFunc it costs
-// nothing until the Abort, and it does not hear of the parent's end.
+// SetAbortHook sets c's hook. It must be called before c is shared. Unlike
+// context.AfterFunc, the hook costs nothing until Abort is called, and it does not
+// run when the parent ends.
 func (c *Context) SetAbortHook(h *AbortHook) { c.abortHook.Store(h) }
 
 // Deadline returns the parent's deadline.
@@ -80,7 +84,7 @@ func (c *Context) Value(key any) any {
 	return c.parent.Value(key)
 }
 
-// String keeps fmt from reading the fields, which would race.
+// String keeps fmt from reading the fields, which would be a data race.
 func (c *Context) String() string { return "belay.Task" }
 
 func (c *Context) standard() context.Context {
@@ -103,8 +107,8 @@ func (c *Context) createStd() {
 	}
 }
 
-// Abort cancels c, unless the call has ended. The first cause wins, and nil
-// means [context.Canceled].
+// Abort cancels c, unless the call has ended. Only the first cause is kept, and a
+// nil cause means [context.Canceled].
 func (c *Context) Abort(cause error) {
 	if c.state.Load()&ended != 0 {
 		return
@@ -112,21 +116,22 @@ func (c *Context) Abort(cause error) {
 	c.standard()
 	hook := c.abortHook.Load()
 	first := !hook.isAborted() && c.abortHook.CompareAndSwap(hook, &AbortHook{aborted: true, cause: cause})
-	c.stop(c.abortHook.Load().cause) // even if not first, so that c has ended on return
+	c.stop(c.abortHook.Load().cause) // even if not first, so that c is done when Abort returns
 	if first && hook != nil {
 		hook.Owner.Aborted()
 	}
 }
 
-// End ends c once the call has returned err. If the call was aborted and err
-// only reports that, End says so, and returns an error that also matches
-// [ErrAborted], [context.Canceled] and the cause. Any other error stands.
+// End ends c after the call has returned err. If the call was aborted and err only
+// reports that cancellation, End returns true and an error that also matches
+// [ErrAborted], [context.Canceled] and the cause. Otherwise it returns false and
+// err.
 func (c *Context) End(err error) (aborted bool, _ error) {
 	if hook := c.abortHook.Load(); hook.isAborted() && await.IsOnlyCancellation(c.std, err) {
 		aborted = true
 		err = await.Combine(context.Canceled, await.AddCause(c.std, err))
 		if hook.cause != nil {
-			err = await.Combine(err, hook.cause) // the parent may have ended first, with another
+			err = await.Combine(err, hook.cause) // the parent may have ended first, with another cause
 		}
 		err = await.Combine(ErrAborted, err)
 	}
@@ -138,15 +143,16 @@ func (c *Context) End(err error) (aborted bool, _ error) {
 
 type currentKey struct{}
 
-// Current returns the innermost Context above ctx, or nil if there is none or
-// [Fork] came after it. Belay gives every goroutine that it starts a Context or
-// a Fork, so this is how a pool tells a job's own goroutine from its helpers.
+// Current returns the innermost Context that ctx derives from. It returns nil if
+// there is none, or if ctx was derived from it through [Fork]. Every goroutine
+// that Belay starts has its own Context or a forked one, so a pool can use Current
+// to tell a job's own goroutine from those that the job started.
 func Current(ctx context.Context) *Context {
 	c, _ := ctx.Value(currentKey{}).(*Context)
 	return c
 }
 
-// Fork returns ctx, marked for use on other goroutines: see [Current].
+// Fork returns a copy of ctx for use on other goroutines. See [Current].
 func Fork(ctx context.Context) context.Context {
 	return context.WithValue(ctx, currentKey{}, nil)
 }

@@ -20,7 +20,7 @@ func newContext(parent context.Context) *task.Context {
 	return c
 }
 
-// The standard context is made late, so try each question as the first one.
+// The standard context is created on demand, so try each method as the first call.
 func TestContextGivesTheSameAnswersWhicheverMethodIsCalledFirst(t *testing.T) {
 	endings := map[string]func(*task.Context, context.CancelCauseFunc) (cause error){
 		"parent": func(_ *task.Context, stop context.CancelCauseFunc) error {

@@ -8,11 +8,12 @@ import (
 // ErrGoexit is the error of a function that called [runtime.Goexit].
 var ErrGoexit = errors.New("future: task called runtime.Goexit")
 
-// Guard calls fn. If fn does not return, Guard calls broke: with the recovered
-// value after a panic, and with nil after a [runtime.Goexit], which then goes on
-// ending the goroutine.
+// Guard calls fn. If fn panics, Guard calls onAbnormalExit with the recovered
+// value. If fn calls [runtime.Goexit], Guard calls onAbnormalExit with nil, and
+// the goroutine then continues to exit.
 //
-// broke runs on top of fn's frames, so [Caught] and [Crash] show their stack.
+// fn's frames are still on the stack while onAbnormalExit runs, so [Caught] and
+// [Crash] show where the panic happened.
 func Guard(fn func(), onAbnormalExit func(recovered any)) {
 	returned := false
 	defer func() {
@@ -24,9 +25,9 @@ func Guard(fn func(), onAbnormalExit func(recovered any)) {
 	returned = true
 }
 
-// Caught wraps a value from [Guard] in a future.PanicError, which this package
-// cannot import and so takes as P. A panic that is being passed on keeps its
-// first stack.
+// Caught wraps a value from [Guard] in a future.PanicError. This package cannot
+// import that type, so the caller supplies it as P. A value that is already a
+// PanicError is returned unchanged, and so keeps its original stack.
 func Caught[P ~struct {
 	Value any
 	Stack []byte
@@ -37,8 +38,9 @@ func Caught[P ~struct {
 	return &P{Value: recovered, Stack: debug.Stack()}
 }
 
-// Crash lets a panic from [Guard] go on like any goroutine's, and returns after
-// a Goexit. Call it before waking anyone, who might end the program first.
+// Crash resumes a panic that [Guard] recovered, and does nothing after a Goexit.
+// Call it before waking other goroutines, which might otherwise end the program
+// before the panic is printed.
 func Crash(recovered any) {
 	if recovered != nil {
 		panic(recovered)
