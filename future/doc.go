@@ -7,7 +7,7 @@
 //	To do this                                  use
 //	start one function and await it later       Go, Task
 //	run a group and wait for all of it          Run
-//	own a service's background work              NewScope
+//	own a service's background work             NewScope
 //	gather results, or take the first           All, Settle, Race, Any, Fanout
 //	work through many items, a few at a time    Map, Each
 //	handle results as they finish               Set

@@ -101,7 +101,7 @@ func equal(a, b error) bool {
 		return true
 	case va.Type() != vb.Type():
 		return false
-	case va.Comparable():
+	case va.Kind() == reflect.Pointer, va.Comparable(): // the second test allocates
 		return a == b //nolint:errorlint // The callers unwrap.
 	}
 	return reflect.DeepEqual(a, b)
