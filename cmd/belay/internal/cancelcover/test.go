@@ -1,10 +1,9 @@
 // Package cancelcover is the command "belay test".
 //
-// It finds the await points in the user's packages, rewrites copies of their
-// files so that the explorer hears of each, and runs go test with those copies
-// as an overlay. The explorer leaves a record of the points that met a canceled
-// context, and the difference is the report. The explorer's half of that
-// agreement is in testutil/coverage.go.
+// It marks the await points in the user's packages so that the explorer hears of
+// each, and runs go test on the marked code. The explorer leaves a record of the
+// points that met a canceled context, and the report lists the others. The code
+// that writes those records is in package testutil.
 package cancelcover
 
 import (
@@ -17,7 +16,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
+
+	"github.com/belay/belay/cmd/belay/internal/gotest"
+	"github.com/belay/belay/cmd/belay/internal/instrument"
+	"github.com/belay/belay/cmd/belay/internal/report"
 )
 
 const usage = `Usage: belay test [go test flags] [packages]
@@ -39,8 +41,9 @@ These flags differ from those of go test:
         ignored: Go cannot measure statement coverage of rewritten files
 `
 
-// exitTrouble is the status when the command itself could not do its work.
-const exitTrouble = 2
+// commandVariable gives the explorer the words, one to a line, that stand for
+// "belay" in a replay command.
+const commandVariable = "BELAY_COMMAND"
 
 // Test runs the command with the arguments after "test", and returns its exit status.
 func Test(ctx context.Context, args []string, stdout, stderr io.Writer) int {
@@ -48,20 +51,23 @@ func Test(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	if err != nil {
 		fmt.Fprintln(stderr, "belay test:", err)
 		if status == 0 {
-			return exitTrouble
+			return report.ExitTrouble
 		}
 	}
 	return status
 }
 
 func test(ctx context.Context, args []string, stdout, stderr io.Writer) (status int, err error) {
-	inv := parseArgs(args)
-	if inv.help {
+	inv, err := gotest.Parse(args, nil)
+	if err != nil {
+		return 0, err
+	}
+	if inv.Help {
 		fmt.Fprint(stderr, usage)
 		return 0, nil
 	}
 	goTest := func(args []string, env ...string) (int, error) {
-		cmd := inv.command(ctx, "test", args...)
+		cmd := inv.Command(ctx, "test", args...)
 		cmd.Stdout, cmd.Stderr, cmd.Env = stdout, stderr, append(cmd.Env, env...)
 		err := cmd.Run()
 		if exit, ok := errors.AsType[*exec.ExitError](err); ok {
@@ -71,9 +77,9 @@ func test(ctx context.Context, args []string, stdout, stderr io.Writer) (status 
 	}
 
 	prog, err := load(ctx, inv)
-	if _, refused := errors.AsType[*goError](err); refused && ctx.Err() == nil {
+	if _, refused := errors.AsType[*gotest.Error](err); refused && ctx.Err() == nil {
 		// go test has its own words, and its own status, for what is wrong.
-		if status, _ := goTest(args[inv.start:]); status != 0 {
+		if status, _ := goTest(inv.AfterDir); status != 0 {
 			return status, nil
 		}
 	}
@@ -86,7 +92,8 @@ func test(ctx context.Context, args []string, stdout, stderr io.Writer) (status 
 		return 0, err
 	}
 	defer os.RemoveAll(work)
-	overlay, err := prog.writeOverlay(work)
+	prog.MarkSites(instrument.Options{Race: inv.IsTrue("race")})
+	overlay, err := prog.WriteOverlay(work)
 	if err != nil {
 		return 0, err
 	}
@@ -95,51 +102,41 @@ func test(ctx context.Context, args []string, stdout, stderr io.Writer) (status 
 		return 0, err
 	}
 
-	if inv.wantsStatements() {
+	if inv.IsTrue("cover") || inv.Value("covermode") != "" || inv.Value("coverpkg") != "" {
 		fmt.Fprintln(stderr, "belay test: ignoring -cover, -covermode and -coverpkg; for statement coverage, run go test")
 	}
-	status, err = goTest(slices.Concat([]string{"-overlay=" + overlay}, inv.test),
-		coverageVariable+"="+records, commandVariable+"="+strings.Join(inv.self(ctx), "\n"))
-	if err != nil || ctx.Err() != nil || !inv.runsTests() || status == exitTrouble {
+	status, err = goTest(slices.Concat([]string{"-overlay=" + overlay}, inv.TestArgs),
+		coverageVariable+"="+records, commandVariable+"="+strings.Join(inv.Self(ctx), "\n"))
+	ranTests := !inv.IsTrue("c") && !inv.IsTrue("n") && inv.Value("list") == ""
+	if err != nil || ctx.Err() != nil || !ranTests || status == report.ExitTrouble {
 		return status, err
 	}
-	if err := prog.readRecords(records); err != nil {
+	cov, err := readCoverage(prog, records)
+	if err != nil {
 		return status, err
 	}
-	if inv.isSet("json") {
+	if inv.IsTrue("json") {
 		stdout = stderr
 	}
-	prog.report(stdout, inv.path("."), status != 0)
-	if name := inv.profilePath(); name != "" {
-		err = os.WriteFile(name, prog.profile(), 0o666)
+	cov.print(stdout, inv.Path("."), status != 0)
+	if name := profilePath(inv); name != "" {
+		err = os.WriteFile(name, cov.profile(), 0o666)
 	}
 	return status, err
 }
 
-// command returns a run of the go command, which an end of ctx interrupts.
-func (inv *invocation) command(ctx context.Context, verb string, args ...string) *exec.Cmd {
-	if inv.dir != "" {
-		args = slices.Concat([]string{"-C", inv.dir}, args)
+// profilePath returns where the profile goes, or "" if none is wanted.
+func profilePath(inv *gotest.Invocation) string {
+	name := inv.Value("coverprofile")
+	if name == "" || filepath.IsAbs(name) {
+		return name
 	}
-	cmd := exec.CommandContext(ctx, "go", slices.Concat([]string{verb}, args)...)
-	cmd.Env = append(cmd.Environ(), inv.env...)
-	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
-	cmd.WaitDelay = 5 * time.Second
-	return cmd
+	return inv.Path(filepath.Join(inv.Value("outputdir"), name))
 }
 
-// A goError is the go command's refusal.
-type goError struct{ verb, stderr string }
-
-func (e *goError) Error() string { return "go " + e.verb + ": " + e.stderr }
-
-func (inv *invocation) output(ctx context.Context, verb string, args ...string) ([]byte, error) {
-	out, err := inv.command(ctx, verb, args...).Output()
-	if ctx.Err() != nil {
-		return nil, context.Cause(ctx)
+func load(ctx context.Context, inv *gotest.Invocation) (*instrument.Program, error) {
+	if _, err := inv.ReadEnvironment(ctx); err != nil {
+		return nil, err
 	}
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		return nil, &goError{verb, string(exit.Stderr)}
-	}
-	return out, err
+	return instrument.Load(ctx, inv)
 }

@@ -19,6 +19,11 @@ import (
 	"github.com/belay/belay/testutil"
 )
 
+const (
+	belayPrefix    = "github.com/belay/belay/"
+	commandPackage = belayPrefix + "cmd/belay"
+)
+
 var slow = flag.Bool("slow", false, "also run the tests that need a second build of everything")
 
 func TestMain(m *testing.M) { testutil.Main(m) }
@@ -182,6 +187,27 @@ func TestTheRewriteChangesNoMeaning(t *testing.T) {
 		assert.True(t, json.Valid([]byte(line)), line)
 	}
 	assert.Contains(t, errs, "plain\t0% (0 of 5 await points canceled)")
+}
+
+func TestCodeMayHidePredeclaredNames(t *testing.T) {
+	t.Parallel()
+	out, _ := newModule(t, "shadows").test(0, "./...")
+	assert.Contains(t, out, "shadows\t0% (0 of 3 await points canceled)")
+}
+
+func TestAMarkAddsNoDataRace(t *testing.T) {
+	t.Parallel()
+	out, _ := newModule(t, "embedding").test(0, "-race", ".")
+	assert.Contains(t, out, "embedding\t0% (0 of 2 await points canceled)")
+}
+
+func TestAMainPackageCountsInARepositoryThatGitRefuses(t *testing.T) {
+	t.Setenv("GOFLAGS", "-buildvcs=auto")
+	m := newModule(t, "plain")
+	m.write(".git/broken", "")
+	m.write("tool/main.go", "package main\nimport \"context\"\nfunc work(c context.Context) { <-c.Done() }\nfunc main() {}\n")
+	out, _ := m.test(0, "./tool")
+	assert.Contains(t, out, "plain/tool\t0% (0 of 1 await points canceled)")
 }
 
 func TestTheUsersOverlayAndGOFLAGSAreKept(t *testing.T) {

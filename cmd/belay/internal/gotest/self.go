@@ -1,4 +1,4 @@
-package cancelcover
+package gotest
 
 import (
 	"context"
@@ -10,27 +10,24 @@ import (
 	"strings"
 )
 
-// commandVariable gives the explorer the words, one to a line, that stand for
-// "belay" in a replay command.
-const commandVariable = "BELAY_COMMAND"
-
-const commandPackage = belayPrefix + "cmd/belay"
+const commandPackage = "github.com/belay/belay/cmd/belay"
 
 // builtByGo matches the places where "go run" and "go tool" keep an executable:
 // the build cache, and a work directory. It will not stay in either.
 var builtByGo = regexp.MustCompile(`/([0-9a-f]{64}-d|go-build\d+/b\d+/exe)/[^/]+$`)
 
-// self returns a command that starts this program again, from anywhere in the module.
-func (inv *invocation) self(ctx context.Context) []string {
+// Self returns the words of a command that starts this program again, from
+// anywhere in the module.
+func (inv *Invocation) Self(ctx context.Context) []string {
 	name := os.Args[0]
 	if filepath.Base(name) == name {
 		return []string{name} // found on the PATH
 	}
 	if !builtByGo.MatchString(filepath.ToSlash(name)) {
-		return []string{new(invocation).path(name)}
+		return []string{new(Invocation).Path(name)}
 	}
 	// After an error there are no tools, and go run is the better guess.
-	tools, _ := inv.output(ctx, "list", "-e", "-find", "tool")
+	tools, _ := inv.Output(ctx, "list", "-e", "-find", "tool")
 	if slices.Contains(strings.Fields(string(tools)), commandPackage) {
 		return []string{"go", "tool", "belay"}
 	}

@@ -1,4 +1,4 @@
-package cancelcover
+package instrument
 
 import (
 	"encoding/json"
@@ -6,6 +6,8 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+
+	"github.com/belay/belay/cmd/belay/internal/gotest"
 )
 
 // An overlayFile is what the go command's -overlay flag names.
@@ -14,13 +16,13 @@ type overlayFile struct {
 }
 
 // readOverlay returns the user's own overlay, with absolute paths.
-func readOverlay(inv *invocation) (map[string]string, error) {
+func readOverlay(inv *gotest.Invocation) (map[string]string, error) {
 	replace := map[string]string{}
-	name := inv.values["overlay"]
+	name := inv.Value("overlay")
 	if name == "" {
 		return replace, nil
 	}
-	data, err := os.ReadFile(inv.path(name))
+	data, err := os.ReadFile(inv.Path(name))
 	if err != nil {
 		return nil, err
 	}
@@ -30,22 +32,27 @@ func readOverlay(inv *invocation) (map[string]string, error) {
 	}
 	for from, to := range overlay.Replace {
 		if to != "" {
-			to = inv.path(to)
+			to = inv.Path(to)
 		}
-		replace[inv.path(from)] = to
+		replace[inv.Path(from)] = to
 	}
 	return replace, nil
 }
 
-// writeOverlay writes the rewritten files under dir, and returns the path of an
-// overlay that lays them over the user's own.
-func (prog *program) writeOverlay(dir string) (string, error) {
-	replace := maps.Clone(prog.overlay)
-	for path, f := range prog.files {
-		source := prog.rewrite(f)
-		if source == nil {
-			continue
+// AddFile adds a file, which need not exist, at an absolute path.
+func (prog *Program) AddFile(path string, source []byte) { prog.added[path] = source }
+
+// WriteOverlay writes the rewritten and added files under dir, and returns the
+// path of an overlay that lays them over the user's own.
+func (prog *Program) WriteOverlay(dir string) (string, error) {
+	sources := maps.Clone(prog.added)
+	for path, f := range prog.Files {
+		if source := f.rewrite(); source != nil {
+			sources[path] = source
 		}
+	}
+	replace := maps.Clone(prog.overlay)
+	for path, source := range sources {
 		folder, err := os.MkdirTemp(dir, "")
 		if err != nil {
 			return "", err

@@ -1,4 +1,4 @@
-package cancelcover
+package instrument
 
 import (
 	"go/types"
@@ -16,8 +16,8 @@ var contextMethods = map[string]string{
 	"Value":    "interface{} -> interface{}",
 }
 
-// isContext tells whether t implements context.Context.
-func isContext(t types.Type) bool {
+// IsContext reports whether t implements context.Context.
+func IsContext(t types.Type) bool {
 	if t == nil {
 		return false
 	}
@@ -45,7 +45,26 @@ func typeNames(tuple *types.Tuple) (names []string) {
 	return names
 }
 
-// isPublic tells whether a user can name fn, one of Belay's.
+// pointee returns the type that t points to, or t if it is not a pointer.
+func pointee(t types.Type) types.Type {
+	if pointer, ok := t.(*types.Pointer); ok {
+		return pointer.Elem()
+	}
+	return t
+}
+
+// valueCopiesMore reports whether calling Value on a t would copy a struct that
+// calling the named method does not, because that method is promoted from a field.
+func valueCopiesMore(t types.Type, method string) bool {
+	receiver := func(name string) types.Type {
+		obj, _, _ := types.LookupFieldOrMethod(t, true, nil, name)
+		return obj.(*types.Func).Signature().Recv().Type()
+	}
+	fields, ok := receiver("Value").Underlying().(*types.Struct)
+	return ok && fields.NumFields() > 1 && !types.Identical(receiver("Value"), receiver(method))
+}
+
+// isPublic reports whether a user can name fn, one of Belay's.
 func isPublic(fn *types.Func) bool {
 	if !fn.Exported() || strings.Contains(fn.Pkg().Path()+"/", "/internal/") {
 		return false
@@ -54,20 +73,16 @@ func isPublic(fn *types.Func) bool {
 	if recv == nil {
 		return true
 	}
-	t := recv.Type()
-	if pointer, ok := t.(*types.Pointer); ok {
-		t = pointer.Elem()
-	}
-	named, ok := t.(*types.Named)
+	named, ok := pointee(recv.Type()).(*types.Named)
 	return ok && named.Obj().Exported()
 }
 
-// waits tells whether fn, one of Belay's, is an await point. Such a call takes a
+// waits reports whether fn, one of Belay's, is an await point. Such a call takes a
 // context first, and must be able to report its end: in an error, or in a list
-// of results that each hold one. The rest only keep the context for later.
+// of results that each hold one. The others only keep the context for later.
 func waits(fn *types.Func) bool {
 	params, results := fn.Signature().Params(), typeNames(fn.Signature().Results())
-	if params.Len() == 0 || !isContext(params.At(0).Type()) {
+	if params.Len() == 0 || !IsContext(params.At(0).Type()) {
 		return false
 	}
 	if len(results) == 0 {
