@@ -48,7 +48,7 @@ type Func[C any] func(ctx context.Context, c C, next Next) error
 func Compose[C any](fs ...Func[C]) Func[C] {
 	checkLayers("middleware.Compose", fs)
 	fs = slices.Clone(fs)
-	return func(ctx context.Context, c C, next Next) error { return pass(ctx, c, fs, next) }
+	return func(ctx context.Context, c C, next Next) error { return runChain(ctx, c, fs, next) }
 }
 
 // A Stack is a chain that can grow while it serves. Goroutines may share it. The
@@ -77,7 +77,7 @@ func (s *Stack[C]) Run(ctx context.Context, c C) error {
 	s.mu.RLock()
 	fs := s.fs
 	s.mu.RUnlock()
-	return pass(ctx, c, fs, nil)
+	return runChain(ctx, c, fs, nil)
 }
 
 func checkLayers[C any](call string, fs []Func[C]) {
