@@ -7,7 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/belay/belay/middleware/internal/follow"
+	"github.com/belay/belay/middleware/internal/observe"
 )
 
 // maxNested is how many finished runs one call of a layer keeps alive. The
@@ -30,8 +30,8 @@ type run[C any] struct {
 	fs       []Func[C]
 	next     Next
 	steps    []step[C]
-	outer    *step[C]           // the step whose layer started this nested run, or nil
-	observer follow.Follower[C] // may be nil
+	outer    *step[C]            // the step whose layer started this nested run, or nil
+	observer observe.Observer[C] // may be nil
 
 	mu       sync.Mutex  // held to set the fields below, and guards each step's nested
 	returned atomic.Bool // step 0 is done
@@ -42,7 +42,7 @@ type run[C any] struct {
 // runChain passes c through fs and then calls next, which may be nil.
 func runChain[C any](ctx context.Context, c C, fs []Func[C], next Next) error {
 	r := &run[C]{c: c, fs: fs, next: next, steps: make([]step[C], len(fs)+1)}
-	r.observer, _ = ctx.Value(follow.Key[C]{}).(follow.Follower[C])
+	r.observer, _ = ctx.Value(observe.Key[C]{}).(observe.Observer[C])
 	if outer := nearestStep[C](ctx); outer != nil && (next != nil || equal(outer.run.c, c)) {
 		r.outer = outer
 	}

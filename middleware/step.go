@@ -7,7 +7,7 @@ import (
 
 	"github.com/belay/belay/internal/await"
 	"github.com/belay/belay/internal/task"
-	"github.com/belay/belay/middleware/internal/follow"
+	"github.com/belay/belay/middleware/internal/observe"
 )
 
 // maxLazyDepth limits how many steps one call of Err goes through.
@@ -56,7 +56,9 @@ func (s *step[C]) call(ctx context.Context) (err error) {
 			r.steps[s.index+1].close()
 		}
 		defer s.done.Set()
-		s.leave(s.parent, err)
+		if r.observer != nil {
+			r.observer.Leave(s.caller(s.parent), r.c, err)
+		}
 	}()
 	if s.depth%maxLazyDepth == 0 {
 		s.Done()
@@ -90,7 +92,9 @@ func (s *step[C]) start(ctx context.Context, canceled error) error {
 	case s.parent != nil:
 		mistake = ErrNextTwice
 	case canceled != nil:
-		s.leave(ctx, canceled) // with mu held, so that close waits for it
+		if r := s.run; r.observer != nil {
+			r.observer.Skip(s.caller(ctx), r.c, canceled) // with mu held, so that close waits for it
+		}
 		return canceled
 	default:
 		s.parent, s.depth = ctx, 1
@@ -106,14 +110,12 @@ func (s *step[C]) start(ctx context.Context, canceled error) error {
 	return mistake
 }
 
-// leave tells the observer that the call made with ctx is about to return err.
-func (s *step[C]) leave(ctx context.Context, err error) {
-	if r := s.run; r.observer != nil {
-		if s.index > 0 {
-			ctx = &r.steps[s.index-1]
-		}
-		r.observer.Leave(ctx, r.c, err)
+// caller returns the context of the layer that called s with ctx.
+func (s *step[C]) caller(ctx context.Context) context.Context {
+	if s.index > 0 {
+		return &s.run.steps[s.index-1]
 	}
+	return ctx
 }
 
 // close prevents s from starting. If s is running, close cancels it and waits
@@ -148,7 +150,7 @@ func (s *step[C]) Value(key any) any {
 	switch key.(type) {
 	case stepKey[C]:
 		return s
-	case follow.Key[C]:
+	case observe.Key[C]:
 		return s.run.observer // so that a nested run need not search the whole chain
 	}
 	if v := s.Context.Value(key); v != any(&s.Context) {

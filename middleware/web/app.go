@@ -6,33 +6,35 @@ import (
 
 	"github.com/belay/belay/internal/arg"
 	"github.com/belay/belay/middleware"
-	"github.com/belay/belay/middleware/internal/follow"
+	"github.com/belay/belay/middleware/internal/observe"
 )
 
-// An App is an [http.Handler] made of layers. It sends the response after they
-// have all returned, so outer layers can still change it. With no Status and no
-// Body that is a 404. A response to HEAD, and a 204, 205 or 304, has no body.
+// An App is an [http.Handler] made of layers. It sends the response after all of
+// them have returned, so the outer layers can still change it. If they set neither
+// Status nor Body, the response is a 404. A response to a HEAD request has no
+// body, and neither has one with status 204, 205 or 304.
 //
 // The zero value answers every request with a 404. An App must not be copied
 // after first use.
 type App struct {
-	// OnError hears once of each error that the layers return or that reading or
-	// encoding the Body gives, and of each panic, as a *future.PanicError. Set
-	// it before serving. If it is nil, failures that end in a bare 500 go to the
-	// server's ErrorLog.
+	// OnError is called once for each failure: an error that the layers return, an
+	// error from reading or encoding the Body, or a panic, which it receives as a
+	// *future.PanicError. It must be set before the App serves. If it is nil, the
+	// failures that result in a plain 500 are written to the server's ErrorLog.
 	//
-	// Unless [Context.Sent] is true, Status and Body already hold the response,
-	// and OnError may change them. That is an [*Error]'s status and message, a
-	// bare 503 if the request's context has ended and the error only reports
-	// that, and otherwise a bare 500. The headers stay, but for those that
-	// described the old body, such as Content-Type, ETag and Cache-Control.
+	// Unless [Context.Sent] is true, Status and Body already hold the response to
+	// the failure, and OnError may change them. For an [*Error] that response has
+	// its status and message. For an error that only reports the end of the
+	// request's context it is a plain 503, and for anything else a plain 500. The
+	// headers are kept, except for those that described the old body, such as
+	// Content-Type and ETag.
 	OnError func(*Context, error)
 
 	stack middleware.Stack[*Context]
 }
 
-// Use adds fs inside the layers that are there. It is safe while the App serves:
-// a request keeps the layers that it started with.
+// Use adds the layers fs inside the existing ones. It may be called while the App
+// is serving. A request in progress keeps the layers that it started with.
 func (a *App) Use(fs ...middleware.Func[*Context]) {
 	for _, f := range fs {
 		arg.NotNil("web.App.Use", "a middleware", f == nil)
@@ -40,38 +42,50 @@ func (a *App) Use(fs ...middleware.Func[*Context]) {
 	a.stack.Use(fs...)
 }
 
-// ServeHTTP runs the layers, on the calling goroutine, and sends the response.
-// If a layer or the Body fails after the response has begun, or w takes only part
-// of a reader while the request is live, it panics with [http.ErrAbortHandler].
+// ServeHTTP runs the layers on the calling goroutine, and sends the response.
+//
+// It panics with [http.ErrAbortHandler] if a layer or the Body fails after the
+// response has begun, or if w accepts only part of a reader Body while the
+// request's context is still live.
 //
 // # Cancel safety
 //
-// If the request's context is already done, no layer runs, and its error goes to
-// OnError. If it ends later, ServeHTTP waits for the layers and sends what they
-// leave. See [Timeout] for answering sooner.
+// If the request's context is already done, no layer runs, and OnError receives
+// the context's error. If it ends later, ServeHTTP waits for the layers and sends
+// their response. To answer sooner, use [Timeout].
 func (a *App) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	c := &Context{Request: r, app: a, root: r, out: newOutput(w)}
+	c := newContext(a, w, r)
+	returning := false
+	defer func() {
+		if !returning {
+			removeFiles(r.MultipartForm)
+		}
+	}()
 	defer c.release()
 
-	ctx := context.WithValue(r.Context(), follow.Key[*Context]{}, follower{})
-	ctx = context.WithValue(ctx, tripKey{}, nil) // a Route in here must not rejoin an App out there
+	ctx := context.WithValue(r.Context(), observe.Key[*Context]{}, layerObserver{})
+	ctx = context.WithValue(ctx, bridgeKey{}, nil) // a Route in this App must not return to an enclosing one
 	if err := outermost(ctx, c, nil); err != nil {
-		_ = c.respond(func() error { return err }) // refused, for a done context
+		_ = c.respond(func() error { return err }) // no layer ran, because ctx is done
 	}
-	if c.out.cutShort {
+	if c.out.mustAbort {
 		panic(http.ErrAbortHandler)
 	}
+	if c.out.upload.mayHaveHitLimit(http.StatusOK) {
+		closeAfterReply(w) // the limit may have been hit after WriteHeader
+	}
+	returning = true
 }
 
-// outermost sends the response from inside a layer, which keeps the contexts of
-// all the others alive for the Body.
+// outermost is the layer around an App's own. Sending the response from inside a
+// layer keeps the contexts of all the others live while the Body is read.
 var outermost = middleware.Compose(func(ctx context.Context, c *Context, _ middleware.Next) error {
 	_ = c.respond(func() error { return c.app.stack.Run(ctx, c) })
 	return nil
 })
 
-// respond calls layers, sends their response or that for their failure, and
-// returns the failure.
+// respond calls layers and sends their response. If either step fails, it sends
+// the response for that failure and returns the failure.
 func (c *Context) respond(layers func() error) error {
 	defer c.out.close()
 	err := catch(layers)
@@ -81,41 +95,42 @@ func (c *Context) respond(layers func() error) error {
 		}
 	}
 	if isAbort(err) {
-		c.out.cutShort = true
+		c.out.mustAbort = true
 		return err
 	}
 
-	c.fail(err)
+	c.setErrorResponse(err)
 	c.report(err)
 	if err := catch(c.send); err != nil {
 		logf(c.root, "web: sending the response from OnError: %v", err)
-		c.fail(err)
+		c.setErrorResponse(err)
 		_ = c.send() // a string cannot fail
 	}
 	return err
 }
 
-// fail puts the response for err in place of the layers'.
-func (c *Context) fail(err error) {
+// setErrorResponse replaces the layers' response with the one for err. If theirs
+// has begun and is not complete, it is marked to be aborted instead.
+func (c *Context) setErrorResponse(err error) {
 	if status, open := c.out.state(); status != 0 || !open {
-		c.out.cutShort = c.out.cutShort || open
+		c.out.mustAbort = c.out.mustAbort || open
 		return
 	}
-	c.keep()
-	c.out.forgetBody()
-	public := c.public(err)
-	c.Status, c.Body, c.implied = public.status(), public.Error(), implied{}
+	c.noteResources()
+	c.out.outer.removeAll(c.out.header)
+	public := c.publicError(err)
+	c.Status, c.Body, c.implied = public.status(), public.Error(), impliedStatus{}
 }
 
-// report tells OnError of err, unless it heard on err's way out of a [Wrap].
+// report passes err to OnError, unless that already happened inside a [Wrap].
 func (c *Context) report(err error) {
-	if repeats(err, c.reported) {
+	if onlyWraps(err, c.reported) {
 		return
 	}
 	c.reported = err
 	if c.app.OnError != nil {
 		c.app.OnError(c, err)
-	} else if c.public(err) == nil {
+	} else if c.publicError(err) == nil {
 		logf(c.root, "web: serving %s %q: %v", c.root.Method, c.root.URL.Path, err)
 	}
 }

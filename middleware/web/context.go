@@ -2,7 +2,6 @@ package web
 
 import (
 	"context"
-	"errors"
 	"io"
 	"mime/multipart"
 	"net/http"
@@ -12,149 +11,202 @@ import (
 	"github.com/belay/belay/internal/await"
 )
 
-// A Context is one request and its response, on their way through an [App]. Only
-// an App makes one. It belongs to the layer that is running: a layer that calls
-// next on another goroutine must leave it alone until that call has returned.
+// A Context holds one request and its response while they pass through an [App].
+// Only an App can create one.
+//
+// A Context is not safe for concurrent use. It belongs to the running layer, so a
+// layer that calls next on another goroutine must not use the Context until that
+// call has returned.
 type Context struct {
-	// Request is the request. Its context is always that of the running layer, so
-	// it follows the one passed to next. A layer may replace it.
+	// Request is the request being served. Its context is always that of the
+	// running layer, and so is derived from the one passed to next. A layer may
+	// replace the Request.
 	Request *http.Request
 
-	// Status is the response's status. Left at 0, it is 200 with a Body and 404
-	// without. After next it holds what was or would be sent.
+	// Status is the status of the response. If it is left at 0, the status is 200
+	// when there is a Body and 404 when there is none. After next returns, Status
+	// holds the status that was sent, or that would be sent at that point.
 	//
-	// If next failed, that is the error's status, which stands unless the layer
-	// that handles the error sets another. An implied 404 yields to a later Body,
-	// and assigning 404 over it changes nothing: unlike in Koa, a layer that sets
-	// both after next sends a 200. For a 404 page of your own, set both in the
-	// innermost layer or in a [Route] for "/", or return an [*Error] and let
-	// OnError set the Body.
+	// If next returned an error, Status is that error's status. A layer that
+	// handles the error should set another, or that status is sent.
+	//
+	// If nothing answered, Status is the default 404, which becomes 200 when a
+	// layer sets a Body. The App cannot see an assignment of 404 to a Status that
+	// is already 404. So, unlike in Koa, a layer that sets Status to 404 and sets a
+	// Body after next sends a 200. To send your own 404 page, set both in the
+	// innermost layer or in a [Route] for "/", or return an [*Error] and set the
+	// Body in OnError.
 	Status int
 
-	// Body is the response's body. Unless Content-Type is set, its type decides:
+	// Body is the body of the response. Unless the Content-Type header is set, the
+	// type of Body determines it:
 	//
 	//	string          text/plain
 	//	[]byte          application/octet-stream
 	//	io.Reader       application/octet-stream
-	//	anything else   application/json, by [encoding/json.Marshal]
+	//	anything else   application/json, encoded by [encoding/json.Marshal]
 	//
-	// A reader is flushed to the client as it is read, unless its length is
-	// known. One that blocks should depend on its layer's context, which lives
-	// until the response is sent. If it is an [io.Closer], and was the Body when a
-	// layer returned or called next, the App closes it once, whether it was sent,
-	// replaced or not needed. So a reader that wraps the Body need not close it.
+	// A reader of unknown length is flushed to the client after each read.
+	//
+	// A reader that can block should stop when its layer's context ends. The App
+	// keeps that context live until the response is sent, but an outer layer can
+	// end it sooner. In particular, a layer that passes next a context with a
+	// timeout and defers the cancel function cancels it before the Body is read.
+	// Such a layer should hand the cancel function to [context.AfterFunc] instead,
+	// as the example does.
+	//
+	// If a reader is also an [io.Closer], and is the Body when a layer calls next or
+	// finishes, the App closes it exactly once, whether it was sent, replaced or not
+	// needed. So a reader that wraps the Body does not have to close it.
 	Body any
 
 	app      *App
-	root     *http.Request // as the App got it
+	root     *http.Request // as the App received it
 	out      *output
-	implied  implied
-	reported error // the last that OnError heard of
+	implied  impliedStatus
+	headers  headerTracker
+	reported error // the last error passed to OnError
 	closers  []io.Closer
 	forms    []*multipart.Form
 }
 
-// implied is a Status that the App, and not a layer, put there.
-type implied struct {
-	status   int // 0 if there is none
-	replaced int
-	byError  bool
+// An impliedStatus is a value of Status that the App set, rather than a layer.
+type impliedStatus struct {
+	status   int  // 0 if there is none
+	replaced int  // the value that Status had before
+	byError  bool // it is the status of an error
 }
 
-// Header returns the response's header. Changes made after the response has
+func newContext(a *App, w http.ResponseWriter, r *http.Request) *Context {
+	c := &Context{Request: r, app: a, root: r, out: newOutput(w, r)}
+	if r.ProtoMajor == 1 {
+		if c.out.upload = newUpload(r); c.out.upload != nil {
+			c.Request = r.WithContext(r.Context())
+			c.Request.Body = c.out.upload
+		}
+	}
+	return c
+}
+
+// Header returns the header of the response. Changes made after the response has
 // begun affect only trailers.
 func (c *Context) Header() http.Header { return c.out.Header() }
 
-// Writer returns a writer for streaming by hand, which supports
-// [http.ResponseController]. Once it has begun the response, Status and Body are
-// not sent, and an error aborts the response. After the response, its writes
-// give [ErrSent]. It is no [io.ReaderFrom], so files are copied without
-// sendfile, and it has no Push, CloseNotify or Unwrap.
+// Writer returns a writer through which a layer can send the response itself. Once
+// the writer has begun the response, Status and Body are not sent, and an error
+// aborts the response. After the response has ended, writes return [ErrSent].
+//
+// The writer supports [http.ResponseController]. It has no Push, CloseNotify or
+// Unwrap method. It does not implement [io.ReaderFrom], so files are copied without
+// sendfile.
 func (c *Context) Writer() http.ResponseWriter { return &c.out.writer }
 
-// Sent tells whether the response has begun, so that it is too late to change
-// the status and the header. A 1xx does not begin it; a hijack does.
+// Sent reports whether the response has begun, so that it is too late to change
+// the status and the header. Hijacking the connection begins the response. Sending
+// a 1xx status does not.
 func (c *Context) Sent() bool {
 	status, open := c.out.state()
 	return status != 0 || !open
 }
 
-// follower keeps the promises of Request, Status and Body at each layer.
-type follower struct{}
+// A layerObserver updates a Context before and after each layer, so that Request,
+// Status and Body behave as documented.
+type layerObserver struct{}
 
-func (follower) Enter(ctx context.Context, c *Context) {
-	c.keep()
-	c.Request = c.Request.WithContext(ctx)
-	c.retract()
+func (layerObserver) Enter(ctx context.Context, c *Context) {
+	c.switchLayer(ctx, nil, +1)
+	c.clearImpliedStatus()
 }
 
-func (follower) Leave(ctx context.Context, c *Context, err error) {
-	c.keep()
-	c.Request = c.Request.WithContext(ctx)
-	c.imply(err)
+func (layerObserver) Leave(ctx context.Context, c *Context, err error) {
+	c.switchLayer(ctx, err, -1)
+	c.implyStatus(err)
 }
 
-// imply sets Status to what was sent, or would be if err were the App's result.
-func (c *Context) imply(err error) {
+func (layerObserver) Skip(ctx context.Context, c *Context, err error) {
+	c.switchLayer(ctx, err, 0)
+	c.implyStatus(err)
+}
+
+// switchLayer hands c to the layer that runs under ctx, and that is the given
+// number of levels further in.
+func (c *Context) switchLayer(ctx context.Context, err error, levels int) {
+	c.noteResources()
+	c.headers.update(c, err)
+	c.headers.depth += levels
+	c.Request = c.Request.WithContext(ctx)
+}
+
+// implyStatus sets Status to the status that was sent, or that would be sent if
+// err were the result of the App's layers.
+func (c *Context) implyStatus(err error) {
 	if err == nil && c.implied.byError {
-		c.implied = implied{} // a layer has handled the error
+		c.implied = impliedStatus{} // a layer has handled the error
 	}
-	c.retract()
+	c.clearImpliedStatus()
 	switch sent, _ := c.out.state(); {
 	case sent != 0:
 		c.Status = sent
 	case err != nil:
-		c.implied = implied{status: c.public(err).status(), replaced: c.Status, byError: true}
+		c.implied = impliedStatus{status: c.publicError(err).status(), replaced: c.Status, byError: true}
 		c.Status = c.implied.status
 	case c.Status != 0:
 	case c.Body != nil:
 		c.Status = http.StatusOK
 	default:
-		c.implied = implied{status: http.StatusNotFound}
+		c.implied = impliedStatus{status: http.StatusNotFound}
 		c.Status = c.implied.status
 	}
 }
 
-// retract takes back an implied Status that no layer has changed.
-func (c *Context) retract() {
+// clearImpliedStatus undoes implyStatus, unless a layer has changed Status since.
+func (c *Context) clearImpliedStatus() {
 	if c.Status == c.implied.status {
 		c.Status = c.implied.replaced
 	}
-	c.implied = implied{}
+	c.implied = impliedStatus{}
 }
 
-// public returns what the client may hear of err, or nil if that is nothing.
-func (c *Context) public(err error) *Error {
-	if _, panicked := errors.AsType[*future.PanicError](err); !panicked {
-		if e, _ := errors.AsType[*Error](err); e != nil {
+// publicError returns the part of err that the client may see, or nil.
+func (c *Context) publicError(err error) *Error {
+	if _, panicked := await.AsType[*future.PanicError](err); !panicked {
+		if e, _ := await.AsType[*Error](err); e != nil {
 			return e
 		}
-		if ctx := c.root.Context(); await.IsOnlyCancellation(ctx, err) || errors.Is(err, ErrSent) && ctx.Err() != nil {
+		if ctx := c.root.Context(); await.IsOnlyCancellation(ctx, err) || await.Is(err, ErrSent) && ctx.Err() != nil {
 			return &Error{Status: http.StatusServiceUnavailable}
 		}
 	}
 	return nil
 }
 
-// keep notes what will need cleaning up, before a layer can replace it.
-func (c *Context) keep() {
+// noteResources records the Body and the uploaded files for release, before a
+// layer can replace them.
+func (c *Context) noteResources() {
 	if body, ok := c.Body.(io.ReadCloser); ok {
-		if !slices.ContainsFunc(c.closers, func(kept io.Closer) bool { return alike(kept, body) }) {
+		if !slices.ContainsFunc(c.closers, func(noted io.Closer) bool { return sameValue(noted, body) }) {
 			c.closers = append(c.closers, body)
 		}
 	}
-	// The server removes the temporary files only of its own Request.
-	if form := c.Request.MultipartForm; form != nil && form != c.root.MultipartForm && !slices.Contains(c.forms, form) {
+	if c.Request != nil {
+		c.noteForm(c.Request.MultipartForm)
+	}
+}
+
+// noteForm records form for release, unless it is nil or came with the request.
+func (c *Context) noteForm(form *multipart.Form) {
+	if form != nil && form != c.root.MultipartForm && !slices.Contains(c.forms, form) {
 		c.forms = append(c.forms, form)
 	}
 }
 
-// release ends the request.
+// release ends the request. It closes every Body and removes every uploaded file,
+// even if a Close method panics.
 func (c *Context) release() {
 	c.out.release()
-	c.keep()
+	c.noteResources()
 	for _, form := range c.forms {
-		defer form.RemoveAll() //nolint:errcheck // As in net/http.
+		defer removeFiles(form)
 	}
 	for _, body := range c.closers {
 		defer body.Close()

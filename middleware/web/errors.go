@@ -2,7 +2,6 @@ package web
 
 import (
 	"errors"
-	"log"
 	"net/http"
 	"slices"
 
@@ -11,18 +10,18 @@ import (
 	"github.com/belay/belay/internal/task"
 )
 
-// ErrSent is the error of using a writer, or under [Timeout] a request's body,
-// when the response is over.
+// ErrSent is returned by a writer that is used after its response has ended.
+// Under [Timeout], the request's body returns it too.
 var ErrSent = errors.New("web: response already sent")
 
-// An Error is a failure that the client may hear about. It may be wrapped; the
-// client gets only its Message, as plain text.
+// An Error is a failure that may be shown to the client. It may be wrapped in
+// other errors. The client receives only its Message, as plain text.
 type Error struct {
-	Status  int    // 500 if it is not a final HTTP status
-	Message string // the status's standard text if empty
+	Status  int    // the response's status; 500 is used if it is not a final HTTP status
+	Message string // the response's body; the status's standard text is used if it is empty
 }
 
-// Error returns the text that the client gets.
+// Error returns the text that the client receives.
 func (e *Error) Error() string {
 	if e != nil && e.Message != "" {
 		return e.Message
@@ -30,7 +29,8 @@ func (e *Error) Error() string {
 	return http.StatusText(e.status())
 }
 
-// status is 500 for a nil e, which stands for any failure that is not public.
+// status returns the status to send. A nil e stands for any failure that the
+// client may not see, and has status 500.
 func (e *Error) status() int {
 	if e != nil && isFinal(e.Status) {
 		return e.Status
@@ -38,10 +38,10 @@ func (e *Error) status() int {
 	return http.StatusInternalServerError
 }
 
-// isFinal tells whether net/http takes status as the end of the headers.
+// isFinal reports whether status is valid and not informational.
 func isFinal(status int) bool { return status >= http.StatusOK && status <= 999 }
 
-// catch calls fn and turns its panic into a [*future.PanicError].
+// catch calls fn and returns its error, or its panic as a [*future.PanicError].
 func catch(fn func() error) (err error) {
 	task.Guard(
 		func() { err = fn() },
@@ -50,37 +50,31 @@ func catch(fn func() error) (err error) {
 	return err
 }
 
-// isAbort tells whether err is a panic with [http.ErrAbortHandler].
+// isAbort reports whether err is a panic with [http.ErrAbortHandler].
 func isAbort(err error) bool {
-	p, ok := errors.AsType[*future.PanicError](err)
-	return ok && errors.Is(p, http.ErrAbortHandler)
+	p, ok := await.AsType[*future.PanicError](err)
+	return ok && await.Is(p, http.ErrAbortHandler)
 }
 
-// repeats tells whether err says what known does and nothing else. It may wrap
-// known, but not join it to another failure, and not be a panic with it.
-func repeats(err, known error) bool {
-	if known == nil || !await.Is(err, known) {
+// onlyWraps reports whether err is known, or wraps it and no other failure. A panic
+// with known as its value is another failure.
+func onlyWraps(err, known error) bool {
+	if err == nil || known == nil {
 		return false
 	}
-	if alike(err, known) {
+	if sameValue(err, known) {
 		return true
 	}
-	switch err := err.(type) { //nolint:errorlint // This is the unwrapping.
+	if !await.Is(err, known) {
+		return false
+	}
+	switch e := err.(type) { //nolint:errorlint // This is the unwrapping.
 	case *future.PanicError:
 		return false
 	case interface{ Unwrap() error }:
-		return repeats(err.Unwrap(), known)
+		return onlyWraps(await.Unwrap(err), known)
 	case interface{ Unwrap() []error }:
-		return !slices.ContainsFunc(err.Unwrap(), func(inner error) bool { return !repeats(inner, known) })
+		return !slices.ContainsFunc(e.Unwrap(), func(inner error) bool { return !onlyWraps(inner, known) })
 	}
 	return true
-}
-
-// logf logs where the server of r does.
-func logf(r *http.Request, format string, args ...any) {
-	logger := log.Default()
-	if s, _ := r.Context().Value(http.ServerContextKey).(*http.Server); s != nil && s.ErrorLog != nil {
-		logger = s.ErrorLog
-	}
-	logger.Printf(format, args...)
 }

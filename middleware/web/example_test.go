@@ -7,11 +7,13 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"time"
 
 	"github.com/belay/belay/future"
 	"github.com/belay/belay/middleware"
 	"github.com/belay/belay/middleware/web"
+	"github.com/belay/belay/stream"
 )
 
 // show prints h's response to a GET.
@@ -62,6 +64,62 @@ func ExampleApp_onError() {
 	// Output:
 	// log: table users is locked
 	// 500 {"error":"Internal Server Error"}
+}
+
+// After next, Status holds the status that would be sent, even if no layer set it.
+func ExampleContext_status() {
+	var app web.App
+	app.Use(func(ctx context.Context, c *web.Context, next middleware.Next) error {
+		err := next(ctx)
+		fmt.Printf("after next: %d, sent: ", c.Status)
+		switch c.Request.URL.Path {
+		case "/recovered":
+			c.Status, c.Body = http.StatusOK, "an older copy" // without Status this would be a 502
+			return nil
+		case "/fallback":
+			c.Body = "the home page" // turns the default 404 into a 200
+		}
+		return err
+	})
+	app.Use(func(_ context.Context, c *web.Context, _ middleware.Next) error {
+		switch c.Request.URL.Path {
+		case "/hello":
+			c.Body = "hello"
+		case "/recovered":
+			return &web.Error{Status: http.StatusBadGateway}
+		case "/gone":
+			c.Status, c.Body = http.StatusNotFound, "our own 404 page"
+		}
+		return nil
+	})
+
+	for _, path := range []string{"/hello", "/recovered", "/unknown", "/fallback", "/gone"} {
+		show(&app, path)
+	}
+	// Output:
+	// after next: 200, sent: 200 hello
+	// after next: 502, sent: 200 an older copy
+	// after next: 404, sent: 404 Not Found
+	// after next: 404, sent: 200 the home page
+	// after next: 404, sent: 404 our own 404 page
+}
+
+// A reader Body is read after the layers have returned. So a layer that sets a
+// deadline must not defer the cancel function, which would end the Body's context.
+func ExampleContext_bodyWithDeadline() {
+	var app web.App
+	app.Use(func(ctx context.Context, _ *web.Context, next middleware.Next) error {
+		limited, stop := context.WithTimeout(ctx, time.Minute)
+		context.AfterFunc(ctx, stop) // ctx ends when the response has been sent
+		return next(limited)
+	})
+	app.Use(func(ctx context.Context, c *web.Context, _ middleware.Next) error {
+		c.Body = stream.NewReader(strings.NewReader("read under ctx")).Bind(ctx)
+		return nil
+	})
+
+	show(&app, "/")
+	// Output: 200 read under ctx
 }
 
 func ExampleContext_Writer() {
@@ -130,13 +188,15 @@ func ExampleWrap() {
 func ExampleTimeout() {
 	handlers := future.NewScope(context.Background())
 	release := make(chan struct{})
-	stubborn := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	router := http.NewServeMux()
+	router.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		<-release // it ignores its context
 		_, err := io.WriteString(w, "too late")
 		fmt.Println(err)
 	})
 
-	show(web.Timeout(handlers, 200*time.Millisecond)(stubborn), "/")
+	// Timeout goes around the router, not inside it.
+	show(web.Timeout(handlers, 200*time.Millisecond)(router), "/")
 
 	// In a server this follows http.Server.Shutdown.
 	close(release)

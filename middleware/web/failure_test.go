@@ -6,13 +6,16 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/belay/belay/cancel"
 	"github.com/belay/belay/future"
+	"github.com/belay/belay/internal/await/errtest"
 	"github.com/belay/belay/middleware/web"
 )
 
@@ -107,4 +110,41 @@ func TestTimeoutInsideAnAppAnswersButWaits(t *testing.T) {
 		assert.Equal(t, "503 Service Unavailable", fmt.Sprint(resp.StatusCode, " ", string(body)))
 		assert.Equal(t, 503, receive(t, unwound))
 	})
+}
+
+func TestAnyErrorValueIsAnsweredAndReportedOnce(t *testing.T) {
+	scope := future.NewScope(t.Context())
+	defer scope.Close()
+	unusual := errtest.Unusual()
+	unusual["nil PanicError"] = (*future.PanicError)(nil)
+	for name, odd := range unusual {
+		t.Run(name, func(t *testing.T) {
+			panics := last(func(context.Context, *web.Context) error { panic(odd) })
+			wrapsError := after(func(_ *web.Context, err error) error { return fmt.Errorf("outer: %w", err) })
+			for _, inner := range []layer{failWith(odd), panics} {
+				for _, app := range []*web.App{newApp(inner), newApp(wrapsError, web.Wrap(http.AllowQuerySemicolons), inner)} {
+					heard := failures(app)
+					get(app).is(t, 500, internal)
+					assert.Len(t, heard, 1)
+				}
+			}
+
+			app := newApp(failWith(errors.Join(odd, &web.Error{Status: 400})))
+			if name != "nil PanicError" {
+				get(app).is(t, 400, "Bad Request")
+			}
+
+			ctx := cancel.NewToken(t.Context())
+			ctx.Cancel(odd)
+			for _, h := range []http.Handler{app, web.Timeout(scope, patience)(app)} {
+				failures(app)
+				w := httptest.NewRecorder()
+				h.ServeHTTP(w, httptest.NewRequestWithContext(ctx, http.MethodGet, "/", nil))
+				assert.Contains(t, []int{500, 503}, w.Code)
+			}
+
+			defer func() { assert.IsType(t, new(future.PanicError), recover()) }()
+			timed(t.Context(), scope, func(http.ResponseWriter, *http.Request) { panic(odd) })
+		})
+	}
 }

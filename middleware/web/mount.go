@@ -9,62 +9,65 @@ import (
 )
 
 // Handler returns a layer that serves the request with h, which may be an
-// [http.ServeMux] or any other router. It ends the chain: it does not call next.
+// [http.ServeMux] or any other router. The layer does not call next, so it ends
+// the chain.
 //
-// A plain handler writes at once, and its response is over when it returns. If
-// it writes nothing that is a 200, as in net/http. A [Route] that h calls
-// rejoins the onion instead.
+// An ordinary handler writes directly to the client, and its response ends when it
+// returns. If it writes nothing, the status is 200, as in net/http. If h calls a
+// [Route] instead, the response goes back through the layers before it is sent.
 func Handler(h http.Handler) middleware.Func[*Context] {
 	arg.NotNil("web.Handler", "h", h == nil)
 	return func(ctx context.Context, c *Context, _ middleware.Next) error {
-		return travel(ctx, c, h, nil)
+		return serveStandard(ctx, c, h, nil)
 	}
 }
 
-// Route returns a handler for a router that [Handler] has mounted. It calls fn
-// with the App's Context, whose Request is the router's meanwhile, so that
-// PathValue works. fn's error and its response go out through the layers.
+// Route returns a handler for use in a router that was passed to [Handler]. The
+// handler calls fn with the App's Context. During that call the Context's Request
+// is the one from the router, so PathValue works. The response that fn sets, or
+// the error that it returns, goes back through the App's layers.
 //
-// If standard middleware between the two has put its own writer in place, the
-// response is sent before the route returns, as under [Wrap]. Outside any App, a
-// route serves as an App whose one layer is fn.
+// If standard middleware between the Handler and the Route has replaced the
+// writer, the response is sent before the Route returns, as it is under [Wrap].
+// Outside any App, a Route behaves like an App whose only layer is fn.
 func Route(fn func(context.Context, *Context) error) http.Handler {
 	arg.NotNil("web.Route", "fn", fn == nil)
-	alone := new(App)
-	alone.Use(func(ctx context.Context, c *Context, _ middleware.Next) error { return fn(ctx, c) })
+	standalone := new(App)
+	standalone.Use(func(ctx context.Context, c *Context, _ middleware.Next) error { return fn(ctx, c) })
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if t, ok := r.Context().Value(tripKey{}).(*trip); ok {
-			t.rejoin(&arrival{w: w, r: r, fn: fn, send: !t.gave(w)})
+		if b, ok := r.Context().Value(bridgeKey{}).(*handlerBridge); ok {
+			b.callBack(&callback{w: w, r: r, fn: fn, send: !b.isOwnWriter(w)})
 		} else {
-			alone.ServeHTTP(w, r)
+			standalone.ServeHTTP(w, r)
 		}
 	})
 }
 
-// Wrap returns a layer made of standard middleware. It calls m once, now. The
-// handler that it gives to m runs the remaining layers, with the writer and the
-// request that m passes in. That request's context must derive from the one that
-// m was given.
+// Wrap returns a layer that runs the standard middleware m. It calls m once, before
+// it returns. The handler that it passes to m runs the remaining layers, with the
+// writer and the request that m gives it. That request's context must be derived
+// from the context of the request that m received.
 //
-// The response is sent before m returns, so that a compressor sees it, and outer
-// layers can no longer change it. That includes the response for an error or a
-// panic: OnError runs inside m, and the failure then goes outward as an error.
-// OnError runs again only if an outer layer panics or adds another failure.
+// The response is sent before m's handler returns, so that a compressor sees it.
+// The outer layers therefore cannot change it. The same holds for the response to
+// an error or a panic: OnError runs inside m's handler, and the outer layers then
+// receive the failure as an error. OnError runs again only if an outer layer panics
+// or adds another failure.
 //
-// If m returns while the remaining layers still run, as [http.TimeoutHandler]
-// may, they are canceled and waited for.
+// If m's handler returns while the remaining layers are still running, as
+// [http.TimeoutHandler] may, the layer cancels them and waits for them.
 func Wrap(m func(http.Handler) http.Handler) middleware.Func[*Context] {
 	arg.NotNil("web.Wrap", "m", m == nil)
 	h := m(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		t, _ := r.Context().Value(tripKey{}).(*trip)
-		if t == nil || t.onward == nil {
+		b, _ := r.Context().Value(bridgeKey{}).(*handlerBridge)
+		if b == nil || b.remaining == nil {
 			panic("web.Wrap: m passed on a request whose context does not derive from the one it got")
 		}
-		onward := func(ctx context.Context, _ *Context) error { return t.onward(ctx) }
-		t.rejoin(&arrival{w: w, r: r, fn: onward, send: true})
+		remaining := func(ctx context.Context, _ *Context) error { return b.remaining(ctx) }
+		b.callBack(&callback{w: w, r: r, fn: remaining, send: true})
 	}))
 	arg.NotNil("web.Wrap", "the handler from m", h == nil)
 	return func(ctx context.Context, c *Context, next middleware.Next) error {
-		return travel(ctx, c, h, next)
+		return serveStandard(ctx, c, h, next)
 	}
 }

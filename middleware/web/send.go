@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"strconv"
-	"strings"
 )
 
 const (
@@ -15,101 +13,99 @@ const (
 	jsonText  = "application/json"
 )
 
-// bodyHeaders describe a body, and so are wrong for an error sent in its place.
-var bodyHeaders = [...]string{
-	"Cache-Control", "Content-Disposition", "Content-Encoding", "Content-Language", "Content-Length",
-	"Content-Range", "Content-Type", "Etag", "Expires", "Last-Modified",
-}
-
-// An output is where a Context's response goes: to the server, or into standard
-// middleware for as long as that is running.
+// An output is where a Context's response goes. That is the App's ResponseWriter,
+// or the one from standard middleware for as long as that middleware is running.
 type output struct {
 	writer
-	inherited http.Header // the bodyHeaders that came with dst, say a compressor's
-	filtered  bool        // standard middleware may change the body's length
-	cutShort  bool        // the response must be aborted
+	filtered  bool // standard middleware may change the body's length
+	mustAbort bool // the response has begun and is incomplete
 }
 
-func newOutput(w http.ResponseWriter) *output {
-	o := &output{writer: writer{dst: w, header: w.Header()}}
-	for _, name := range bodyHeaders {
-		if values, ok := o.header[name]; ok {
-			if o.inherited == nil {
-				o.inherited = http.Header{}
-			}
-			o.inherited[name] = values
-		}
-	}
-	return o
+func newOutput(w http.ResponseWriter, r *http.Request) *output {
+	return &output{writer: writer{dst: w, header: w.Header(), outer: outerHeadersOf(w), request: r}}
 }
 
-// forgetBody undoes what the layers did to the bodyHeaders.
-func (o *output) forgetBody() {
-	for _, name := range bodyHeaders {
-		if values, ok := o.inherited[name]; ok && name != "Content-Type" {
-			o.header[name] = values
-		} else {
-			delete(o.header, name)
-		}
-	}
-}
-
-// send sends Status and Body, unless the response has begun. It returns the
-// Body's failures but not the client's, about which nothing can be done.
+// send sends Status and Body, unless the response has begun. It returns an error if
+// the Body fails. It does not if the client does, since nothing can be done then.
 func (c *Context) send() error {
-	c.keep()
-	c.imply(nil)
+	c.noteResources()
+	c.implyStatus(nil)
 	if c.Sent() {
 		return nil
 	}
 	if !isFinal(c.Status) {
 		return fmt.Errorf("web: %d is not a final status", c.Status)
 	}
-	body, h := c.Body, c.out.header
-	if c.implied.status == http.StatusNotFound {
+	body := c.Body
+	switch {
+	case c.implied.status == http.StatusNotFound:
 		body = http.StatusText(c.Status)
-		h.Del("Content-Type")
-	}
-	switch c.Status {
-	case http.StatusNoContent, http.StatusResetContent, http.StatusNotModified:
+		c.out.outer.removeAll(c.out.header)
+	case !allowsBody(c.Status):
 		body = nil
-		h.Del("Content-Type")
-		h.Del("Content-Length")
-		h.Del("Transfer-Encoding")
 	}
 
 	switch body := body.(type) {
 	case nil:
-		c.out.WriteHeader(c.Status)
+		c.sendEmpty()
 	case string:
-		if c.begin(plainText, len(body)) {
+		if c.sendHeader(plainText, len(body)) {
 			_, _ = c.out.WriteString(body)
 		}
 	case []byte:
-		if c.begin(binary, len(body)) {
+		if c.sendHeader(binary, len(body)) {
 			_, _ = c.out.Write(body)
 		}
 	case io.Reader:
-		return c.stream(body)
+		return c.sendReader(body)
 	default:
 		encoded, err := json.Marshal(body)
 		if err != nil {
 			return fmt.Errorf("web: encoding the body: %w", err)
 		}
-		if c.begin(jsonText, len(encoded)) {
+		if c.sendHeader(jsonText, len(encoded)) {
 			_, _ = c.out.Write(encoded)
 		}
 	}
 	return nil
 }
 
-// begin sends the header for a body of the given length, or -1 if that is
-// unknown, and tells whether the body should follow.
-func (c *Context) begin(contentType string, length int) bool {
+// allowsBody reports whether a response with the given final status may have a body.
+func allowsBody(status int) bool {
+	return status != http.StatusNoContent && status != http.StatusResetContent && status != http.StatusNotModified
+}
+
+// sendEmpty sends a response that has no body, without the headers that announce one.
+func (c *Context) sendEmpty() {
+	remove := func(names ...string) {
+		for _, name := range names {
+			if _, ok := c.out.header[name]; ok {
+				c.out.outer.remove(c.out.header, name)
+			}
+		}
+	}
+	switch {
+	case !allowsBody(c.Status):
+		remove("Content-Length", "Content-Encoding", "Content-Range", "Content-Type", "Trailer", "Transfer-Encoding")
+	case c.root.Method == http.MethodHead: // the headers describe the response to a GET
+	case c.Status == http.StatusRequestedRangeNotSatisfiable: // Content-Range gives the resource's length
+		remove("Content-Length", "Content-Encoding")
+	default:
+		remove("Content-Length", "Content-Encoding", "Content-Range")
+	}
+	c.out.WriteHeader(c.Status)
+}
+
+// sendHeader sends the header for a body of the given length, which is -1 if it is
+// unknown. It reports whether the body should follow.
+func (c *Context) sendHeader(contentType string, length int) bool {
 	h, head := c.out.header, c.root.Method == http.MethodHead
 	setType(h, contentType)
 	switch {
-	case length < 0:
+	case length < 0: // a length that a layer has set is used if it can be
+		if c.out.outer.encoding != nil || needsChunks(h) {
+			h.Del("Content-Length")
+		}
 	case c.out.filtered && !head:
 		h.Del("Content-Length")
 	default:
@@ -119,36 +115,36 @@ func (c *Context) begin(contentType string, length int) bool {
 	return !head
 }
 
-// stream sends body. It reads before it begins the response, so that a reader
-// which fails at once still gets the client a proper error.
-func (c *Context) stream(body io.Reader) error {
+// sendReader sends body. It reads before it begins the response, so that the client
+// gets a proper error response if the first read fails.
+func (c *Context) sendReader(body io.Reader) error {
 	length := -1
 	if sized, ok := body.(interface {
 		Len() int
 		io.WriterTo
-	}); ok { // as the readers of bytes and strings are
+	}); ok { // such as a bytes.Reader or a strings.Reader
 		length = sized.Len()
 	}
 	if c.root.Method == http.MethodHead {
-		c.begin(binary, length)
+		c.sendHeader(binary, length)
 		return nil
 	}
 	w := &bodyWriter{c: c, length: length}
 	_, err := io.Copy(w, body)
 	switch {
 	case w.failed:
-		// If the client is still there, it must not take the part for the whole.
-		c.out.cutShort = c.root.Context().Err() == nil
+		// If the client is still there, the response must not look complete.
+		c.out.mustAbort = c.root.Context().Err() == nil
 		return nil
 	case err != nil:
 		return fmt.Errorf("web: reading the body: %w", err)
 	case !w.begun:
-		c.begin(binary, 0)
+		c.sendHeader(binary, 0)
 	}
 	return nil
 }
 
-// A bodyWriter begins the response at its first write.
+// A bodyWriter sends the header at its first write.
 type bodyWriter struct {
 	c      *Context
 	length int
@@ -161,7 +157,7 @@ func (w *bodyWriter) Write(p []byte) (int, error) {
 	out := w.c.out
 	if !w.begun {
 		w.begun, w.flush = true, w.length < 0 && out.header.Get("Content-Length") == ""
-		w.c.begin(binary, w.length)
+		w.c.sendHeader(binary, w.length)
 	}
 	n, err := out.Write(p)
 	if err != nil {
@@ -170,25 +166,4 @@ func (w *bodyWriter) Write(p []byte) (int, error) {
 		out.Flush()
 	}
 	return n, err
-}
-
-// setType sets Content-Type unless it is set, and then forbids a browser to
-// guess another: text from a user must not turn into a page.
-func setType(h http.Header, contentType string) {
-	if _, ok := h["Content-Type"]; !ok {
-		h.Set("Content-Type", contentType)
-		h.Set("X-Content-Type-Options", "nosniff")
-	}
-}
-
-// setLength sets Content-Length, unless a compressor may be at work further out,
-// or there are trailers, which on HTTP/1 need a chunked body.
-func setLength(h http.Header, length int) {
-	for name := range h {
-		if name == "Content-Encoding" || name == "Trailer" || strings.HasPrefix(name, http.TrailerPrefix) {
-			h.Del("Content-Length")
-			return
-		}
-	}
-	h.Set("Content-Length", strconv.Itoa(length))
 }

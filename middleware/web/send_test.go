@@ -2,14 +2,11 @@ package web_test
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
 	"io"
-	"mime/multipart"
 	"net/http"
-	"os"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -17,7 +14,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/belay/belay/future"
 	"github.com/belay/belay/middleware"
 	"github.com/belay/belay/middleware/web"
 )
@@ -177,44 +173,4 @@ func TestReaderIsStreamedAndClosedWhenTheClientLeaves(t *testing.T) {
 		require.ErrorIs(t, receive(t, ended), io.ErrClosedPipe)
 		assert.Empty(t, heard)
 	})
-}
-
-func TestUploadedFilesAreRemoved(t *testing.T) {
-	dir := t.TempDir()
-	for _, name := range []string{"TMPDIR", "TMP"} {
-		t.Setenv(name, dir)
-	}
-	files := func() int {
-		entries, _ := os.ReadDir(dir)
-		return len(entries)
-	}
-	plain := http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		assert.NoError(t, r.ParseMultipartForm(0))
-		assert.Equal(t, 1, files())
-	})
-	route := func(_ context.Context, c *web.Context) error {
-		plain(nil, c.Request)
-		c.Status = 200
-		return nil
-	}
-	scope := future.NewScope(t.Context())
-	defer scope.Close()
-	for i, h := range []http.Handler{
-		newApp(last(route)),
-		newApp(web.Handler(plain)),
-		newApp(web.Handler(web.Route(route))),
-		web.Timeout(scope, patience)(plain),
-	} {
-		var upload bytes.Buffer
-		form := multipart.NewWriter(&upload)
-		part, _ := form.CreateFormFile("f", "f.txt")
-		_, _ = io.WriteString(part, "content")
-		require.NoError(t, form.Close())
-		s := serve(t, http1, h)
-		r := s.request(t.Context(), http.MethodPost, "/", &upload)
-		r.Header.Set("Content-Type", form.FormDataContentType())
-		s.do(r).is(t, 200, "")
-		s.Close()
-		assert.Zero(t, files(), i)
-	}
 }

@@ -69,9 +69,11 @@ func (l *syncLog) String() string {
 	return l.text.String()
 }
 
+func newLogger(l *syncLog) *log.Logger { return log.New(l, "", 0) }
+
 func serve(t *testing.T, p protocol, h http.Handler) *server {
 	s := &server{Server: httptest.NewUnstartedServer(h), t: t, proto: p}
-	s.Config.ErrorLog = log.New(&s.log, "", 0)
+	s.Config.ErrorLog = newLogger(&s.log)
 	if s.EnableHTTP2 = p == http2; s.EnableHTTP2 {
 		s.StartTLS()
 	} else {

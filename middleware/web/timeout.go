@@ -2,7 +2,6 @@ package web
 
 import (
 	"context"
-	"errors"
 	"io"
 	"net/http"
 	"time"
@@ -14,37 +13,55 @@ import (
 	"github.com/belay/belay/internal/task"
 )
 
-// Timeout returns standard middleware that gives each request d, which must be
-// positive, for its whole response. Place it outside an [App]. Unlike
-// [http.TimeoutHandler] it buffers nothing, so the handler can stream, flush,
-// hijack, and send 1xx responses and trailers. Its writer is no [io.ReaderFrom],
-// so files are copied without sendfile, and has no Push, CloseNotify or Unwrap.
+// Timeout returns standard middleware that gives each request the time d for its
+// whole response. It panics if d is not positive.
 //
-// Inside an App, under [Wrap], the 503 is still sent on time, but the App waits
-// for the layers that overran. Until they return, an HTTP/2 response does not
-// end, and an HTTP/1 connection serves no other request.
+// Unlike [http.TimeoutHandler] it does not buffer the response, so the handler can
+// stream, flush, hijack, and send 1xx responses and trailers. The handler's writer
+// has no Push, CloseNotify or Unwrap method. It does not implement [io.ReaderFrom],
+// so files are copied without sendfile.
 //
-// The handler runs on a goroutine that s owns, under a context that ends after
-// d, with the request's, or with the scope's. So shut s down after the server,
-// to wait for handlers that overran. If s refuses the handler, the client gets a
-// 503.
+// The handler runs on a goroutine that s owns. Its context ends after d, or when
+// the request's context or the scope's ends. Shut s down after the server, to wait
+// for the handlers that overran. If s refuses the handler, the client gets a 503.
 //
-// If the handler panics in time, so does ServeHTTP, with a
-// [*future.PanicError]. A later panic is logged as net/http would log it. A
-// handler never fails s.
+// If the handler panics within its time, ServeHTTP panics with a
+// [*future.PanicError]. A later panic is logged as net/http would log it. A handler
+// never makes s fail.
+//
+// # Where to put it
+//
+// Wrap the whole router or [App] in Timeout, as the example does. ServeHTTP can
+// return while the handler is still running, so nothing outside Timeout may reuse
+// what the handler can reach. Some routers do: chi recycles its URL parameters
+// when its ServeHTTP returns. With Timeout inside such a router, as after chi's Use
+// or With, a handler that overruns can read the parameters of another request.
+//
+// Inside an App, under [Wrap], the 503 is still sent on time, but the App waits for
+// the layers that overran. Until they return, an HTTP/2 response does not end, and
+// an HTTP/1 connection serves no other request.
+//
+// # Unfinished uploads
+//
+// On HTTP/1, if the handler returns before it has read the whole request, Timeout
+// discards the rest so that the connection can be reused. If that takes more than
+// 250 ms or half of the remaining time, the response is sent without waiting, and
+// the connection is closed after it. A response with a status of 300 or more does
+// not wait for the upload when it is flushed either. To flush any other response
+// during an upload, call [http.ResponseController.EnableFullDuplex].
 //
 // # Cancel safety
 //
-// Once the handler's context ends, the client gets a 503 with none of the
-// handler's headers, or a response that has begun is aborted. ServeHTTP does not
-// wait for the handler, whose use of the writer or the request's body gives
+// When the handler's context ends, the client gets a 503 with none of the
+// handler's headers. If the response has already begun, it is aborted instead.
+// ServeHTTP does not wait for the handler, whose writer and request body return
 // [ErrSent] from then on. An HTTP/1 connection is kept alive after a 503 unless
-// some of the request's body was unread. A hijacked connection is left to the
+// part of the request's body was unread. A hijacked connection is left to the
 // handler.
 //
-// A blocked read or write is interrupted through [http.ResponseController], so
-// a writer that wraps the server's further out needs an Unwrap method. Without
-// one, ServeHTTP waits for a blocked write.
+// Blocked reads and writes are interrupted through [http.ResponseController], so
+// any wrapper of the server's writer outside Timeout needs an Unwrap method. Without
+// one, a blocked write or a stalled upload delays ServeHTTP.
 func Timeout(s *future.Scope, d time.Duration) func(http.Handler) http.Handler {
 	arg.NotNil("web.Timeout", "s", s == nil)
 	arg.Positive("web.Timeout", "d", d)
@@ -56,7 +73,7 @@ func Timeout(s *future.Scope, d time.Duration) func(http.Handler) http.Handler {
 			ctx, stop := context.WithTimeout(ctx, d)
 			defer stop()
 
-			t := newTimed(ctx, w, r)
+			t := newTimedRequest(ctx, w, r)
 			if await.Check(ctx) == nil && t.start(s, h) {
 				_ = await.Wait(ctx, t.done.Chan())
 			}
@@ -65,53 +82,48 @@ func Timeout(s *future.Scope, d time.Duration) func(http.Handler) http.Handler {
 	}
 }
 
-// linger is how long the server may go on discarding an upload after a 503.
-// Closing a socket with unread data resets it, which can destroy the response.
-const linger = 250 * time.Millisecond
+// timeoutKey is a context key that has a value under Timeout.
+type timeoutKey struct{}
 
-// A timed is one request under Timeout.
-type timed struct {
+// A timedRequest is one request under Timeout.
+type timedRequest struct {
 	w    writer
-	r    *http.Request // the handler's
-	body io.ReadCloser // the server's
-	h1   bool
-	done await.Latch // the handler has ended
+	r    *http.Request // the handler's copy
+	done await.Latch   // set when the handler has ended
 
 	// w.mu guards the rest.
-	reads     int
-	uploading bool  // some of the body may be unread
-	inTime    bool  // the handler ended before w was over
-	broke     error // and did so by this panic or Goexit
+	reads      int   // calls of the body's methods in progress
+	bodyClosed bool  // the handler has closed the body
+	inTime     bool  // the handler ended while w could still be used
+	failure    error // the handler's panic or Goexit
 }
 
-func newTimed(ctx context.Context, w http.ResponseWriter, r *http.Request) *timed {
-	t := &timed{
-		w:    writer{dst: w, header: w.Header().Clone(), ctx: ctx},
-		r:    r.WithContext(ctx),
-		body: r.Body,
-		h1:   r.ProtoMajor == 1,
+func newTimedRequest(ctx context.Context, w http.ResponseWriter, r *http.Request) *timedRequest {
+	t := &timedRequest{
+		w: writer{dst: w, header: w.Header().Clone(), outer: outerHeadersOf(w), request: r, upload: newUpload(r), ctx: ctx},
+		r: r.WithContext(ctx),
 	}
-	if r.Body != nil && r.Body != http.NoBody {
-		t.uploading = r.ContentLength != 0
+	if t.w.upload != nil {
+		t.r = r.WithContext(context.WithValue(ctx, timeoutKey{}, true))
 		t.r.Body = timedBody{t}
 	}
 	return t
 }
 
-// start runs h one goroutine below the scope's task, where not even a Goexit
-// can fail the scope.
-func (t *timed) start(s *future.Scope, h http.Handler) bool {
+// start starts h, and reports whether s accepted it. The scope's task runs h on yet
+// another goroutine, so that not even a Goexit can make the scope fail.
+func (t *timedRequest) start(s *future.Scope, h http.Handler) bool {
 	return s.Go(func(context.Context) error {
 		go task.Guard(
 			func() {
 				t.serve(h)
-				t.ended(nil)
+				t.handlerEnded(nil)
 			},
 			func(recovered any) {
 				if recovered == nil {
-					t.ended(task.ErrGoexit)
+					t.handlerEnded(task.ErrGoexit)
 				} else {
-					t.ended(task.Caught[future.PanicError](recovered))
+					t.handlerEnded(task.Caught[future.PanicError](recovered))
 				}
 			},
 		)
@@ -120,139 +132,97 @@ func (t *timed) start(s *future.Scope, h http.Handler) bool {
 	})
 }
 
-func (t *timed) serve(h http.Handler) {
+// serve calls h, and then removes the files of an upload that h has parsed.
+func (t *timedRequest) serve(h http.Handler) {
 	inherited := t.r.MultipartForm
 	defer func() {
-		// The server removes the temporary files only of its own Request.
-		if form := t.r.MultipartForm; form != nil && form != inherited {
-			_ = form.RemoveAll()
+		if t.r.MultipartForm != inherited {
+			removeFiles(t.r.MultipartForm)
 		}
 	}()
 	h.ServeHTTP(&t.w, t.r)
 }
 
-// ended decides whether the handler was in time, and so who reports its panic.
-func (t *timed) ended(broke error) {
+// handlerEnded decides whether the handler was in time. If it was not, nobody is
+// waiting for its panic, so that is logged here.
+func (t *timedRequest) handlerEnded(failure error) {
 	defer t.done.Set()
 	t.w.mu.Lock()
-	inTime := !t.w.over()
-	t.inTime, t.broke, t.w.closed = inTime, broke, true
+	inTime := !t.w.isOver()
+	t.inTime, t.failure, t.w.closed = inTime, failure, true
 	t.w.mu.Unlock()
 
-	p, panicked := errors.AsType[*future.PanicError](broke)
+	p, panicked := await.AsType[*future.PanicError](failure)
 	switch {
 	case panicked && !inTime && !isAbort(p):
 		logf(t.r, "http: panic serving %v: %v\n%s", t.r.RemoteAddr, p.Value, p.Stack)
-	case !panicked && broke != nil:
-		logf(t.r, "web: serving %v: %v", t.r.RemoteAddr, broke)
+	case !panicked && failure != nil:
+		logf(t.r, "web: serving %v: %v", t.r.RemoteAddr, failure)
 	}
 }
 
-// finish ends the response, once the handler or its context has ended.
-func (t *timed) finish() {
+// finish ends the response, after the handler or its context has ended.
+func (t *timedRequest) finish() {
 	w := &t.w
 	w.mu.Lock()
 	w.closed = true
-	inTime, broke := t.inTime, t.broke
-	begun, hijacked, writing, uploading := w.status != 0, w.hijacked, w.writes > 0, t.uploading
+	inTime, failure := t.inTime, t.failure
+	begun, hijacked, writing := w.status != 0, w.hijacked, w.writes > 0
 	w.mu.Unlock()
 
 	switch {
-	case inTime && broke != nil:
+	case inTime && failure != nil:
 		if !hijacked {
-			t.interrupt(writing, false)
+			t.interruptWrites(writing)
+			t.abandonUpload(time.Now())
 		}
-		if p, panicked := errors.AsType[*future.PanicError](broke); panicked && !isAbort(p) {
-			panic(p)
+		if p, panicked := await.AsType[*future.PanicError](failure); panicked && !isAbort(p) {
+			t.abort(p)
 		}
-		panic(http.ErrAbortHandler)
+		t.abort(http.ErrAbortHandler)
 	case hijacked:
 		w.close()
-	case inTime && w.wait(w.ctx, &w.writes) == nil: // for goroutines that the handler left
+	case inTime && w.waitForZero(w.ctx, &w.writes) == nil: // goroutines of the handler may still be writing
 		if begun {
-			w.publishTrailers()
+			copyTrailers(w.dst.Header(), w.header)
 		} else {
-			w.publish()
+			w.publishHeader()
 		}
+		t.settleUpload()
 	case begun || writing:
-		t.interrupt(writing, uploading)
-		panic(http.ErrAbortHandler)
+		t.interruptWrites(writing)
+		t.interruptReads()
+		t.abort(http.ErrAbortHandler)
 	default:
-		t.interrupt(false, uploading)
-		if uploading && t.h1 {
-			// Or the server would read the rest before it wrote the headers. On
-			// HTTP/2 this header would wind down the whole connection.
-			w.dst.Header().Set("Connection", "close")
-			_ = w.control().SetReadDeadline(time.Now().Add(linger))
-		}
-		unavailable(w.dst)
+		t.abandonUpload(time.Now().Add(linger))
+		w.outer.removeAll(w.dst.Header())
+		sendUnavailable(w.dst)
 	}
 }
 
-// interrupt ends the blocked uses of a closed writer and of the body. It sets no
-// deadline without need, since on HTTP/1 a read deadline cancels the requests
-// that follow on the connection.
-func (t *timed) interrupt(writing, uploading bool) {
-	w, past := &t.w, time.Unix(1, 0)
+// abort panics with v. The server then skips its cleanup, so that is done first.
+func (t *timedRequest) abort(v error) {
+	removeFiles(t.w.request.MultipartForm)
+	panic(v)
+}
+
+// interruptWrites waits until nothing uses the closed writer. If writing is true, it
+// first makes the writes in progress fail, including one that waits for the upload.
+func (t *timedRequest) interruptWrites(writing bool) {
 	if writing {
-		_ = w.control().SetWriteDeadline(past)
+		_ = t.w.control().SetWriteDeadline(longAgo)
+		t.interruptReads()
 	}
-	// A read that cannot be interrupted is safe to leave: the server ends it.
-	if uploading && w.control().SetReadDeadline(past) == nil {
-		_ = w.wait(context.Background(), &t.reads)
-	}
-	w.close()
+	t.w.close()
 }
 
-// unavailable sends a whole 503, even if ServeHTTP cannot return yet.
-func unavailable(w http.ResponseWriter) {
+// sendUnavailable sends a complete 503, even if ServeHTTP cannot return yet.
+func sendUnavailable(w http.ResponseWriter) {
 	const status = http.StatusServiceUnavailable
 	text := http.StatusText(status)
-	w.Header().Del("Content-Type")
 	setType(w.Header(), plainText)
 	setLength(w.Header(), len(text))
 	w.WriteHeader(status)
 	_, _ = io.WriteString(w, text)
 	_ = http.NewResponseController(w).Flush()
-}
-
-// A timedBody guards a request's body as a writer does its response.
-type timedBody struct{ t *timed }
-
-func (b timedBody) Read(p []byte) (n int, err error) {
-	err = b.use(func() (bool, error) {
-		n, err = b.t.body.Read(p)
-		return err == io.EOF, err
-	})
-	return n, err
-}
-
-func (b timedBody) Close() error {
-	return b.use(func() (bool, error) { return false, b.t.body.Close() })
-}
-
-func (b timedBody) use(fn func() (atEOF bool, err error)) (err error) {
-	t, w := b.t, &b.t.w
-	w.mu.Lock()
-	if w.over() {
-		w.mu.Unlock()
-		return ErrSent
-	}
-	t.reads++
-	w.mu.Unlock()
-
-	atEOF := false
-	defer func() {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		t.reads--
-		w.idle.Notify()
-		if atEOF {
-			t.uploading = false
-		} else if err != nil && w.over() {
-			err = ErrSent
-		}
-	}()
-	atEOF, err = fn()
-	return err
 }

@@ -4,39 +4,46 @@ import (
 	"bufio"
 	"context"
 	"io"
-	"maps"
 	"net"
 	"net/http"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/belay/belay/internal/await"
 )
 
-// A writer guards a ResponseWriter, which must not be touched once its ServeHTTP
-// has returned: HTTP/2 would panic, and HTTP/1 write into another's buffer.
-//
-//  1. Every use of dst is either made under mu or counted in writes. Those that
-//     can block are counted, so mu is never held across a wait.
-//  2. No use starts once the writer is closed or ctx has ended. So whoever
-//     closes it and waits for writes to reach 0 has dst to itself.
-//  3. It has no Unwrap, by which [http.ResponseController] would pass it by.
-type writer struct {
-	dst    http.ResponseWriter
-	header http.Header
+// serverBuffer is how many bytes of a response net/http's HTTP/1 server holds
+// before it sends the header.
+const serverBuffer = 2048
 
-	// Under Timeout, ctx ends the handler's time and header is not dst's, since
-	// a map has no lock. Otherwise ctx is nil.
+// A writer guards a ResponseWriter, which must not be used after its ServeHTTP
+// has returned: HTTP/2 would panic, and HTTP/1 would write into another
+// response's buffer.
+//
+//  1. Every use of dst is either made with mu held or counted in writes. The uses
+//     that can block are counted, so mu is never held across a wait.
+//  2. No use starts after the writer is closed or ctx is done. So whoever closes
+//     the writer and waits for writes to reach 0 has dst to itself.
+//  3. It has no Unwrap method, which would let [http.ResponseController] bypass it.
+type writer struct {
+	dst     http.ResponseWriter
+	header  http.Header
+	outer   outerHeaders  // of dst
+	request *http.Request // not one that a handler may change
+	upload  *upload       // the request's body; may be nil
+
+	// Under Timeout, ctx is the handler's context, and header is a private copy of
+	// dst's, because a map is not safe for concurrent use. Otherwise ctx is nil.
 	ctx context.Context
 
 	mu       sync.Mutex // guards the rest
 	status   int        // 0 until the response has begun
-	hijacked bool
+	written  int64      // bytes of the body
+	hijacked bool       // the handler has the connection
 	closed   bool
-	released bool // header is the server's again
+	released bool // header belongs to the server again
 	writes   int
-	idle     await.Signal // a counted use has ended
+	idle     await.Signal // notified when a counted use ends
 }
 
 // Header implements [http.ResponseWriter].
@@ -51,15 +58,22 @@ func (w *writer) Header() http.Header {
 
 // WriteHeader implements [http.ResponseWriter].
 func (w *writer) WriteHeader(status int) {
-	commits := status
+	begins := status
 	if !isFinal(status) && status != http.StatusSwitchingProtocols {
-		commits = 0
+		begins = 0
 	}
-	_ = w.use(commits, func(first bool) error {
-		if first && commits == 0 && w.ctx != nil {
-			// The headers of a 1xx must not turn up again in a 503.
-			defer replace(w.dst.Header(), w.dst.Header().Clone())
-			w.publish()
+	_ = w.use(begins, func(first bool) error {
+		switch {
+		case w.isHijacked():
+			logMisuse(w.request, "response.WriteHeader on hijacked connection")
+			return nil
+		case !first:
+			logMisuse(w.request, "superfluous response.WriteHeader call")
+			return nil
+		case begins == 0 && w.ctx != nil:
+			// The headers of a 1xx response must not appear again in a 503.
+			defer replaceHeader(w.dst.Header(), w.dst.Header().Clone())
+			w.publishHeader()
 		}
 		w.dst.WriteHeader(status)
 		return nil
@@ -67,18 +81,26 @@ func (w *writer) WriteHeader(status int) {
 }
 
 // Write implements [http.ResponseWriter].
-func (w *writer) Write(p []byte) (n int, err error) {
-	err = w.use(http.StatusOK, func(bool) error {
-		n, err = w.dst.Write(p)
-		return err
-	})
-	return n, err
+func (w *writer) Write(p []byte) (int, error) {
+	return w.write(len(p), func() (int, error) { return w.dst.Write(p) })
 }
 
 // WriteString implements [io.StringWriter].
-func (w *writer) WriteString(s string) (n int, err error) {
+func (w *writer) WriteString(s string) (int, error) {
+	return w.write(len(s), func() (int, error) { return io.WriteString(w.dst, s) })
+}
+
+// write calls fn, which writes size bytes to dst.
+func (w *writer) write(size int, fn func() (int, error)) (n int, err error) {
 	err = w.use(http.StatusOK, func(bool) error {
-		n, err = io.WriteString(w.dst, s)
+		if w.isHijacked() {
+			if size > 0 {
+				logMisuse(w.request, "response.Write on hijacked connection")
+			}
+			return http.ErrHijacked
+		}
+		w.prepareToSend(size, false)
+		n, err = fn()
 		return err
 	})
 	return n, err
@@ -87,14 +109,40 @@ func (w *writer) WriteString(s string) (n int, err error) {
 // Flush implements [http.Flusher].
 func (w *writer) Flush() { _ = w.FlushError() }
 
-// FlushError serves [http.ResponseController.Flush].
+// FlushError implements [http.ResponseController.Flush].
 func (w *writer) FlushError() error {
 	return w.use(http.StatusOK, func(first bool) error {
+		if w.isHijacked() {
+			return http.ErrHijacked
+		}
 		if first {
 			w.dst.WriteHeader(http.StatusOK) // even if dst cannot flush
 		}
+		w.prepareToSend(0, true)
 		return w.control().Flush()
 	})
+}
+
+// prepareToSend precedes a write of size bytes, or a flush. If that will make the
+// server send a refusal while the upload is unfinished, the handler would block
+// until its time ran out, and the refusal would be lost. So the server is told not
+// to wait for the upload.
+func (w *writer) prepareToSend(size int, flush bool) {
+	if w.ctx == nil || !w.uploadHoldsResponse() {
+		return
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.written += int64(size)
+	if w.status >= http.StatusMultipleChoices && (flush || w.written > serverBuffer) {
+		closeAfterReply(w.dst) // this may lock an outer writer, which never locks w
+	}
+}
+
+// uploadHoldsResponse reports whether the server may wait for the rest of the
+// request before it sends the response.
+func (w *writer) uploadHoldsResponse() bool {
+	return w.upload.unfinished() && w.request.ProtoMajor == 1
 }
 
 // Hijack implements [http.Hijacker].
@@ -103,7 +151,7 @@ func (w *writer) Hijack() (conn net.Conn, buf *bufio.ReadWriter, err error) {
 		if conn, buf, err = w.control().Hijack(); err != nil {
 			return err
 		}
-		if !w.handOver() {
+		if !w.markHijacked() {
 			_ = conn.Close()
 			conn, buf, err = nil, nil, ErrSent
 		}
@@ -112,47 +160,56 @@ func (w *writer) Hijack() (conn net.Conn, buf *bufio.ReadWriter, err error) {
 	return conn, buf, err
 }
 
-// handOver notes a hijack, unless the response was given up meanwhile.
-func (w *writer) handOver() bool {
+// markHijacked records that dst was hijacked, and reports whether the handler may
+// have the connection. It may not if the response was given up in the meantime.
+// Either way the response counts as begun, since dst cannot send one any more.
+func (w *writer) markHijacked() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.hijacked = !w.over()
-	if w.hijacked && w.status == 0 {
+	if w.status == 0 {
 		w.status = http.StatusSwitchingProtocols
 	}
+	w.hijacked = !w.isOver()
 	return w.hijacked
 }
 
-// SetReadDeadline serves [http.ResponseController.SetReadDeadline].
+func (w *writer) isHijacked() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.hijacked
+}
+
+// SetReadDeadline implements [http.ResponseController.SetReadDeadline].
 func (w *writer) SetReadDeadline(t time.Time) error {
-	return w.set(func() error { return w.control().SetReadDeadline(t) })
+	return w.useLocked(func() error { return w.control().SetReadDeadline(t) })
 }
 
-// SetWriteDeadline serves [http.ResponseController.SetWriteDeadline].
+// SetWriteDeadline implements [http.ResponseController.SetWriteDeadline].
 func (w *writer) SetWriteDeadline(t time.Time) error {
-	return w.set(func() error { return w.control().SetWriteDeadline(t) })
+	return w.useLocked(func() error { return w.control().SetWriteDeadline(t) })
 }
 
-// EnableFullDuplex serves [http.ResponseController.EnableFullDuplex].
-func (w *writer) EnableFullDuplex() error { return w.set(w.control().EnableFullDuplex) }
+// EnableFullDuplex implements [http.ResponseController.EnableFullDuplex].
+func (w *writer) EnableFullDuplex() error { return w.useLocked(w.control().EnableFullDuplex) }
 
 func (w *writer) control() *http.ResponseController { return http.NewResponseController(w.dst) }
 
-// set makes a use of dst that cannot block.
-func (w *writer) set(fn func() error) error {
+// useLocked calls fn, a use of dst that cannot block, with mu held.
+func (w *writer) useLocked(fn func() error) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.over() {
+	if w.isOver() {
 		return ErrSent
 	}
 	return fn()
 }
 
-// use makes a use of dst that can block, and that begins the response unless
-// status is 0. It tells fn whether the response had yet to begin.
+// use calls fn, a use of dst that can block. Unless status is 0, that use begins
+// the response with status. The argument to fn is true if the response had not
+// begun before.
 func (w *writer) use(status int, fn func(first bool) error) (err error) {
 	w.mu.Lock()
-	if w.over() {
+	if w.isOver() {
 		w.mu.Unlock()
 		return ErrSent
 	}
@@ -168,37 +225,43 @@ func (w *writer) use(status int, fn func(first bool) error) (err error) {
 		defer w.mu.Unlock()
 		w.writes--
 		w.idle.Notify()
-		if err != nil && w.over() {
-			err = ErrSent // not the error of the deadline that interrupted it
+		if err != nil && w.isOver() {
+			err = ErrSent // not the error of the deadline that interrupted fn
 		}
 	}()
-	if first && status != 0 && w.ctx != nil {
-		w.publish()
+	if first && status != 0 {
+		if w.ctx != nil {
+			w.publishHeader()
+		}
+		if isFinal(status) && w.uploadHoldsResponse() && w.upload.mayHaveHitLimit(status) {
+			w.dst.Header().Set("Connection", "close")
+		}
 	}
 	return fn(first)
 }
 
-// over needs w.mu. Looking at ctx settles a race: a handler that has seen its
-// context end can no longer get an answer in ahead of the 503.
-func (w *writer) over() bool { return w.closed || w.ctx != nil && w.ctx.Err() != nil }
+// isOver reports whether the writer refuses further use. The caller holds mu.
+// Checking ctx here decides a race: a handler that has seen its context end can
+// no longer send its own response ahead of the 503.
+func (w *writer) isOver() bool { return w.closed || w.ctx != nil && w.ctx.Err() != nil }
 
 // state returns the status with which the response has begun, or 0, and whether
-// its body may yet grow.
+// more of the body can still be written.
 func (w *writer) state() (status int, open bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.status, !w.closed && !w.hijacked
 }
 
-// close ends the response, and waits for the writes under way.
+// close refuses further use, and waits for the writes in progress.
 func (w *writer) close() {
 	w.mu.Lock()
 	w.closed = true
 	w.mu.Unlock()
-	_ = w.wait(context.Background(), &w.writes)
+	_ = w.waitForZero(context.Background(), &w.writes)
 }
 
-// release closes a writer that shares dst's header, and lets go of that too.
+// release closes a writer that shares dst's header, and stops handing that out.
 func (w *writer) release() {
 	w.close()
 	w.mu.Lock()
@@ -206,11 +269,11 @@ func (w *writer) release() {
 	w.released = true
 }
 
-// wait parks until uses, which w.mu guards, is 0.
-func (w *writer) wait(ctx context.Context, uses *int) error {
+// waitForZero waits until the count, which w.mu guards, is 0.
+func (w *writer) waitForZero(ctx context.Context, count *int) error {
 	for {
 		w.mu.Lock()
-		if *uses == 0 {
+		if *count == 0 {
 			w.mu.Unlock()
 			return nil
 		}
@@ -222,26 +285,5 @@ func (w *writer) wait(ctx context.Context, uses *int) error {
 	}
 }
 
-// publish gives dst a copy of a private header.
-func (w *writer) publish() { replace(w.dst.Header(), w.header.Clone()) }
-
-// publishTrailers leaves the rest of dst's header alone, since middleware
-// further out may have changed it and not sent it yet.
-func (w *writer) publishTrailers() {
-	declared := make(map[string]bool)
-	for _, list := range w.header["Trailer"] {
-		for name := range strings.SplitSeq(list, ",") {
-			declared[http.CanonicalHeaderKey(strings.TrimSpace(name))] = true
-		}
-	}
-	for name, values := range w.header {
-		if declared[name] || strings.HasPrefix(name, http.TrailerPrefix) {
-			w.dst.Header()[name] = values
-		}
-	}
-}
-
-func replace(dst, src http.Header) {
-	clear(dst)
-	maps.Copy(dst, src)
-}
+// publishHeader gives dst a copy of the private header.
+func (w *writer) publishHeader() { replaceHeader(w.dst.Header(), w.header.Clone()) }
