@@ -16,8 +16,8 @@ type bar struct {
 	met           bool
 }
 
-// The chart's geometry, in pixels. Its axis is logarithmic, so that twice as
-// fast and twice as slow are bars of one length.
+// The chart's geometry, in pixels. Its axis is logarithmic, so the bars for twice
+// as fast and twice as slow have the same length.
 const (
 	chartWidth = 920
 	peerLeft   = 340

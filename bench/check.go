@@ -2,8 +2,8 @@ package main
 
 import "fmt"
 
-// A trial that fails or computes the wrong thing has no figure worth printing,
-// and may be on any goroutine, so these panic.
+// These functions panic, because a trial that fails or computes a wrong result has
+// no figure worth printing, and may be running on any goroutine.
 
 func check(err error) {
 	if err != nil {

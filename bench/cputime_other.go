@@ -4,5 +4,5 @@ package main
 
 import "time"
 
-// processTime returns 0, for unknown.
+// processTime returns 0, because the CPU time is not available on this system.
 func processTime() time.Duration { return 0 }

@@ -18,11 +18,11 @@ const (
 
 func futureRows() []row {
 	return []row{{
-		name: "Go, Await, Stop", belay: oneTask(answer), allocs: new(3),
-		peers: []peer{{"errgroup.WithContext", 0.8, oneTaskErrgroup(answer)}},
+		name: "Go, Await, Stop", belay: oneTask(return42), allocs: new(3),
+		peers: []peer{{"errgroup.WithContext", 0.8, oneTaskErrgroup(return42)}},
 	}, {
-		name: "Go, Await, Stop; the task calls Done", belay: oneTask(answerUnlessDone),
-		peers: []peer{{"errgroup.WithContext", 1.1, oneTaskErrgroup(answerUnlessDone)}},
+		name: "Go, Await, Stop; the task calls Done", belay: oneTask(return42UnlessDone),
+		peers: []peer{{"errgroup.WithContext", 1.1, oneTaskErrgroup(return42UnlessDone)}},
 	}, {
 		name: "Run with 1,000 tasks", belay: manyTasks(runScope),
 		peers: []peer{{"errgroup", 1, manyTasks(runErrgroup)}, {"conc", 1, manyTasks(runConc)}},
@@ -32,9 +32,9 @@ func futureRows() []row {
 	}}
 }
 
-func answer(context.Context) (int, error) { return 42, nil }
+func return42(context.Context) (int, error) { return 42, nil }
 
-func answerUnlessDone(ctx context.Context) (int, error) {
+func return42UnlessDone(ctx context.Context) (int, error) {
 	select {
 	case <-ctx.Done():
 		return 0, ctx.Err()
@@ -72,8 +72,8 @@ func oneTaskErrgroup(fn future.Func[int]) trial {
 
 type step = func(context.Context) error
 
-// manyTasks gives every side one function to start 1,000 times, so that none
-// pays for a closure per task.
+// manyTasks has every side start the same function 1,000 times, so that none of
+// them allocates a closure for each task.
 func manyTasks(run func(context.Context, step) error) trial {
 	return func(ctx context.Context, _ *meter, n int) {
 		var ran atomic.Int64

@@ -14,63 +14,64 @@ import (
 )
 
 const (
-	longJobs    = 4
-	shortJob    = 100 * time.Microsecond
-	arrivalGap  = 2 * time.Millisecond
-	latencyGain = 200 // how many times lower than in ants and pond the p99 is to be
+	longJobs          = 4
+	shortJob          = 100 * time.Microsecond
+	arrivalGap        = 2 * time.Millisecond
+	targetLatencyGain = 200 // the p99 of ants or pond, divided by that of Belay
 )
 
 // A scheduler is a way to run long and short jobs on two slots.
 type scheduler struct {
 	name string
-	open func() (long, short doer, closePool func())
+	open func() (long, short doFunc, closePool func())
 
-	// checkpoint returns what one long job calls between steps. It may be nil.
+	// checkpoint returns the function that one long job calls between its steps. It
+	// may be nil.
 	checkpoint func() step
 
-	baseline bool // ants or pond
-	judged   bool
+	baseline  bool // the gain of the other rows is relative to the best of these
+	hasTarget bool
 }
 
 func schedulers() []scheduler {
-	shared := func(newPool poolMaker) func() (doer, doer, func()) {
-		return func() (doer, doer, func()) {
+	shared := func(newPool poolMaker) func() (doFunc, doFunc, func()) {
+		return func() (doFunc, doFunc, func()) {
 			do, closePool := newPool(2)
 			return do, do, closePool
 		}
 	}
-	separate := func() (doer, doer, func()) {
+	separate := func() (doFunc, doFunc, func()) {
 		long, closeLong := belayPool(1)
 		short, closeShort := belayPool(1)
 		return long, short, func() { closeLong(); closeShort() }
 	}
-	careful := slots{semaphore.NewWeighted(2)}
+	careful := semaphorePool{semaphore.NewWeighted(2)}
 	return []scheduler{
 		{name: "ants", open: shared(antsPool), baseline: true},
 		{name: "pond", open: shared(pondPool), baseline: true},
 		{name: "errgroup.SetLimit", open: shared(errgroupPool)},
 		{name: "Careful Go: a semaphore, given up every millisecond", open: careful.open, checkpoint: careful.checkpoint},
 		{name: "Belay without Yield", open: shared(belayPool)},
-		{name: "Belay with Yield", open: shared(belayPool), checkpoint: func() step { return pool.Yield }, judged: true},
+		{name: "Belay with Yield", open: shared(belayPool), checkpoint: func() step { return pool.Yield }, hasTarget: true},
 		{name: "Belay without Yield, a one-worker pool for each kind", open: separate},
 	}
 }
 
 func (s *session) latency(ctx context.Context) error {
-	long, rounds := pick(s, 500*time.Millisecond, 10*time.Millisecond), pick(s, 3, 1)
+	long, rounds := fullOrSmoke(s, 500*time.Millisecond, 10*time.Millisecond), fullOrSmoke(s, 3, 1)
 	t := s.table("Short-job p99",
 		fmt.Sprintf("Two workers are given %d jobs of %v of computation. Then a job of %v arrives every %v, for %v. "+
 			"Its latency counts from when it was due to arrive. Medians of %d rounds; the gain is over the better of ants and pond.",
 			longJobs, long, shortJob, arrivalGap, 2*long, rounds),
 		"Pool", "Median", "p99", "Long jobs done in", "Gain at p99", "Target", "Met")
-	if !s.wants(t.title, t.title) { // the rows mean something only together
+	if !s.wants(t.title, t.title) { // the rows are compared with each other, so all run or none
 		return nil
 	}
 	all := schedulers()
 	results := make([][]latencies, len(all))
 	for range rounds {
 		for i, sch := range all {
-			results[i] = append(results[i], sch.mix(ctx, long))
+			results[i] = append(results[i], sch.runMixedLoad(ctx, long))
 		}
 	}
 	var baseline float64
@@ -84,21 +85,22 @@ func (s *session) latency(ctx context.Context) error {
 		} else if baseline == 0 || p99 < baseline {
 			baseline = p99
 		}
-		if sch.judged {
-			target, met = fmt.Sprintf("%d×", latencyGain), verdict(baseline/p99 >= latencyGain)
+		if sch.hasTarget {
+			target, met = fmt.Sprintf("%d×", targetLatencyGain), yesOrNo(baseline/p99 >= targetLatencyGain)
 		}
-		t.add(sch.name, duration(p50), duration(p99), duration(longDone), gain, target, met)
+		t.add(sch.name, formatDuration(p50), formatDuration(p99), formatDuration(longDone), gain, target, met)
 	}
 	return nil
 }
 
 type latencies struct {
 	short []float64     // in nanoseconds
-	long  time.Duration // until the last long job was done
+	long  time.Duration // the time until the last long job finished
 }
 
-// mix runs the long jobs, each of the given length, and the short ones behind them.
-func (sch scheduler) mix(ctx context.Context, length time.Duration) latencies {
+// runMixedLoad starts the long jobs, each of the given length, and then submits
+// the short ones.
+func (sch scheduler) runMixedLoad(ctx context.Context, length time.Duration) latencies {
 	doLong, doShort, closePool := sch.open()
 	defer closePool()
 	result := latencies{short: make([]float64, 2*length/arrivalGap)}
@@ -107,7 +109,7 @@ func (sch scheduler) mix(ctx context.Context, length time.Duration) latencies {
 	submitting.Add(longJobs)
 	began := time.Now()
 	all.Go(func() {
-		share(longJobs, longJobs, func(int) {
+		splitAmong(longJobs, longJobs, func(int) {
 			submitting.Done()
 			must(doLong(ctx, sch.compute(length)))
 		})
@@ -115,7 +117,8 @@ func (sch scheduler) mix(ctx context.Context, length time.Duration) latencies {
 	})
 	submitting.Wait()
 
-	// Arrivals keep to their schedule however slow the answers are, as users do.
+	// Jobs arrive on schedule however slowly they are served, as requests from users
+	// do.
 	due := time.Now()
 	for i := range result.short {
 		due = due.Add(arrivalGap)
@@ -130,7 +133,8 @@ func (sch scheduler) mix(ctx context.Context, length time.Duration) latencies {
 	return result
 }
 
-// compute returns a job that takes length, in steps as long as a short job.
+// compute returns a job that computes for the given length of time, in steps that
+// each take as long as a short job.
 func (sch scheduler) compute(length time.Duration) future.Func[int] {
 	return func(ctx context.Context) (spins int, err error) {
 		checkpoint := context.Context.Err
@@ -154,12 +158,13 @@ func spin(d time.Duration) (spins int) {
 	return spins
 }
 
-// slots is a pool with time slices, written by hand.
-type slots struct{ free *semaphore.Weighted }
+// A semaphorePool is a hand-written pool whose jobs give up their slot at
+// intervals.
+type semaphorePool struct{ free *semaphore.Weighted }
 
-func (s slots) open() (doer, doer, func()) { return s.do, s.do, func() {} }
+func (s semaphorePool) open() (doFunc, doFunc, func()) { return s.do, s.do, func() {} }
 
-func (s slots) do(ctx context.Context, fn future.Func[int]) (int, error) {
+func (s semaphorePool) do(ctx context.Context, fn future.Func[int]) (int, error) {
 	if err := s.free.Acquire(ctx, 1); err != nil {
 		return 0, err
 	}
@@ -167,7 +172,7 @@ func (s slots) do(ctx context.Context, fn future.Func[int]) (int, error) {
 	return fn(ctx)
 }
 
-func (s slots) checkpoint() step {
+func (s semaphorePool) checkpoint() step {
 	since := time.Now()
 	return func(ctx context.Context) error {
 		if time.Since(since) >= time.Millisecond {

@@ -5,21 +5,23 @@ import (
 	"fmt"
 )
 
-// A hazard is something that cancellation can lose, and four ways to write the code.
-type hazard struct {
+// A lossRow is something that a cancellation can lose, and four ways to write the
+// code that handles it.
+type lossRow struct {
 	name                           string
 	scenario                       string
 	usual, library, careful, belay approach
 }
 
-// An approach plays its scenario n times, and counts what it lost of how many.
+// An approach is one way to write the code. Its run function repeats the scenario
+// n times, and returns how many things were lost and how many there were.
 type approach struct {
 	name string
-	play func(ctx context.Context, n int) (lost, of int)
+	run  func(ctx context.Context, n int) (lost, of int)
 }
 
-func hazards() []hazard {
-	return []hazard{linesLost(), itemsLost(), connectionsLeaked(), sharedCallFailures()}
+func lossRows() []lossRow {
+	return []lossRow{linesLost(), itemsLost(), connectionsLeaked(), sharedCallFailures()}
 }
 
 func (s *session) losses(ctx context.Context) error {
@@ -27,15 +29,15 @@ func (s *session) losses(ctx context.Context) error {
 		"How many were lost, of how many. The first two columns follow the usual idiom; "+
 			"with the care of the third, their tools lose nothing either.",
 		"What", "Scenario", "Usual Go", "With a library", "Careful hand-written Go", "Belay")
-	for _, h := range hazards() {
+	for _, h := range lossRows() {
 		if !s.wants(t.title, h.name) {
 			continue
 		}
 		cells := []string{h.name, h.scenario}
 		failed := false
 		for i, a := range []approach{h.usual, h.library, h.careful, h.belay} {
-			lost, of := a.play(ctx, pick(s, 200, 10))
-			cells = append(cells, fmt.Sprintf("**%s** of %s (%s)", count(lost), count(of), a.name))
+			lost, of := a.run(ctx, fullOrSmoke(s, 200, 10))
+			cells = append(cells, fmt.Sprintf("**%s** of %s (%s)", formatCount(lost), formatCount(of), a.name))
 			failed = failed || i >= 2 && lost != 0
 		}
 		t.add(cells...)

@@ -12,8 +12,8 @@ import (
 
 const replicas = 3
 
-func connectionsLeaked() hazard {
-	return hazard{
+func connectionsLeaked() lossRow {
+	return lossRow{
 		name:     "Connections leaked",
 		scenario: "Three dials race; the first wins, and the others connect just as they are canceled",
 		usual:    approach{"a buffered channel", raceDials(usualRace)},
@@ -53,7 +53,7 @@ func raceDials(run race) func(context.Context, int) (int, int) {
 	}
 }
 
-// closeAll returns how many of conns were still open.
+// closeAll closes conns, and returns how many of them were still open.
 func closeAll(conns []net.Conn) (open int) {
 	for _, conn := range conns {
 		if conn.Close() == nil {

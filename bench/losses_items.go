@@ -12,8 +12,8 @@ import (
 	"github.com/belay/belay/stream"
 )
 
-func itemsLost() hazard {
-	return hazard{
+func itemsLost() lossRow {
+	return lossRow{
 		name:     "Pipeline items lost",
 		scenario: "Four workers take items from a queue, and the consumer fails on the 20th; an item is lost if it is neither consumed nor given back",
 		usual:    approach{"a select around each send", stopPipelines(usualPipeline)},
@@ -23,8 +23,8 @@ func itemsLost() hazard {
 	}
 }
 
-// A pipeline passes items from queue through work to consume, until that fails.
-// It returns once nothing is running.
+// A pipeline passes items from queue through work to consume, until consume fails.
+// It returns once all of its goroutines have exited.
 type pipeline func(ctx context.Context, queue <-chan int, consume func(int) error, giveBack func(int))
 
 func work(_ context.Context, item int) (int, error) { return item, nil }
@@ -105,7 +105,7 @@ func drainedPipeline(ctx context.Context, queue <-chan int, consume func(int) er
 	out := make(chan int)
 	go func() {
 		defer close(out)
-		share(streamWorkers, streamWorkers, func(int) {
+		splitAmong(streamWorkers, streamWorkers, func(int) {
 			takeWhileLive(ctx, queue, func(item int) { out <- must(work(ctx, item)) })
 		})
 	}()

@@ -13,8 +13,8 @@ import (
 	"github.com/belay/belay/stream"
 )
 
-func linesLost() hazard {
-	return hazard{
+func linesLost() lossRow {
+	return lossRow{
 		name:     "Lines lost",
 		scenario: "A read over TCP times out in the middle of each line, and is tried again",
 		usual:    approach{"a deadline and ReadString", interruptLines(deadlineReadString)},
@@ -24,12 +24,13 @@ func linesLost() hazard {
 	}
 }
 
-// A lineReader prepares a function that reads one line, by ctx's deadline.
+// A lineReader returns a function that reads one line from a connection, and fails
+// if ctx's deadline passes first.
 type lineReader func(net.Conn) (read func(ctx context.Context) (string, error), closer io.Closer)
 
 func interruptLines(open lineReader) func(context.Context, int) (int, int) {
 	return func(ctx context.Context, n int) (lost, of int) {
-		near, far := connection()
+		near, far := connectedPair()
 		defer far.Close()
 		read, closer := open(near)
 		defer closer.Close()

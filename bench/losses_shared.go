@@ -11,19 +11,21 @@ import (
 	"github.com/belay/belay/future"
 )
 
-func sharedCallFailures() hazard {
-	return hazard{
+func sharedCallFailures() lossRow {
+	return lossRow{
 		name:     "Shared-call failures",
 		scenario: "Ten callers share one call, and the first of them gives up; the other nine should not fail",
-		usual:    approach{"sync.Once", abandonCalls(onceCall)},
-		library:  approach{"singleflight", abandonCalls(singleflightCall)},
-		careful:  approach{"DoChan and WithoutCancel", abandonCalls(detachedCall)},
-		belay:    approach{"Flight", abandonCalls(flightCall)},
+		usual:    approach{"sync.Once", cancelFirstCaller(onceCall)},
+		library:  approach{"singleflight", cancelFirstCaller(singleflightCall)},
+		careful:  approach{"DoChan and WithoutCancel", cancelFirstCaller(detachedCall)},
+		belay:    approach{"Flight", cancelFirstCaller(flightCall)},
 	}
 }
 
-// abandonCalls takes a function that makes a doer whose callers share one run.
-func abandonCalls(newShared func() doer) func(context.Context, int) (int, int) {
+// cancelFirstCaller has ten callers share one call, cancels the first, and counts
+// the others that fail. newShared returns a doFunc whose concurrent callers share
+// one run.
+func cancelFirstCaller(newShared func() doFunc) func(context.Context, int) (int, int) {
 	const others = 9
 	return func(ctx context.Context, n int) (int, int) {
 		var failed atomic.Int64
@@ -43,7 +45,7 @@ func abandonCalls(newShared func() doer) func(context.Context, int) (int, int) {
 					}
 				})
 			}
-			time.Sleep(2 * time.Millisecond) // for them to join
+			time.Sleep(2 * time.Millisecond) // time for them to join the call
 			first.Stop()
 			reply.Resolve(42)
 			callers.Wait()
@@ -52,7 +54,7 @@ func abandonCalls(newShared func() doer) func(context.Context, int) (int, int) {
 	}
 }
 
-func onceCall() doer {
+func onceCall() doFunc {
 	var once sync.Once
 	var v int
 	var err error
@@ -62,7 +64,7 @@ func onceCall() doer {
 	}
 }
 
-func singleflightCall() doer {
+func singleflightCall() doFunc {
 	var g singleflight.Group
 	return func(ctx context.Context, fn future.Func[int]) (int, error) {
 		v, err, _ := g.Do("key", func() (any, error) { return fn(ctx) })
@@ -70,8 +72,9 @@ func singleflightCall() doer {
 	}
 }
 
-// detachedCall fails nobody, but unlike a Flight it cannot stop a run that all have left.
-func detachedCall() doer {
+// detachedCall makes no other caller fail. But unlike a Flight, it cannot stop a
+// run once all of its callers have left.
+func detachedCall() doFunc {
 	var g singleflight.Group
 	return func(ctx context.Context, fn future.Func[int]) (int, error) {
 		select {
@@ -83,7 +86,7 @@ func detachedCall() doer {
 	}
 }
 
-func flightCall() doer {
+func flightCall() doFunc {
 	var f future.Flight[string, int]
 	return func(ctx context.Context, fn future.Func[int]) (int, error) { return f.Do(ctx, "key", fn) }
 }

@@ -5,7 +5,8 @@
 //	go run -C bench . -svg ratios.svg   # also draw the ratios
 //	go run -C bench . -smoke            # check that it all runs, in seconds
 //
-// A CPU profile labels each sample with its row and side:
+// A CPU profile labels each sample with its row and its side, which is Belay or
+// the name of a peer:
 //
 //	go run -C bench . -run 'pool.Do' -cpuprofile cpu.prof
 //	go tool pprof -top -tagfocus side=Belay bench/cpu.prof
@@ -43,7 +44,7 @@ type session struct {
 	svg     string
 
 	out     io.Writer
-	printed bool  // whether any table has been
+	printed bool  // whether any table has been printed
 	bars    []bar // for the chart
 }
 
@@ -68,7 +69,7 @@ func parse(args []string, stderr io.Writer) (*session, error) {
 	case s.cpuTime && processTime() == 0:
 		return nil, errors.New("-cputime does not work on this system")
 	}
-	if _, err := os.Stat(filepath.Dir(s.svg)); err != nil { // now, not minutes later
+	if _, err := os.Stat(filepath.Dir(s.svg)); err != nil { // fail before the run, which takes minutes
 		return nil, fmt.Errorf("-svg: %w", err)
 	}
 	var err error
@@ -82,8 +83,8 @@ func run(args []string, stdout, stderr io.Writer) (err error) {
 	// As in a server, every side works under a context that could be canceled.
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
-	if request := os.Getenv(probeVariable); request != "" {
-		return serveProbe(ctx, request, stdout)
+	if request := os.Getenv(trialVariable); request != "" {
+		return runIsolatedTrial(ctx, request, stdout)
 	}
 
 	s, err := parse(args, stderr)
@@ -120,8 +121,8 @@ func (s *session) wants(section, row string) bool {
 	return s.filter.MatchString(section) || s.filter.MatchString(row)
 }
 
-// pick returns full, or brief in a smoke run.
-func pick[T any](s *session, full, brief T) T {
+// fullOrSmoke returns full, or brief in a smoke run.
+func fullOrSmoke[T any](s *session, full, brief T) T {
 	if s.smoke {
 		return brief
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	if os.Getenv(probeVariable) != "" { // the test binary stands in for the command
+	if os.Getenv(trialVariable) != "" { // this process was started to run an isolated trial
 		main()
 		return
 	}
@@ -41,10 +41,10 @@ func TestSmokeRunPrintsEveryRowAndDrawsTheRatios(t *testing.T) {
 			assert.Contains(t, out, "| "+r.name+" | "+p.name+" |")
 		}
 	}
-	for _, w := range weighings() {
+	for _, w := range memoryRows() {
 		assert.Contains(t, out, "| "+w.belay.name+" |")
 	}
-	for _, g := range growths() {
+	for _, g := range scaleRows() {
 		assert.Equal(t, 3, strings.Count(out, "| "+g.name+" |"), g.name)
 	}
 	for _, s := range schedulers() {
@@ -62,14 +62,14 @@ func TestSmokeRunPrintsEveryRowAndDrawsTheRatios(t *testing.T) {
 }
 
 func TestOnlyTheUsualIdiomsLose(t *testing.T) {
-	for _, h := range hazards() {
+	for _, h := range lossRows() {
 		for _, a := range []approach{h.usual, h.library} {
-			lost, of := a.play(t.Context(), 30)
+			lost, of := a.run(t.Context(), 30)
 			assert.Positive(t, lost, "%s: %s", h.name, a.name)
 			assert.LessOrEqual(t, lost, of)
 		}
 		for _, a := range []approach{h.careful, h.belay} {
-			lost, of := a.play(t.Context(), 30)
+			lost, of := a.run(t.Context(), 30)
 			assert.Zero(t, lost, "%s: %s", h.name, a.name)
 			assert.Positive(t, of)
 		}
@@ -98,17 +98,17 @@ func TestBadArgumentsFailWithAReason(t *testing.T) {
 	}
 }
 
-func TestRatioIsJudgedAsPrinted(t *testing.T) {
+func TestRatioIsComparedAsPrinted(t *testing.T) {
 	for ratio, want := range map[float64]string{0.5: "yes", 0.804: "yes", 0.806: "**no**"} {
-		_, _, met := judge(ratio, 0.8)
+		_, _, met := ratioCells(ratio, 0.8)
 		assert.Equal(t, want, met, ratio)
 	}
 }
 
-func TestFigures(t *testing.T) {
-	assert.Equal(t, "1,000,050", count(1_000_050))
-	assert.Equal(t, "12.3 ns", duration(12.34))
-	assert.Equal(t, "1.00 µs", duration(999.7))
-	assert.Equal(t, "1.50 KiB", size(1536))
+func TestNumbersAreFormatted(t *testing.T) {
+	assert.Equal(t, "1,000,050", formatCount(1_000_050))
+	assert.Equal(t, "12.3 ns", formatDuration(12.34))
+	assert.Equal(t, "1.00 µs", formatDuration(999.7))
+	assert.Equal(t, "1.50 KiB", formatSize(1536))
 	assert.InDelta(t, 2, quantile([]float64{3, 1, 2}, 0.5), 0)
 }

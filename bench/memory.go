@@ -10,17 +10,17 @@ import (
 	"github.com/belay/belay/future"
 )
 
-// A weighing compares the memory that n of something hold.
-type weighing struct {
-	belay, peer probe
+// A memoryRow compares the memory that Belay and a peer use for n of something.
+type memoryRow struct {
+	belay, peer isolatedTrial
 	n           int
 	target      float64
 }
 
-func weighings() []weighing {
-	return []weighing{
-		{probe{"Memory of a parked task", parkedTasks}, probe{"goroutine, context and channel", parkedGoroutines}, 50_000, 1},
-		{probe{"Memory of an idle connection", idle(newBelayLink)}, probe{"bufio Reader and Writer", idle(newBufioLink)}, 400, 0},
+func memoryRows() []memoryRow {
+	return []memoryRow{
+		{isolatedTrial{"Memory of a parked task", parkedTasks}, isolatedTrial{"goroutine, context and channel", parkedGoroutines}, 50_000, 1},
+		{isolatedTrial{"Memory of an idle connection", idleConnections(newBelayConn)}, isolatedTrial{"bufio Reader and Writer", idleConnections(newBufioConn)}, 400, 0},
 	}
 }
 
@@ -29,29 +29,29 @@ func (s *session) memory(ctx context.Context) error {
 		"Live heap and stacks after a collection, for one of many, each side in a fresh process. "+
 			"An idle connection has answered one request and waits for the next, with default buffers; its goroutine counts, its socket does not.",
 		"Work", "Beside", "Belay", "Peer", "Ratio", "Target", "Met")
-	for _, w := range weighings() {
+	for _, w := range memoryRows() {
 		if !s.wants(t.title, w.belay.name) {
 			continue
 		}
-		n := pick(s, w.n, 50)
+		n := fullOrSmoke(s, w.n, 50)
 		var each [2]float64
-		for i, p := range []probe{w.belay, w.peer} {
+		for i, p := range []isolatedTrial{w.belay, w.peer} {
 			result, err := p.measure(ctx, n)
 			if err != nil {
 				return err
 			}
 			each[i] = float64(result.Held) / float64(n)
 		}
-		ratio, target, met := judge(each[0]/each[1], w.target)
-		t.add(w.belay.name, w.peer.name, size(each[0]), size(each[1]), ratio, target, met)
-		s.bars = append(s.bars, bar{w.belay.name, w.peer.name, each[0] / each[1], w.target, met == verdict(true)})
+		ratio, target, met := ratioCells(each[0]/each[1], w.target)
+		t.add(w.belay.name, w.peer.name, formatSize(each[0]), formatSize(each[1]), ratio, target, met)
+		s.bars = append(s.bars, bar{w.belay.name, w.peer.name, each[0] / each[1], w.target, met == yesOrNo(true)})
 	}
 	return nil
 }
 
-// parker returns a function that waits for its context to end, and a wait until
-// n calls of it are about to.
-func parker(n int) (park future.Func[int], allParked func()) {
+// newParkingFunc returns park, which waits for its context to be canceled, and
+// allParked, which waits until n calls of park are about to block.
+func newParkingFunc(n int) (park future.Func[int], allParked func()) {
 	var parked sync.WaitGroup
 	parked.Add(n)
 	return func(ctx context.Context) (int, error) {
@@ -65,13 +65,13 @@ func parker(n int) (park future.Func[int], allParked func()) {
 // parkedTasks starts n tasks, lets them park, cancels them at once and waits.
 func parkedTasks(ctx context.Context, m *meter, n int) {
 	parent, stop := context.WithCancel(ctx)
-	park, allParked := parker(n)
+	park, allParked := newParkingFunc(n)
 	tasks := make([]*future.Task[int], n)
 	for i := range tasks {
 		tasks[i] = future.Go(parent, park)
 	}
 	allParked()
-	m.weigh()
+	m.recordMemory()
 	stop()
 	for _, t := range tasks {
 		_, err := t.Await(ctx)
@@ -79,7 +79,8 @@ func parkedTasks(ctx context.Context, m *meter, n int) {
 	}
 }
 
-// parkedGoroutines is parkedTasks by hand: each can be canceled and awaited alone.
+// parkedGoroutines is parkedTasks in plain Go. As with tasks, each goroutine can
+// be canceled and awaited separately.
 func parkedGoroutines(ctx context.Context, m *meter, n int) {
 	type outcome struct {
 		value int
@@ -90,7 +91,7 @@ func parkedGoroutines(ctx context.Context, m *meter, n int) {
 		result chan outcome
 	}
 	parent, stop := context.WithCancel(ctx)
-	park, allParked := parker(n)
+	park, allParked := newParkingFunc(n)
 	handles := make([]handle, n)
 	for i := range handles {
 		ctx, stop := context.WithCancel(parent)
@@ -102,7 +103,7 @@ func parkedGoroutines(ctx context.Context, m *meter, n int) {
 		}()
 	}
 	allParked()
-	m.weigh()
+	m.recordMemory()
 	stop()
 	for _, h := range handles {
 		expect((<-h.result).err, context.Canceled)
@@ -110,8 +111,9 @@ func parkedGoroutines(ctx context.Context, m *meter, n int) {
 	}
 }
 
-// idle serves n connections, each of which makes one request and falls silent.
-func idle(newLink linkMaker) trial {
+// idleConnections serves n connections, each of which makes one request and then
+// sends nothing more.
+func idleConnections(newConn lineConnMaker) trial {
 	return func(ctx context.Context, m *meter, n int) {
 		l := listen()
 		defer l.Close()
@@ -119,16 +121,16 @@ func idle(newLink linkMaker) trial {
 		for i := range n {
 			clients[i], served[i] = connect(l)
 		}
-		line := append(text(lineLength), '\n')
+		line := append(lineOfLength(lineLength), '\n')
 		m.start()
 		var servers sync.WaitGroup
 		for i, client := range clients {
-			servers.Go(func() { echo(ctx, newLink(ctx, served[i])) })
+			servers.Go(func() { echo(ctx, newConn(ctx, served[i])) })
 			must(client.Write(line))
 			must(io.ReadFull(client, line))
 		}
-		time.Sleep(50 * time.Millisecond) // for the last to park
-		m.weigh()
+		time.Sleep(50 * time.Millisecond) // time for the last server to park
+		m.recordMemory()
 		for _, client := range clients {
 			client.Close()
 		}

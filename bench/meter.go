@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// A trial does n operations. The whole call is measured, unless the trial marks
-// its setup off with m.start and m.stop.
+// A trial performs n operations. The whole call is measured, unless the trial
+// excludes its setup and cleanup by calling m.start and m.stop.
 type trial func(ctx context.Context, m *meter, n int)
 
 // A sample is what one trial cost.
@@ -16,7 +16,7 @@ type sample struct {
 	Elapsed time.Duration
 	CPU     time.Duration
 	Allocs  uint64
-	Held    int64 // bytes of heap and stack gained between start and weigh
+	Held    int64 // bytes of heap and stack gained between start and recordMemory
 }
 
 type meter struct {
@@ -35,7 +35,7 @@ func measure(ctx context.Context, t trial, n int) sample {
 	return m.sample
 }
 
-// start forgets what has been measured so far.
+// start discards what has been measured so far, and starts measuring again.
 func (m *meter) start() {
 	runtime.GC() // so that no side pays for another's garbage
 	runtime.ReadMemStats(&m.memory)
@@ -53,8 +53,8 @@ func (m *meter) stop() {
 	m.Allocs = now.Mallocs - m.memory.Mallocs
 }
 
-// weigh records the memory in use, with the clock stopped.
-func (m *meter) weigh() {
+// recordMemory records the memory in use. The time that it takes is not counted.
+func (m *meter) recordMemory() {
 	paused := time.Now()
 	runtime.GC()
 	var now runtime.MemStats
@@ -63,7 +63,7 @@ func (m *meter) weigh() {
 	m.began = m.began.Add(time.Since(paused))
 }
 
-// quantile returns the value below which the share q of values lies.
+// quantile returns the value below which the fraction q of values lies.
 func quantile(values []float64, q float64) float64 {
 	sorted := slices.Sorted(slices.Values(values))
 	return sorted[min(int(q*float64(len(sorted))), len(sorted)-1)]

@@ -28,14 +28,15 @@ func pipelineRows() []row {
 	}
 }
 
-// exchange has pairs senders share n values, and as many receivers count them.
+// exchange starts the given number of senders, which send n values in total, and
+// the same number of receivers, which count them.
 func exchange(n, pairs int, send func(n int), finish func(), receive func() int) {
 	var received atomic.Int64
 	var receivers sync.WaitGroup
 	for range pairs {
 		receivers.Go(func() { received.Add(int64(receive())) })
 	}
-	share(n, pairs, send)
+	splitAmong(n, pairs, send)
 	finish()
 	receivers.Wait()
 	expect(received.Load(), int64(n))

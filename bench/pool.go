@@ -33,20 +33,20 @@ func poolRows() []row {
 	}
 }
 
-// A doer runs a function on a pool and returns its result.
-type doer func(context.Context, future.Func[int]) (int, error)
+// A doFunc runs a function on a pool and returns its result.
+type doFunc func(context.Context, future.Func[int]) (int, error)
 
-type poolMaker func(workers int) (do doer, closePool func())
+type poolMaker func(workers int) (do doFunc, closePool func())
 
-func belayPool(workers int) (doer, func()) {
+func belayPool(workers int) (doFunc, func()) {
 	p := pool.New(pool.Config{Workers: workers})
 	do := func(ctx context.Context, fn future.Func[int]) (int, error) { return pool.Do(ctx, p, fn) }
 	return do, func() { check(p.Close()) }
 }
 
-// A call brings a result back from a pool that has no results of its own. It is
-// the cheapest way: one struct and a WaitGroup, with no channel and no select.
-// So unlike Belay's callers, these cannot leave while their job is queued.
+// A call returns a result from a pool whose jobs cannot return one. It does so in
+// the cheapest way: one struct and a WaitGroup, with no channel and no select. So
+// unlike Belay's callers, its caller cannot stop waiting while the job is queued.
 type call struct {
 	done  sync.WaitGroup
 	value int
@@ -71,7 +71,7 @@ func (c *call) wait() (int, error) {
 	return c.value, c.err
 }
 
-func errgroupPool(workers int) (doer, func()) {
+func errgroupPool(workers int) (doFunc, func()) {
 	g := new(errgroup.Group)
 	g.SetLimit(workers)
 	do := func(ctx context.Context, fn future.Func[int]) (int, error) {
@@ -85,7 +85,7 @@ func errgroupPool(workers int) (doer, func()) {
 	return do, func() { check(g.Wait()) }
 }
 
-func antsPool(workers int) (doer, func()) {
+func antsPool(workers int) (doFunc, func()) {
 	p := must(ants.NewPool(workers))
 	do := func(ctx context.Context, fn future.Func[int]) (int, error) {
 		c := newCall()
@@ -97,7 +97,7 @@ func antsPool(workers int) (doer, func()) {
 	return do, p.Release
 }
 
-func pondPool(workers int) (doer, func()) {
+func pondPool(workers int) (doFunc, func()) {
 	p := pond.NewResultPool[int](workers)
 	do := func(ctx context.Context, fn future.Func[int]) (int, error) {
 		return p.SubmitErr(func() (int, error) { return fn(ctx) }).Wait()
@@ -105,8 +105,9 @@ func pondPool(workers int) (doer, func()) {
 	return do, p.StopAndWait
 }
 
-// share splits n operations among a number of goroutines, and waits for them.
-func share(n, goroutines int, work func(n int)) {
+// splitAmong divides n operations among a number of goroutines, and waits for
+// them.
+func splitAmong(n, goroutines int, work func(n int)) {
 	var all sync.WaitGroup
 	for i := range goroutines {
 		all.Go(func() { work((n + i) / goroutines) })
@@ -118,9 +119,9 @@ func doJobs(callers int, newPool poolMaker) trial {
 	return func(ctx context.Context, m *meter, n int) {
 		do, closePool := newPool(poolWorkers)
 		defer closePool()
-		share(n, callers, func(n int) {
+		splitAmong(n, callers, func(n int) {
 			for range n {
-				expect(must(do(ctx, answer)), 42)
+				expect(must(do(ctx, return42)), 42)
 			}
 		})
 		m.stop()
@@ -134,7 +135,7 @@ func submitJobs(batch int) trial {
 		tasks := make([]*future.Task[int], batch)
 		for range n {
 			for i := range tasks {
-				tasks[i] = must(pool.Submit(ctx, p, answer))
+				tasks[i] = must(pool.Submit(ctx, p, return42))
 			}
 			for _, t := range tasks {
 				expect(must(t.Await(ctx)), 42)
@@ -148,7 +149,7 @@ func submitJobsPond(batch int) trial {
 	return func(ctx context.Context, m *meter, n int) {
 		p := pond.NewResultPool[int](poolWorkers, pond.WithContext(ctx))
 		defer p.StopAndWait()
-		job := func() (int, error) { return answer(ctx) }
+		job := func() (int, error) { return return42(ctx) }
 		tasks := make([]pond.ResultTask[int], batch)
 		for range n {
 			for i := range tasks {

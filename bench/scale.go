@@ -12,40 +12,41 @@ import (
 	"github.com/belay/belay/stream"
 )
 
-// aboutTen is the most that ten times the size may cost. The margin is for the
-// processor's caches, which the larger size outgrows, and for slices and maps
-// that double.
-const aboutTen = 15
+// maxGrowthFactor is the most by which the cost may grow when the size grows
+// tenfold. It is above 10 to allow for the processor's caches, which the larger
+// size does not fit in, and for slices and maps that double.
+const maxGrowthFactor = 15
 
-// A growth is a probe that is run at a size, and at a tenth and a hundredth of it.
-type growth struct {
-	probe
+// A scaleRow is a trial that is run at its largest size, and at a tenth and a
+// hundredth of that.
+type scaleRow struct {
+	isolatedTrial
 	largest   int
 	reference bool // plain Go, to show what the runtime itself does
 }
 
-func growths() []growth {
-	return []growth{
-		{probe: probe{"Parked tasks, canceled at once", parkedTasks}, largest: 1_000_000},
-		{probe: probe{"Parked tasks in plain Go, for reference", parkedGoroutines}, largest: 1_000_000, reference: true},
-		{probe: probe{"Cases of a select that parks", manyCases}, largest: 60_000},
-		{probe: probe{"Queued jobs, ten to a client", queuedJobs}, largest: 1_000_000},
-		{probe: probe{"Set members", setMembers}, largest: 1_000_000},
-		{probe: probe{"Bytes in a line that arrives in packets", longLine}, largest: 8_000_000},
+func scaleRows() []scaleRow {
+	return []scaleRow{
+		{isolatedTrial: isolatedTrial{"Parked tasks, canceled at once", parkedTasks}, largest: 1_000_000},
+		{isolatedTrial: isolatedTrial{"Parked tasks in plain Go, for reference", parkedGoroutines}, largest: 1_000_000, reference: true},
+		{isolatedTrial: isolatedTrial{"Cases of a select that parks", manyCases}, largest: 60_000},
+		{isolatedTrial: isolatedTrial{"Queued jobs, ten to a client", queuedJobs}, largest: 1_000_000},
+		{isolatedTrial: isolatedTrial{"Set members", setMembers}, largest: 1_000_000},
+		{isolatedTrial: isolatedTrial{"Bytes in a line that arrives in packets", longLine}, largest: 8_000_000},
 	}
 }
 
 func (s *session) scale(ctx context.Context) error {
-	rounds := pick(s, 3, 1)
+	rounds := fullOrSmoke(s, 3, 1)
 	t := s.table("Scale",
 		fmt.Sprintf("Time from start to end, and live memory at the peak: medians of %d fresh processes. "+
-			"Ten times the size should cost about ten times as much; up to %d counts as met.", rounds, aboutTen),
+			"Ten times the size should cost about ten times as much; up to %d counts as met.", rounds, maxGrowthFactor),
 		"Work", "Size", "Time", "Grew by", "Memory", "Grew by", "Met")
-	for _, g := range growths() {
+	for _, g := range scaleRows() {
 		if !s.wants(t.title, g.name) {
 			continue
 		}
-		largest := pick(s, g.largest, g.largest/100)
+		largest := fullOrSmoke(s, g.largest, g.largest/100)
 		sizes := []int{largest / 100, largest / 10, largest}
 		samples := make([][]sample, len(sizes))
 		for range rounds {
@@ -65,21 +66,21 @@ func (s *session) scale(ctx context.Context) error {
 			if i > 0 {
 				timeGrew, heldGrew = fmt.Sprintf("%.1f", elapsed/lastTime), fmt.Sprintf("%.1f", held/lastHeld)
 				if !g.reference {
-					met = verdict(max(elapsed/lastTime, held/lastHeld) <= aboutTen)
+					met = yesOrNo(max(elapsed/lastTime, held/lastHeld) <= maxGrowthFactor)
 				}
 			}
-			t.add(g.name, count(n), duration(elapsed), timeGrew, size(held), heldGrew, met)
+			t.add(g.name, formatCount(n), formatDuration(elapsed), timeGrew, formatSize(held), heldGrew, met)
 			lastTime, lastHeld = elapsed, held
 		}
 	}
 	return nil
 }
 
-// A lateSource is not ready until its second poll, so a select has to build its
-// whole wait before this source wins.
-type lateSource struct{ polled bool }
+// A secondPollSource is not ready until its second poll, so a select has to
+// prepare to wait on all of its cases before this one is chosen.
+type secondPollSource struct{ polled bool }
 
-func (s *lateSource) Poll() (int, <-chan struct{}, error) {
+func (s *secondPollSource) Poll() (int, <-chan struct{}, error) {
 	if s.polled = !s.polled; !s.polled {
 		return 42, nil, nil
 	}
@@ -91,11 +92,11 @@ func (s *lateSource) Poll() (int, <-chan struct{}, error) {
 // manyCases builds n cases and selects on them ten times.
 func manyCases(ctx context.Context, m *meter, n int) {
 	cases := make([]sel.Case, n)
-	cases[0] = sel.On(new(lateSource), func(_ int, err error) error { return err })
+	cases[0] = sel.On(new(secondPollSource), func(_ int, err error) error { return err })
 	for i := 1; i < n; i++ {
 		cases[i] = sel.Recv(make(chan int), func(int, bool) error { return io.ErrNoProgress })
 	}
-	m.weigh()
+	m.recordMemory()
 	for range 10 {
 		check(sel.Select(ctx, cases...))
 	}
@@ -109,11 +110,11 @@ func queuedJobs(ctx context.Context, m *meter, n int) {
 	client := ctx
 	for i := range n {
 		if i%10 == 0 {
-			client = pool.WithClient(ctx, count(i))
+			client = pool.WithClient(ctx, formatCount(i))
 		}
-		must(pool.Submit(client, p, answer))
+		must(pool.Submit(client, p, return42))
 	}
-	m.weigh()
+	m.recordMemory()
 	release.Resolve(0)
 	check(p.Shutdown(ctx))
 	expect(p.Stats().Completed, uint64(n)+1)
@@ -124,27 +125,28 @@ func setMembers(ctx context.Context, m *meter, n int) {
 	set := future.NewSet[int](ctx)
 	defer set.Close()
 	for range n {
-		<-set.Go(answer).Done() // or the figures would depend on how many goroutines pile up
+		<-set.Go(return42).Done() // otherwise the figures would depend on how many goroutines exist at once
 	}
 	set.Seal()
-	m.weigh()
+	m.recordMemory()
 	for range n {
 		expect(must(set.Next(ctx)).Value, 42)
 	}
 }
 
-// packets gives at most one Ethernet frame's payload to each read, so that a
-// reader which searched a line from its start each time would be quadratic.
-type packets struct{ io.Reader }
+// A packetReader returns at most one Ethernet frame's payload from each read. A
+// line reader that searched from the start of the line after each read would take
+// quadratic time.
+type packetReader struct{ io.Reader }
 
-func (p packets) Read(b []byte) (int, error) { return p.Reader.Read(b[:min(len(b), 1460)]) }
+func (p packetReader) Read(b []byte) (int, error) { return p.Reader.Read(b[:min(len(b), 1460)]) }
 
 func longLine(ctx context.Context, m *meter, n int) {
-	src := packets{bytes.NewReader(append(text(n), '\n'))}
+	src := packetReader{bytes.NewReader(append(lineOfLength(n), '\n'))}
 	m.start()
 	r := stream.NewReader(src)
 	defer r.Close()
 	line := must(r.ReadLine(ctx))
-	m.weigh()
+	m.recordMemory()
 	expect(len(line), n-1)
 }

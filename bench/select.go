@@ -11,20 +11,20 @@ import (
 
 func selectRows() []row {
 	return []row{{
-		name: "Ready select, 3 channels, reused cases", belay: ready(selectReused), allocs: new(0),
-		peers: []peer{{"native select", 0.8, ready(selectNative)}},
+		name: "Ready select, 3 channels, reused cases", belay: readySelects(selectReused), allocs: new(0),
+		peers: []peer{{"native select", 0.8, readySelects(selectNative)}},
 	}, {
-		name: "Ready select, 3 channels, cases built on each call", belay: ready(selectRebuilt),
-		peers: []peer{{"native select", 0, ready(selectNative)}},
+		name: "Ready select, 3 channels, cases built on each call", belay: readySelects(selectRebuilt),
+		peers: []peer{{"native select", 0, readySelects(selectNative)}},
 	}, {
-		name: "Parking select, 1 channel and 2 sources", belay: parking(1, selectSources),
-		peers: []peer{{"native select", 1.3, parking(1, selectNative)}},
+		name: "Parking select, 1 channel and 2 sources", belay: parkingSelects(1, selectSources),
+		peers: []peer{{"native select", 1.3, parkingSelects(1, selectNative)}},
 	}, {
-		name: "Parking select, 3 channels of mixed types", belay: parking(2, selectMixed),
-		peers: []peer{{"reflect.Select", 1.2, parking(2, selectReflected)}},
+		name: "Parking select, 3 channels of mixed types", belay: parkingSelects(2, selectMixed),
+		peers: []peer{{"reflect.Select", 1.2, parkingSelects(2, selectReflected)}},
 	}, {
-		name: "Parking select, 3 channels of one type", belay: parking(3, selectReused),
-		peers: []peer{{"reflect.Select", 1.2, parking(3, selectReflected)}, {"native select", 0, parking(3, selectNative)}},
+		name: "Parking select, 3 channels of one type", belay: parkingSelects(3, selectReused),
+		peers: []peer{{"reflect.Select", 1.2, parkingSelects(3, selectReflected)}, {"native select", 0, parkingSelects(3, selectNative)}},
 	}}
 }
 
@@ -44,12 +44,12 @@ func (in *inbox) add(v int, _ bool) error {
 	return nil
 }
 
-// A selector prepares a function that takes one value from the inbox, or fails
-// when ctx ends.
+// A selector returns a function that takes one value from the inbox, or fails when
+// ctx is canceled.
 type selector func(ctx context.Context, in *inbox) (take func() error)
 
-// ready has a value waiting at each select.
-func ready(prepare selector) trial {
+// readySelects measures selects for which a value is already waiting.
+func readySelects(prepare selector) trial {
 	return func(ctx context.Context, _ *meter, n int) {
 		in := newInbox()
 		take := prepare(ctx, in)
@@ -61,9 +61,10 @@ func ready(prepare selector) trial {
 	}
 }
 
-// parking has another goroutine send each value, on request, over the first few
-// channels. All are buffered, so the select is the only place where the caller parks.
-func parking(channels int, prepare selector) trial {
+// parkingSelects measures selects that have to wait. Another goroutine sends each
+// value on request, using the given number of channels in turn. All channels are
+// buffered, so the select is the only place where the caller parks.
+func parkingSelects(channels int, prepare selector) trial {
 	return func(ctx context.Context, _ *meter, n int) {
 		in := newInbox()
 		take := prepare(ctx, in)

@@ -10,17 +10,17 @@ import (
 	"time"
 )
 
-// A row is one piece of work, done by Belay and by its peers.
+// A row of the speed table is one piece of work, done by Belay and by its peers.
 type row struct {
 	name   string
 	belay  trial
-	allocs *int // the most that Belay may make per operation; nil for no target
+	allocs *int // the target for Belay's allocations per operation, or nil
 	peers  []peer
 }
 
 type peer struct {
 	name   string
-	target float64 // for Belay's figure over this peer's; 0 for none
+	target float64 // the highest ratio of Belay's cost to this peer's that meets the target, or 0
 	trial  trial
 }
 
@@ -29,7 +29,7 @@ func speedRows() []row {
 }
 
 func (s *session) speed(ctx context.Context) error {
-	rounds, clock := pick(s, s.rounds, 1), "elapsed time"
+	rounds, clock := fullOrSmoke(s, s.rounds, 1), "elapsed time"
 	if s.cpuTime {
 		clock = "CPU time"
 	}
@@ -48,11 +48,11 @@ func (s *session) speed(ctx context.Context) error {
 
 func (s *session) compare(ctx context.Context, t *table, r row, rounds int) {
 	sides := append([]peer{{name: "Belay", trial: r.belay}}, r.peers...)
-	n := calibrate(ctx, sides, pick(s, 50*time.Millisecond, time.Millisecond))
+	n := calibrate(ctx, sides, fullOrSmoke(s, 50*time.Millisecond, time.Millisecond))
 	samples := make([][]sample, len(sides))
 	for round := range rounds {
 		for turn := range sides {
-			i := (round + turn) % len(sides) // no side always goes first
+			i := (round + turn) % len(sides) // so that no side always goes first
 			pprof.Do(ctx, pprof.Labels("row", r.name, "side", sides[i].name), func(context.Context) {
 				samples[i] = append(samples[i], measure(ctx, sides[i].trial, n))
 			})
@@ -66,7 +66,7 @@ func (s *session) compare(ctx context.Context, t *table, r row, rounds int) {
 		return float64(samples[side][round].Elapsed)
 	}
 	timeOf := func(side int) string {
-		return duration(median(rounds, func(i int) float64 { return cost(side, i) }) / float64(n))
+		return formatDuration(median(rounds, func(i int) float64 { return cost(side, i) }) / float64(n))
 	}
 	allocsOf := func(side int) float64 {
 		total := median(rounds, func(i int) float64 { return float64(samples[side][i].Allocs) })
@@ -77,25 +77,25 @@ func (s *session) compare(ctx context.Context, t *table, r row, rounds int) {
 			continue
 		}
 		ratio := median(rounds, func(i int) float64 { return cost(0, i) / max(cost(side, i), 1) })
-		ratioCell, target, met := judge(ratio, p.target)
+		ratioCell, target, met := ratioCells(ratio, p.target)
 		if r.allocs != nil && p.target != 0 {
 			target += fmt.Sprintf(", %d allocations", *r.allocs)
-			met = verdict(meets(ratio, p.target) && allocsOf(0) <= float64(*r.allocs))
+			met = yesOrNo(meets(ratio, p.target) && allocsOf(0) <= float64(*r.allocs))
 		}
 		t.add(r.name, p.name, timeOf(0), timeOf(side),
 			strconv.FormatFloat(allocsOf(0), 'f', -1, 64), strconv.FormatFloat(allocsOf(side), 'f', -1, 64),
 			ratioCell, target, met)
-		s.bars = append(s.bars, bar{r.name, p.name, ratio, p.target, met == verdict(true)})
+		s.bars = append(s.bars, bar{r.name, p.name, ratio, p.target, met == yesOrNo(true)})
 	}
 }
 
-// calibrate returns how many operations take the slowest side about d. It also
-// warms every side up.
+// calibrate returns the number of operations that take the slowest side about d.
+// It also warms up every side.
 func calibrate(ctx context.Context, sides []peer, d time.Duration) int {
 	for n := 1; ; n *= 4 {
 		var slowest time.Duration
 		for _, side := range sides {
-			// The quicker of two, since one hiccup would leave n far too small.
+			// Use the quicker of two runs, since one delay would make n far too small.
 			slowest = max(slowest, min(measure(ctx, side.trial, n).Elapsed, measure(ctx, side.trial, n).Elapsed))
 		}
 		if slowest >= d/4 {

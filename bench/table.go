@@ -8,7 +8,8 @@ import (
 	"strings"
 )
 
-// A table prints a section's rows as they come, and nothing if none does.
+// A table prints a section's rows as they are added. It prints nothing if no row
+// is added.
 type table struct {
 	session *session
 	title   string
@@ -26,7 +27,7 @@ func (t *table) add(cells ...string) {
 	if !s.printed {
 		s.printed = true
 		fmt.Fprintf(s.out, "%s on %s/%s, GOMAXPROCS %d.%s\n", runtime.Version(), runtime.GOOS, runtime.GOARCH,
-			runtime.GOMAXPROCS(0), pick(s, "", " This is a smoke run: its figures mean nothing."))
+			runtime.GOMAXPROCS(0), fullOrSmoke(s, "", " This is a smoke run: its figures mean nothing."))
 	}
 	if !t.begun {
 		t.begun = true
@@ -36,31 +37,33 @@ func (t *table) add(cells ...string) {
 	fmt.Fprintf(s.out, "| %s |\n", strings.Join(cells, " | "))
 }
 
-func verdict(met bool) string {
+func yesOrNo(met bool) string {
 	if met {
 		return "yes"
 	}
 	return "**no**"
 }
 
-// judge returns the cells for a ratio, its target, and whether that is met. A
-// target of 0 is none.
-func judge(ratio, target float64) (ratioCell, targetCell, metCell string) {
+// ratioCells returns the table cells for a ratio, its target, and whether the
+// target is met. A target of 0 means that there is none.
+func ratioCells(ratio, target float64) (ratioCell, targetCell, metCell string) {
 	ratioCell = fmt.Sprintf("%.2f", ratio)
 	if target == 0 {
 		return ratioCell, "", ""
 	}
-	return ratioCell, fmt.Sprintf("%.2f", target), verdict(meets(ratio, target))
+	return ratioCell, fmt.Sprintf("%.2f", target), yesOrNo(meets(ratio, target))
 }
 
-// meets judges a ratio as it is printed.
+// meets reports whether ratio is at most target, when both are rounded as they are
+// printed.
 func meets(ratio, target float64) bool { return math.Round(ratio*100) <= math.Round(target*100) }
 
-func duration(ns float64) string { return scaled(ns, 1000, "ns", "µs", "ms", "s") }
-func size(bytes float64) string  { return scaled(bytes, 1024, "B", "KiB", "MiB", "GiB") }
+func formatDuration(ns float64) string { return formatScaled(ns, 1000, "ns", "µs", "ms", "s") }
+func formatSize(bytes float64) string  { return formatScaled(bytes, 1024, "B", "KiB", "MiB", "GiB") }
 
-// scaled gives three digits of v, in the largest unit that it reaches.
-func scaled(v, step float64, units ...string) string {
+// formatScaled formats v with three digits, in the largest unit in which it is at
+// least 1.
+func formatScaled(v, step float64, units ...string) string {
 	for len(units) > 1 && v >= step-0.5 {
 		v, units = v/step, units[1:]
 	}
@@ -73,10 +76,10 @@ func scaled(v, step float64, units ...string) string {
 	return fmt.Sprintf("%.*f %s", decimals, v, units[0])
 }
 
-// count writes n with thousands separators.
-func count(n int) string {
+// formatCount formats n with thousands separators.
+func formatCount(n int) string {
 	if n < 1000 {
 		return strconv.Itoa(n)
 	}
-	return fmt.Sprintf("%s,%03d", count(n/1000), n%1000)
+	return fmt.Sprintf("%s,%03d", formatCount(n/1000), n%1000)
 }

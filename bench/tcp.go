@@ -21,8 +21,8 @@ func tcpRows() []row {
 		name: "ReadLine, 80-byte lines over TCP", belay: readLines(linesBelay), allocs: new(0),
 		peers: []peer{{"bufio.Scanner", 0.9, readLines(linesScanner)}},
 	}, {
-		name: "Request and response over TCP", belay: roundTrips(newBelayLink),
-		peers: []peer{{"bufio Reader and Writer", 1.25, roundTrips(newBufioLink)}},
+		name: "Request and response over TCP", belay: roundTrips(newBelayConn),
+		peers: []peer{{"bufio Reader and Writer", 1.25, roundTrips(newBufioConn)}},
 	}}
 }
 
@@ -33,21 +33,22 @@ func connect(l net.Listener) (near, far net.Conn) {
 	return near, must(l.Accept())
 }
 
-func connection() (near, far net.Conn) {
+func connectedPair() (near, far net.Conn) {
 	l := listen()
 	defer l.Close()
 	return connect(l)
 }
 
-// text returns a line of the given length, without its newline.
-func text(length int) []byte { return bytes.Repeat([]byte{'x'}, length-1) }
+// lineOfLength returns the text of a line that has the given length once a newline
+// is added.
+func lineOfLength(length int) []byte { return bytes.Repeat([]byte{'x'}, length-1) }
 
 // readLines sends n lines in large writes. read returns the sum of their lengths.
 func readLines(read func(context.Context, net.Conn) int) trial {
 	return func(ctx context.Context, m *meter, n int) {
-		near, far := connection()
+		near, far := connectedPair()
 		defer near.Close()
-		block := bytes.Repeat(append(text(lineLength), '\n'), bufferSize/lineLength)
+		block := bytes.Repeat(append(lineOfLength(lineLength), '\n'), bufferSize/lineLength)
 		m.start()
 		var sender sync.WaitGroup
 		sender.Go(func() {
@@ -74,7 +75,8 @@ func linesBelay(ctx context.Context, conn net.Conn) (total int) {
 	}
 }
 
-// closeOnCancel is how bufio's users honor a context, at no cost to each call.
+// closeOnCancel closes conn when ctx is canceled. That is how users of bufio honor
+// a context without adding a cost to each call.
 func closeOnCancel(ctx context.Context, conn net.Conn) (stop func() bool) {
 	return context.AfterFunc(ctx, func() { conn.Close() })
 }
@@ -90,61 +92,61 @@ func linesScanner(ctx context.Context, conn net.Conn) (total int) {
 	return total
 }
 
-// A link is one end of a connection that carries lines.
-type link interface {
+// A lineConn is one end of a connection that carries lines.
+type lineConn interface {
 	send(ctx context.Context, line []byte) error
 	receive(ctx context.Context) ([]byte, error)
 	close()
 }
 
-type linkMaker func(context.Context, net.Conn) link
+type lineConnMaker func(context.Context, net.Conn) lineConn
 
-type belayLink struct {
+type belayConn struct {
 	r *stream.Reader
 	w *stream.Writer
 }
 
-func newBelayLink(_ context.Context, conn net.Conn) link {
-	return belayLink{stream.NewReader(conn), stream.NewWriter(conn)}
+func newBelayConn(_ context.Context, conn net.Conn) lineConn {
+	return belayConn{stream.NewReader(conn), stream.NewWriter(conn)}
 }
 
-func (l belayLink) send(ctx context.Context, line []byte) error { return l.w.WriteLine(ctx, line) }
-func (l belayLink) receive(ctx context.Context) ([]byte, error) { return l.r.ReadLine(ctx) }
+func (l belayConn) send(ctx context.Context, line []byte) error { return l.w.WriteLine(ctx, line) }
+func (l belayConn) receive(ctx context.Context) ([]byte, error) { return l.r.ReadLine(ctx) }
 
-func (l belayLink) close() {
+func (l belayConn) close() {
 	check(l.w.Shutdown(context.Background()))
 	check(l.r.Close())
 }
 
-type bufioLink struct {
+type bufioConn struct {
 	conn net.Conn
 	r    *bufio.Reader
 	w    *bufio.Writer
 	stop func() bool
 }
 
-func newBufioLink(ctx context.Context, conn net.Conn) link {
-	return bufioLink{conn, bufio.NewReader(conn), bufio.NewWriter(conn), closeOnCancel(ctx, conn)}
+func newBufioConn(ctx context.Context, conn net.Conn) lineConn {
+	return bufioConn{conn, bufio.NewReader(conn), bufio.NewWriter(conn), closeOnCancel(ctx, conn)}
 }
 
-func (l bufioLink) send(_ context.Context, line []byte) error {
-	_, _ = l.w.Write(line) // an error sticks, for Flush to return
+func (l bufioConn) send(_ context.Context, line []byte) error {
+	_, _ = l.w.Write(line) // Flush returns any error
 	_ = l.w.WriteByte('\n')
 	return l.w.Flush()
 }
 
-func (l bufioLink) receive(context.Context) ([]byte, error) {
+func (l bufioConn) receive(context.Context) ([]byte, error) {
 	line, err := l.r.ReadSlice('\n')
 	return bytes.TrimSuffix(line, []byte{'\n'}), err
 }
 
-func (l bufioLink) close() {
+func (l bufioConn) close() {
 	l.stop()
 	l.conn.Close()
 }
 
 // echo sends each line back until the other end closes.
-func echo(ctx context.Context, l link) {
+func echo(ctx context.Context, l lineConn) {
 	defer l.close()
 	for {
 		line, err := l.receive(ctx)
@@ -155,14 +157,15 @@ func echo(ctx context.Context, l link) {
 	}
 }
 
-// roundTrips has the same library at both ends.
-func roundTrips(newLink linkMaker) trial {
+// roundTrips measures a request and its response, with the same library at both
+// ends.
+func roundTrips(newConn lineConnMaker) trial {
 	return func(ctx context.Context, m *meter, n int) {
-		near, far := connection()
+		near, far := connectedPair()
 		var server sync.WaitGroup
 		defer server.Wait()
-		server.Go(func() { echo(ctx, newLink(ctx, far)) })
-		client, request := newLink(ctx, near), text(lineLength)
+		server.Go(func() { echo(ctx, newConn(ctx, far)) })
+		client, request := newConn(ctx, near), lineOfLength(lineLength)
 		defer client.close()
 		m.start()
 		for range n {

@@ -6,10 +6,11 @@
 //	go test ./internal/soak -run TestSoak -v -soak 10m -timeout 0
 //
 // It prints its seed and its counts. The flag -seed repeats a run's random
-// choices, as far as the scheduler lets it, and -only picks one scenario.
+// choices, although the order of goroutines may differ. The flag -only picks one
+// scenario.
 //
-// A run is a series of short episodes, several at a time. They share a pool, a
-// scope and servers that last for the whole run, so that whatever those keep
-// shows in the heap. New connections are paced, so a run of any length stays
-// within the system's ports.
+// A run consists of short episodes, each of which runs one scenario. Several run
+// at a time. They share a pool, a scope and servers that last for the whole run,
+// so any memory that those retain shows as growth of the heap. The rate of new
+// connections is limited, so that a long run does not use up the system's ports.
 package soak

@@ -15,28 +15,29 @@ import (
 )
 
 var (
-	errStuck     = errors.New("soak: the episode ran out of patience")
-	errWhim      = errors.New("soak: canceled on a whim")
-	errOnPurpose = errors.New("soak: failed on purpose")
+	errTimedOut     = errors.New("soak: the episode timed out")
+	errRandomCancel = errors.New("soak: canceled at random")
+	errInjected     = errors.New("soak: injected failure")
 )
 
 // An episode is one run of a scenario. Its goroutines share it.
 type episode struct {
-	*world
+	*environment
 	name string
 
-	own     sync.Mutex
-	rand    *rand.Rand // guarded by own
-	ledgers []*ledger  // guarded by own
-	sockets []net.Conn // guarded by own
+	episodeMu sync.Mutex
+	rand      *rand.Rand // guarded by episodeMu
+	ledgers   []*ledger  // guarded by episodeMu
+	sockets   []net.Conn // guarded by episodeMu
 }
 
 func (e *episode) failf(format string, args ...any) {
-	e.world.failf("%s: %s", e.name, fmt.Sprintf(format, args...))
+	e.environment.failf("%s: %s", e.name, fmt.Sprintf(format, args...))
 }
 
-// expect fails the run unless err is nil or matches one of the allowed.
-func (e *episode) expect(what string, err error, allowed ...error) bool {
+// checkError reports whether err is nil. It fails the run if err is not nil and
+// matches none of the allowed errors.
+func (e *episode) checkError(what string, err error, allowed ...error) bool {
 	for _, target := range allowed {
 		if errors.Is(err, target) {
 			return false
@@ -49,87 +50,92 @@ func (e *episode) expect(what string, err error, allowed ...error) bool {
 }
 
 func (e *episode) intN(n int) int {
-	e.own.Lock()
-	defer e.own.Unlock()
+	e.episodeMu.Lock()
+	defer e.episodeMu.Unlock()
 	return e.rand.IntN(n)
 }
 
 func (e *episode) oneIn(n int) bool { return e.intN(n) == 0 }
 
-func (e *episode) moment() time.Duration { return time.Duration(e.intN(300)) * time.Microsecond }
+func (e *episode) shortDuration() time.Duration { return time.Duration(e.intN(300)) * time.Microsecond }
 
-// dawdle takes no time, a turn of the scheduler, or a moment.
-func (e *episode) dawdle(ctx context.Context) error {
+// maybeDelay returns at once, yields the processor or sleeps briefly, at random.
+// It returns an error if ctx is canceled.
+func (e *episode) maybeDelay(ctx context.Context) error {
 	switch e.intN(8) {
 	case 0:
-		return cancel.Sleep(ctx, e.moment())
+		return cancel.Sleep(ctx, e.shortDuration())
 	case 1, 2:
 		runtime.Gosched()
 	}
 	return cancel.Check(ctx)
 }
 
-// misbehave dawdles, and then once in n times fails or panics.
-func (e *episode) misbehave(ctx context.Context, n int) error {
-	if err := e.dawdle(ctx); err != nil || !e.oneIn(n) {
+// maybeFail calls maybeDelay, and then, in one of n calls on average, returns
+// errInjected or panics with it.
+func (e *episode) maybeFail(ctx context.Context, n int) error {
+	if err := e.maybeDelay(ctx); err != nil || !e.oneIn(n) {
 		return err
 	}
 	if e.oneIn(2) {
 		e.count("panics", 1)
-		panic(errOnPurpose)
+		panic(errInjected)
 	}
 	e.count("failures", 1)
-	return errOnPurpose
+	return errInjected
 }
 
-// fickle returns a context that has ended, will soon, or will not, by each of
-// the ways in which that can happen. Its cause is errWhim.
-func (e *episode) fickle(parent context.Context) (context.Context, func()) {
+// randomlyCanceled returns a context that is already canceled, will be canceled
+// soon, or will not be until the returned function is called. It chooses at random
+// among the ways to cancel one. The cause is always errRandomCancel.
+func (e *episode) randomlyCanceled(parent context.Context) (context.Context, func()) {
 	token := cancel.NewToken(parent)
-	end := func() { token.Cancel(errWhim) }
+	end := func() { token.Cancel(errRandomCancel) }
 	switch e.intN(8) {
 	case 0:
 		end()
 	case 1, 2:
 		go end()
 	case 3:
-		ctx, stop := context.WithTimeoutCause(token, e.moment(), errWhim)
+		ctx, stop := context.WithTimeoutCause(token, e.shortDuration(), errRandomCancel)
 		return ctx, func() { stop(); end() }
 	case 4:
 		go end()
 		return cancel.Merge(parent, token)
 	case 5:
-		timer := time.AfterFunc(e.moment(), end)
+		timer := time.AfterFunc(e.shortDuration(), end)
 		return token, func() { timer.Stop(); end() }
 	}
 	return token, end
 }
 
-// persist makes a call under fickle contexts until it is not canceled. By the
-// rules, that is the same as making it once.
-func persist[T any](ctx context.Context, e *episode, call future.Func[T]) (T, error) {
+// retryCanceled repeats a call, with randomly canceled contexts, until it is not
+// canceled. A canceled wait has no effect, so that must be equivalent to calling
+// it once.
+func retryCanceled[T any](ctx context.Context, e *episode, call future.Func[T]) (T, error) {
 	for {
-		fickle, stop := e.fickle(ctx)
-		v, err := call(fickle)
-		ended := fickle.Err()
+		callCtx, stop := e.randomlyCanceled(ctx)
+		v, err := call(callCtx)
+		ended := callCtx.Err()
 		stop()
-		if ctx.Err() != nil || ended == nil || !errors.Is(err, ended) && !errors.Is(err, errWhim) {
+		if ctx.Err() != nil || ended == nil || !errors.Is(err, ended) && !errors.Is(err, errRandomCancel) {
 			return v, err
 		}
-		if !errors.Is(err, ended) || !errors.Is(err, errWhim) {
+		if !errors.Is(err, ended) || !errors.Is(err, errRandomCancel) {
 			e.failf("the error %q does not match both %q and its cause", err, ended)
 		}
 		e.count("canceled waits", 1)
 	}
 }
 
-func (e *episode) persist(ctx context.Context, call func(context.Context) error) error {
-	_, err := persist(ctx, e, future.Void(call))
+func (e *episode) retryCanceled(ctx context.Context, call func(context.Context) error) error {
+	_, err := retryCanceled(ctx, e, future.Void(call))
 	return err
 }
 
-// caught calls fn, and returns a panic that Belay passed on as an error.
-func caught(fn func() error) (err error) {
+// catchPanic calls fn. If fn panics with a *future.PanicError, catchPanic returns
+// it as the error.
+func catchPanic(fn func() error) (err error) {
 	defer func() {
 		if recovered := recover(); recovered != nil {
 			p, ok := recovered.(*future.PanicError)
@@ -142,51 +148,53 @@ func caught(fn func() error) (err error) {
 	return fn()
 }
 
-// disguise may hide a socket's type, which takes package stream off its fast
-// paths. It also notes that the socket must be closed by the episode's end: a
-// count of descriptors would miss one that a finalizer has closed.
-func (e *episode) disguise(conn net.Conn) net.Conn {
-	e.own.Lock()
+// trackAndMaybeWrap records that conn must be closed by the end of the episode.
+// Counting descriptors would miss a socket that a finalizer has closed. Half of
+// the time it hides the type of conn in a wrapper, which keeps package stream from
+// using its fast paths.
+func (e *episode) trackAndMaybeWrap(conn net.Conn) net.Conn {
+	e.episodeMu.Lock()
 	e.sockets = append(e.sockets, conn)
-	e.own.Unlock()
+	e.episodeMu.Unlock()
 	if e.oneIn(2) {
 		return struct{ net.Conn }{conn}
 	}
 	return conn
 }
 
-// A ledger checks that by the end of the episode each id was opened as often as
-// it was closed. Either may come first, since a receiver can beat a sender to it.
+// A ledger checks that by the end of the episode each id was opened as often as it
+// was closed. The close may come first, since a receiver can record a value before
+// its sender does.
 type ledger struct {
 	e    *episode
 	what string
 
-	mu   sync.Mutex
-	owed map[int]int // guarded by mu
+	mu      sync.Mutex
+	balance map[int]int // opens minus closes, by id; guarded by mu
 }
 
 func (e *episode) ledger(what string) *ledger {
-	e.own.Lock()
-	defer e.own.Unlock()
-	l := &ledger{e: e, what: what, owed: make(map[int]int)}
+	e.episodeMu.Lock()
+	defer e.episodeMu.Unlock()
+	l := &ledger{e: e, what: what, balance: make(map[int]int)}
 	e.ledgers = append(e.ledgers, l)
 	return l
 }
 
-// fresh opens an id that the run has not seen before.
-func (l *ledger) fresh() int { return l.open(int(l.e.ids.Add(1))) }
+// openNew opens and returns an id that the run has not used before.
+func (l *ledger) openNew() int { return l.open(int(l.e.ids.Add(1))) }
 
 func (l *ledger) open(id int) int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.owed[id]++
+	l.balance[id]++
 	return id
 }
 
 func (l *ledger) close(id int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.owed[id]--
+	l.balance[id]--
 }
 
 func (l *ledger) discard(id int) {
@@ -194,14 +202,14 @@ func (l *ledger) discard(id int) {
 	l.close(id)
 }
 
-func (l *ledger) balance() {
+func (l *ledger) verify() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.e.count("values accounted for", len(l.owed))
-	for id, owed := range l.owed {
-		if owed > 0 {
+	l.e.count("values accounted for", len(l.balance))
+	for id, balance := range l.balance {
+		if balance > 0 {
 			l.e.failf("%s %d was lost", l.what, id)
-		} else if owed < 0 {
+		} else if balance < 0 {
 			l.e.failf("%s %d was repeated", l.what, id)
 		}
 	}

@@ -26,20 +26,22 @@ import (
 )
 
 var (
-	soakFor = flag.Duration("soak", 3*time.Second, "how long TestSoak runs")
-	seed    = flag.Uint64("seed", 0, "the seed of TestSoak; 0 picks one")
-	only    = flag.String("only", "", "the one scenario that TestSoak runs")
+	soakDuration = flag.Duration("soak", 3*time.Second, "how long TestSoak runs")
+	seed         = flag.Uint64("seed", 0, "the seed of TestSoak; 0 picks one")
+	only         = flag.String("only", "", "the one scenario that TestSoak runs")
 )
 
 const (
-	workers = 8 // episodes at a time
+	workers = 8 // how many episodes run at a time
 	rounds  = 9 // the heap is measured after each, with nothing running
 
-	// maxGrowth leaves room for what levels off: buffers, stacks, idle connections.
+	// maxGrowth allows for memory that grows only up to a limit: buffers, stacks and
+	// idle connections.
 	maxGrowth = 2 << 20
 
-	// patience bounds real time, only so that a fault fails instead of hanging.
-	patience = time.Minute
+	// hangTimeout is a limit in real time. Its only purpose is to turn a hang into a
+	// failure.
+	hangTimeout = time.Minute
 )
 
 type scenario = func(context.Context, *episode)
@@ -47,17 +49,18 @@ type scenario = func(context.Context, *episode)
 var scenarios = map[string]scenario{
 	"frames":   frames,
 	"relay":    relay,
-	"queues":   often(queues),
-	"pipeline": often(pipeline),
-	"tasks":    often(tasks),
-	"fanout":   often(fanout),
-	"shared":   often(shared),
-	"loop":     often(eventLoop),
-	"web":      requests,
+	"queues":   repeated(queues),
+	"pipeline": repeated(pipeline),
+	"tasks":    repeated(tasks),
+	"fanout":   repeated(fanout),
+	"shared":   repeated(flightAndMutex),
+	"loop":     repeated(eventLoop),
+	"web":      webRequests,
 }
 
-// often gives more turns to a scenario that has no connection to wait for.
-func often(fn scenario) scenario {
+// repeated runs fn several times in each episode. It is for the scenarios that are
+// quick because they open no connection.
+func repeated(fn scenario) scenario {
 	return func(ctx context.Context, e *episode) {
 		for range 5 {
 			fn(ctx, e)
@@ -78,7 +81,7 @@ func TestSoak(t *testing.T) {
 		s = rand.Uint64()
 	}
 	t.Logf("seed %d", s)
-	report, err := soak(s, *soakFor, chosen)
+	report, err := soak(s, *soakDuration, chosen)
 	t.Log(report)
 	require.NoError(t, err)
 }
@@ -113,7 +116,7 @@ func TestEachCheckCanFail(t *testing.T) {
 	for _, want := range []string{"value 1 was lost", "value 2 was repeated", "goroutines are left", "the heap grew"} {
 		assert.ErrorContains(t, err, want)
 	}
-	if descriptors() > 0 {
+	if countDescriptors() > 0 {
 		assert.ErrorContains(t, err, "1 descriptors are left")
 	}
 }
@@ -121,54 +124,55 @@ func TestEachCheckCanFail(t *testing.T) {
 // soak runs the scenarios for d, and returns its counts and what went wrong.
 func soak(seed uint64, d time.Duration, chosen map[string]scenario) (report string, _ error) {
 	_ = listen().Close() // the first socket also opens the poller's descriptors
-	goroutines, open := goleak.IgnoreCurrent(), descriptors()
-	w := newWorld(seed)
+	goroutines, open := goleak.IgnoreCurrent(), countDescriptors()
+	env := newEnvironment(seed)
 
 	var heap []int
-	for round := 0; round < rounds && w.err() == nil; round++ {
-		if !finishes(d/rounds+2*patience, func() { w.round(round, d/rounds, chosen) }) {
-			return w.String(), errors.Join(w.err(), fmt.Errorf("an episode hangs:\n%s", stacks()))
+	for round := 0; round < rounds && env.err() == nil; round++ {
+		if !returnsWithin(d/rounds+2*hangTimeout, func() { env.round(round, d/rounds, chosen) }) {
+			return env.String(), errors.Join(env.err(), fmt.Errorf("an episode hangs:\n%s", stacks()))
 		}
 		heap = append(heap, liveHeap())
 	}
 	if len(heap) == rounds {
-		// The least of each third, since a sample can catch garbage on its way out.
+		// Compare the minimums of the first and last thirds, since a sample can include
+		// garbage that is about to be freed.
 		if grew := slices.Min(heap[2*rounds/3:]) - slices.Min(heap[1:rounds/3]); grew > maxGrowth {
-			w.failf("the heap grew by %d KiB", grew>>10)
+			env.failf("the heap grew by %d KiB", grew>>10)
 		}
 	}
 
-	if !finishes(2*patience, w.close) {
-		return w.String(), errors.Join(w.err(), fmt.Errorf("the shutdown hangs:\n%s", stacks()))
+	if !returnsWithin(2*hangTimeout, env.close) {
+		return env.String(), errors.Join(env.err(), fmt.Errorf("the shutdown hangs:\n%s", stacks()))
 	}
 	if err := goleak.Find(goroutines); err != nil {
-		w.failf("goroutines are left: %v", err)
+		env.failf("goroutines are left: %v", err)
 	}
-	if left := descriptors() - open; left > 0 {
-		w.failf("%d descriptors are left", left)
+	if left := countDescriptors() - open; left > 0 {
+		env.failf("%d descriptors are left", left)
 	}
 	for i := range heap {
 		heap[i] >>= 10
 	}
-	return fmt.Sprintf("after %v:\n%vlive heap after each round, in KiB: %v", d, w, heap), w.err()
+	return fmt.Sprintf("after %v:\n%vlive heap after each round, in KiB: %v", d, env, heap), env.err()
 }
 
 // round runs episodes for d, and at least one on each worker.
-func (w *world) round(round int, d time.Duration, chosen map[string]scenario) {
+func (env *environment) round(round int, d time.Duration, chosen map[string]scenario) {
 	names, end := slices.Sorted(maps.Keys(chosen)), time.Now().Add(d)
 	var wg sync.WaitGroup
 	for worker := range workers {
 		wg.Go(func() {
-			for n := 0; n == 0 || time.Now().Before(end) && w.err() == nil; n++ {
+			for n := 0; n == 0 || time.Now().Before(end) && env.err() == nil; n++ {
 				name := names[(round+worker+n)%len(names)]
-				w.play(name, uint64(round)<<56|uint64(worker)<<48|uint64(n), chosen[name])
+				env.runEpisode(name, uint64(round)<<56|uint64(worker)<<48|uint64(n), chosen[name])
 			}
 		})
 	}
 	wg.Wait()
 }
 
-func finishes(limit time.Duration, fn func()) bool {
+func returnsWithin(limit time.Duration, fn func()) bool {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -196,8 +200,9 @@ func liveHeap() int {
 	return int(m.HeapAlloc)
 }
 
-// descriptors counts the open ones, or returns 0 where there is no way to.
-func descriptors() int {
+// countDescriptors returns the number of open file descriptors, or 0 if the system
+// has no /dev/fd.
+func countDescriptors() int {
 	open, _ := os.ReadDir("/dev/fd")
 	return len(open)
 }

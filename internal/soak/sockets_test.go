@@ -22,19 +22,19 @@ import (
 const maxFrame = 8 << 10
 
 // A frameServer answers each frame with its reverse, in order. A frame passes
-// through a Reader, a Map, the pool, an onion and a Writer on its way.
+// through a Reader, a Map, the pool, a middleware stack and a Writer.
 type frameServer struct {
 	listener  *stream.Listener
 	addr      net.Addr
 	accepting *future.Task[struct{}]
-	onion     middleware.Stack[[]byte]
-	expected  sync.Map // the func(net.Conn) that serves a client, by its first line
+	handlers  middleware.Stack[[]byte]
+	expected  sync.Map // maps a client's first line to the func(net.Conn, []byte) that serves it
 }
 
-func newFrameServer(w *world) *frameServer {
+func newFrameServer(env *environment) *frameServer {
 	l := listen()
 	s := &frameServer{listener: stream.NewListener(l), addr: l.Addr()}
-	s.onion.Use(
+	s.handlers.Use(
 		func(ctx context.Context, _ []byte, next middleware.Next) error {
 			if err := pool.Yield(ctx); err != nil {
 				return err
@@ -43,7 +43,7 @@ func newFrameServer(w *world) *frameServer {
 		},
 		func(_ context.Context, frame []byte, _ middleware.Next) error {
 			if string(frame) == "panic" {
-				panic(errOnPurpose)
+				panic(errInjected)
 			}
 			slices.Reverse(frame)
 			return nil
@@ -51,7 +51,7 @@ func newFrameServer(w *world) *frameServer {
 	)
 	s.accepting = future.Go(context.Background(), future.Void(func(ctx context.Context) error {
 		return sel.Loop(ctx, sel.On(s.listener, func(conn net.Conn, err error) error {
-			if err == nil && !w.scope.Go(func(ctx context.Context) error { return s.greet(ctx, conn) }) {
+			if err == nil && !env.scope.Go(func(ctx context.Context) error { return s.dispatch(ctx, conn) }) {
 				return errors.Join(errors.New("the scope refused a connection"), conn.Close())
 			}
 			return err
@@ -60,8 +60,9 @@ func newFrameServer(w *world) *frameServer {
 	return s
 }
 
-// greet reads a line, and hands the connection and what else was read to its episode.
-func (s *frameServer) greet(ctx context.Context, conn net.Conn) error {
+// dispatch reads a line that names an episode. It passes the connection, and any
+// bytes that were read after the line, to that episode.
+func (s *frameServer) dispatch(ctx context.Context, conn net.Conn) error {
 	r := stream.NewReader(conn)
 	defer r.Close()
 	line, err := r.ReadLine(ctx)
@@ -88,44 +89,45 @@ func (s *frameServer) close() error {
 	return err
 }
 
-// serve returns the error that ended the connection's frames.
+// serve answers the frames on conn, and returns the error that ended them.
 func (s *frameServer) serve(ctx context.Context, e *episode, conn net.Conn) error {
-	r := stream.NewReader(e.disguise(conn), stream.MaxSize(maxFrame), stream.BufferSize(64<<e.intN(10)))
+	r := stream.NewReader(e.trackAndMaybeWrap(conn), stream.MaxSize(maxFrame), stream.BufferSize(64<<e.intN(10)))
 	defer r.Close()
-	w := stream.NewWriter(e.disguise(conn), stream.KeepOpen(), stream.BufferSize(64<<e.intN(10)))
+	w := stream.NewWriter(e.trackAndMaybeWrap(conn), stream.KeepOpen(), stream.BufferSize(64<<e.intN(10)))
 	defer w.Close()
 
 	answers := stream.Map(ctx, r.Frames(), 1+e.intN(4), func(ctx context.Context, frame []byte) ([]byte, error) {
-		return persist(ctx, e, func(ctx context.Context) ([]byte, error) {
+		return retryCanceled(ctx, e, func(ctx context.Context) ([]byte, error) {
 			return pool.Do(ctx, e.cpu, func(ctx context.Context) ([]byte, error) {
 				answer := slices.Clone(frame)
-				return answer, s.onion.Run(ctx, answer)
+				return answer, s.handlers.Run(ctx, answer)
 			})
 		})
 	})
-	defer caught(answers.Close) //nolint:errcheck // Frames need no cleanup.
+	defer catchPanic(answers.Close) //nolint:errcheck // Frames need no cleanup.
 	for {
 		var answer []byte
-		err := caught(func() (err error) {
-			answer, err = persist(ctx, e, answers.Next)
+		err := catchPanic(func() (err error) {
+			answer, err = retryCanceled(ctx, e, answers.Next)
 			return err
 		})
 		if errors.Is(err, stream.ErrTooLong) {
 			answer, err = []byte("too long"), nil
 		}
 		if err == nil {
-			err = e.persist(ctx, func(ctx context.Context) error { return w.WriteFrame(ctx, answer) })
+			err = e.retryCanceled(ctx, func(ctx context.Context) error { return w.WriteFrame(ctx, answer) })
 		}
 		if err != nil {
-			_ = e.persist(ctx, w.Flush)
+			_ = e.retryCanceled(ctx, w.Flush)
 			return err
 		}
 	}
 }
 
-// frames talks to the frame server as a peer that is polite or broken.
+// frames connects to the frame server as a peer that either behaves well or fails
+// in one of several ways.
 func frames(ctx context.Context, e *episode) {
-	peer := []string{"polite", "polite", "cut in mid-frame", "poisonous", "reset"}[e.intN(5)]
+	peer := []string{"well-behaved", "well-behaved", "cut in mid-frame", "panic-causing", "reset"}[e.intN(5)]
 	var wire []byte
 	var want [][]byte
 	for i := range 1 + e.intN(60) {
@@ -140,31 +142,31 @@ func frames(ctx context.Context, e *episode) {
 	switch peer {
 	case "cut in mid-frame":
 		wire, wantEnd = append(wire, "\x00\x00\x00\x09half"[:1+e.intN(8)]...), io.ErrUnexpectedEOF
-	case "poisonous":
-		wire, wantEnd = append(wire, "\x00\x00\x00\x05panic"...), errOnPurpose
+	case "panic-causing":
+		wire, wantEnd = append(wire, "\x00\x00\x00\x05panic"...), errInjected
 		e.count("panics", 1)
 	}
 
 	conn, err := e.dial(ctx, e.frames.addr)
-	if !e.expect("dial", err) {
+	if !e.checkError("dial", err) {
 		return
 	}
-	r := stream.NewReader(e.disguise(conn), stream.BufferSize(64<<e.intN(10)))
+	r := stream.NewReader(e.trackAndMaybeWrap(conn), stream.BufferSize(64<<e.intN(10)))
 	defer r.Close()
-	greeted, ended := future.NewPromise[struct{}](), future.NewPromise[error]()
+	dispatched, ended := future.NewPromise[struct{}](), future.NewPromise[error]()
 	e.frames.expected.Store(e.name, func(conn net.Conn, rest []byte) {
 		if len(rest) > 0 {
 			e.failf("Detach returned %q, which was never sent", rest)
 		}
-		greeted.Resolve(struct{}{})
+		dispatched.Resolve(struct{}{})
 		ended.Resolve(e.frames.serve(ctx, e, conn))
 	})
 	_, _ = fmt.Fprintf(conn, "%s\r\n", e.name)
-	_, err = persist(ctx, e, greeted.Await)
-	e.expect("the greeting", err)
+	_, err = retryCanceled(ctx, e, dispatched.Await)
+	e.checkError("the greeting", err)
 
 	sending := future.Go(ctx, future.Void(func(ctx context.Context) error {
-		if err := dribble(ctx, e, conn, wire); err != nil || peer == "reset" {
+		if err := sendInPieces(ctx, e, conn, wire); err != nil || peer == "reset" {
 			return err
 		}
 		return conn.CloseWrite()
@@ -175,9 +177,9 @@ func frames(ctx context.Context, e *episode) {
 	}
 	got := 0
 	for ; got < len(want) || peer != "reset"; got++ {
-		frame, err := persist(ctx, e, r.ReadFrame)
+		frame, err := retryCanceled(ctx, e, r.ReadFrame)
 		if err != nil {
-			if peer != "poisonous" && (err != io.EOF || got < len(want)) { // a panic stops the chain at once
+			if peer != "panic-causing" && (err != io.EOF || got < len(want)) { // a panic stops the chain at once
 				e.failf("a %s peer got %v after %d of %d frames", peer, err, got, len(want))
 			}
 			break
@@ -188,27 +190,28 @@ func frames(ctx context.Context, e *episode) {
 		}
 	}
 	_ = conn.SetLinger(0)
-	e.expect("closing the reader", r.Close())
+	e.checkError("closing the reader", r.Close())
 
-	end, err := persist(ctx, e, ended.Await)
-	if e.expect("the server", err) && peer != "reset" && !errors.Is(end, wantEnd) {
+	end, err := retryCanceled(ctx, e, ended.Await)
+	if e.checkError("the server", err) && peer != "reset" && !errors.Is(end, wantEnd) {
 		e.failf("the server of a %s peer ended with %v", peer, end)
 	}
 	e.count("frames echoed", got)
 	e.count("peers: "+peer, 1)
 }
 
-// dribble sends data in pieces that pay no heed to its messages.
-func dribble(ctx context.Context, e *episode, conn net.Conn, data []byte) error {
-	w := stream.NewWriter(e.disguise(conn), stream.KeepOpen(), stream.BufferSize(16<<e.intN(10)))
+// sendInPieces sends data in pieces of random size, which ignore message
+// boundaries.
+func sendInPieces(ctx context.Context, e *episode, conn net.Conn, data []byte) error {
+	w := stream.NewWriter(e.trackAndMaybeWrap(conn), stream.KeepOpen(), stream.BufferSize(16<<e.intN(10)))
 	defer w.Close()
 	for len(data) > 0 {
 		piece := data[:min(len(data), 1+e.intN(1<<e.intN(14)))]
 		data = data[len(piece):]
-		if err := e.persist(ctx, func(ctx context.Context) error { return w.Write(ctx, piece) }); err != nil {
+		if err := e.retryCanceled(ctx, func(ctx context.Context) error { return w.Write(ctx, piece) }); err != nil {
 			return err
 		}
-		if err := e.dawdle(ctx); err != nil {
+		if err := e.maybeDelay(ctx); err != nil {
 			return err
 		}
 	}
@@ -219,7 +222,7 @@ func dribble(ctx context.Context, e *episode, conn net.Conn, data []byte) error 
 func relay(ctx context.Context, e *episode) {
 	raw := listen()
 	l := stream.NewListener(raw)
-	defer func() { e.expect("closing the listener", l.Close()) }()
+	defer func() { e.checkError("closing the listener", l.Close()) }()
 
 	var text strings.Builder
 	lines, values := e.intN(30), e.intN(30)
@@ -236,27 +239,27 @@ func relay(ctx context.Context, e *episode) {
 			return err
 		}
 		defer conn.Close()
-		return dribble(ctx, e, conn, []byte(text.String()+rest))
+		return sendInPieces(ctx, e, conn, []byte(text.String()+rest))
 	}))
 	defer sending.Stop()
 
-	conn, err := persist(ctx, e, l.Accept)
-	if !e.expect("Accept", err) {
+	conn, err := retryCanceled(ctx, e, l.Accept)
+	if !e.checkError("Accept", err) {
 		return
 	}
 	_, _, _ = l.Poll() // leaves an Accept pending, for Close to end
-	r := stream.NewReader(e.disguise(conn), stream.BufferSize(1<<e.intN(16)+8))
-	defer func() { e.expect("closing the reader", r.Close()) }()
+	r := stream.NewReader(e.trackAndMaybeWrap(conn), stream.BufferSize(1<<e.intN(16)+8))
+	defer func() { e.checkError("closing the reader", r.Close()) }()
 
 	for i := range lines {
-		if line, err := persist(ctx, e, r.ReadLine); string(line) != fmt.Sprint("línea ", i) {
+		if line, err := retryCanceled(ctx, e, r.ReadLine); string(line) != fmt.Sprint("línea ", i) {
 			e.failf("line %d is %q, %v", i, line, err)
 			return
 		}
 	}
 	for i := range values {
 		v := struct{ N int }{-1}
-		if err := e.persist(ctx, func(ctx context.Context) error { return r.ReadJSON(ctx, &v) }); v.N != i {
+		if err := e.retryCanceled(ctx, func(ctx context.Context) error { return r.ReadJSON(ctx, &v) }); v.N != i {
 			e.failf("value %d is %v, %v", i, v, err)
 			return
 		}
@@ -264,12 +267,12 @@ func relay(ctx context.Context, e *episode) {
 	var copied strings.Builder
 	var total int64
 	w := stream.NewWriter(&copied, stream.BufferSize(1<<e.intN(16)))
-	e.expect("Copy", e.persist(ctx, func(ctx context.Context) error {
+	e.checkError("Copy", e.retryCanceled(ctx, func(ctx context.Context) error {
 		n, err := stream.Copy(ctx, w, r)
 		total += n
 		return err
 	}))
-	if e.expect("Shutdown", w.Shutdown(ctx)) && (copied.String() != rest || total != int64(len(rest))) {
+	if e.checkError("Shutdown", w.Shutdown(ctx)) && (copied.String() != rest || total != int64(len(rest))) {
 		e.failf("Copy counted %d and moved %d of %d bytes, or changed them", total, copied.Len(), len(rest))
 	}
 	e.count("lines and JSON values read", lines+values)

@@ -12,29 +12,31 @@ import (
 	"github.com/belay/belay/pool"
 )
 
-// opener returns work that opens a value, and that may do so although it has
-// been canceled. It notes in calls that it is running.
-func opener(e *episode, calls, values *ledger) future.Func[int] {
+// valueOpener returns a function that opens a value in values, sometimes even
+// after it has been canceled. While it runs, it has an id open in calls.
+func valueOpener(e *episode, calls, values *ledger) future.Func[int] {
 	return func(ctx context.Context) (int, error) {
-		defer calls.close(calls.fresh())
+		defer calls.close(calls.openNew())
 		if e.oneIn(4) {
-			shield, stop := cancel.Shield(ctx, e.moment())
+			shield, stop := cancel.Shield(ctx, e.shortDuration())
 			defer stop()
-			_ = e.dawdle(shield)
-		} else if err := e.misbehave(ctx, 12); err != nil {
+			_ = e.maybeDelay(shield)
+		} else if err := e.maybeFail(ctx, 12); err != nil {
 			return 0, err
 		}
-		return values.fresh(), nil
+		return values.openNew(), nil
 	}
 }
 
-// setbacks are the errors of an opener under a fickle context.
-var setbacks = []error{errOnPurpose, errWhim, future.ErrAborted, future.ErrClosed}
+// expectedErrors are the errors that the function from valueOpener may end with
+// when it is canceled at random.
+var expectedErrors = []error{errInjected, errRandomCancel, future.ErrAborted, future.ErrClosed}
 
-// tasks starts tasks in each of the ways, and awaits, aborts or stops them.
+// tasks starts tasks with Go, Spawn, Submit and a Set, and awaits, aborts or stops
+// them.
 func tasks(ctx context.Context, e *episode) {
 	values := e.ledger("result")
-	work := future.Recover(opener(e, e.ledger("call"), values))
+	work := future.Recover(valueOpener(e, e.ledger("call"), values))
 	scope := future.NewScope(ctx, future.KeepGoing())
 	set := future.NewSet[int](ctx)
 
@@ -46,7 +48,7 @@ func tasks(ctx context.Context, e *episode) {
 		case 1:
 			started = append(started, future.Spawn(scope, work))
 		case 2:
-			if t, err := pool.Submit(ctx, e.cpu, work); e.expect("Submit", err) {
+			if t, err := pool.Submit(ctx, e.cpu, work); e.checkError("Submit", err) {
 				started = append(started, t)
 			}
 		case 3:
@@ -59,28 +61,28 @@ func tasks(ctx context.Context, e *episode) {
 		t.OnDiscard(values.discard)
 		if e.oneIn(3) {
 			e.count("aborts", 1)
-			t.Abort(errOnPurpose)
+			t.Abort(errInjected)
 		}
-		fickle, stop := e.fickle(ctx)
-		if id, err := t.Await(fickle); e.expect("Await", err, setbacks...) {
+		callCtx, stop := e.randomlyCanceled(ctx)
+		if id, err := t.Await(callCtx); e.checkError("Await", err, expectedErrors...) {
 			values.close(id)
 		}
 		stop()
 		t.Stop()
 	}
-	e.expect("the scope", scope.Close(), errOnPurpose)
+	e.checkError("the scope", scope.Close(), errInjected)
 
 	set.Seal()
 	var results []future.Result[int]
 	for !e.oneIn(4) {
-		r, err := persist(ctx, e, set.Next)
-		if !e.expect("the set", err, io.EOF) {
+		r, err := retryCanceled(ctx, e, set.Next)
+		if !e.checkError("the set", err, io.EOF) {
 			break
 		}
 		results = append(results, r)
 	}
 	for _, r := range append(results, set.Close()...) {
-		if e.expect("a task of the set", r.Err, setbacks...) {
+		if e.checkError("a task of the set", r.Err, expectedErrors...) {
 			values.close(r.Value)
 		}
 	}
@@ -89,74 +91,75 @@ func tasks(ctx context.Context, e *episode) {
 // fanout calls the combinators, which must not return while a call is running.
 func fanout(ctx context.Context, e *episode) {
 	for range 10 {
-		calls, values := &ledger{e: e, what: "call", owed: map[int]int{}}, e.ledger("result")
+		calls, values := &ledger{e: e, what: "call", balance: map[int]int{}}, e.ledger("result")
 		fns := make([]future.Func[int], 1+e.intN(6))
 		for i := range fns {
-			fns[i] = opener(e, calls, values)
+			fns[i] = valueOpener(e, calls, values)
 		}
-		f := future.Fanout[int]{Limit: e.intN(4), Stagger: time.Duration(e.intN(2)) * e.moment(), Discard: values.discard}
-		fickle, stop := e.fickle(ctx)
-		e.expect("a combinator", caught(func() error {
+		f := future.Fanout[int]{Limit: e.intN(4), Stagger: time.Duration(e.intN(2)) * e.shortDuration(), Discard: values.discard}
+		callCtx, stop := e.randomlyCanceled(ctx)
+		e.checkError("a combinator", catchPanic(func() error {
 			if !e.oneIn(3) {
 				first := []func(context.Context, ...future.Func[int]) (int, error){f.Race, f.Any}[e.intN(2)]
-				id, err := first(fickle, fns...)
+				id, err := first(callCtx, fns...)
 				if err == nil {
 					values.close(id)
 				}
 				return err
 			}
-			ids, err := f.All(fickle, fns...)
+			ids, err := f.All(callCtx, fns...)
 			for _, id := range ids {
 				values.close(id)
 			}
 			return err
-		}), setbacks...)
-		calls.balance()
+		}), expectedErrors...)
+		calls.verify()
 		stop()
 	}
 }
 
-// shared contends with other episodes for the Flight and the Mutex.
-func shared(ctx context.Context, e *episode) {
+// flightAndMutex competes with other episodes for the shared Flight and Mutex.
+func flightAndMutex(ctx context.Context, e *episode) {
 	callers := func(yield func(int) bool) {
-		for i := 0; i < 12 && yield(i%len(e.flying)); i++ {
+		for i := 0; i < 12 && yield(i%len(e.activeRuns)); i++ {
 		}
 	}
-	e.expect("Each", future.Each(ctx, callers, 6, func(ctx context.Context, key int) error {
-		fickle, stop := e.fickle(ctx)
+	e.checkError("Each", future.Each(ctx, callers, 6, func(ctx context.Context, key int) error {
+		callCtx, stop := e.randomlyCanceled(ctx)
 		defer stop()
-		e.expect("Flight", caught(func() error {
-			got, err := e.flight.Do(fickle, key, func(ctx context.Context) (int, error) {
-				defer e.flying[key].Add(-1)
-				if e.flying[key].Add(1) > 1 {
+		e.checkError("Flight", catchPanic(func() error {
+			got, err := e.flight.Do(callCtx, key, func(ctx context.Context) (int, error) {
+				defer e.activeRuns[key].Add(-1)
+				if e.activeRuns[key].Add(1) > 1 {
 					e.failf("two runs of one key overlap")
 				}
-				return key, e.misbehave(ctx, 20)
+				return key, e.maybeFail(ctx, 20)
 			})
 			if err == nil && got != key {
 				e.failf("key %d got the result of %d", key, got)
 			}
-			if errors.Is(err, errWhim) && fickle.Err() == nil {
+			if errors.Is(err, errRandomCancel) && callCtx.Err() == nil {
 				e.failf("another caller's cancellation failed this one")
 			}
 			return err
-		}), errOnPurpose, errWhim)
+		}), errInjected, errRandomCancel)
 
-		if err := e.persist(ctx, e.lock.Lock); err != nil {
+		if err := e.retryCanceled(ctx, e.lock.Lock); err != nil {
 			return err
 		}
 		defer e.lock.Unlock()
-		before := e.locked
-		err := e.dawdle(ctx)
-		if e.locked++; e.locked != before+1 {
+		before := e.lockedCount
+		err := e.maybeDelay(ctx)
+		if e.lockedCount++; e.lockedCount != before+1 {
 			e.failf("two goroutines hold the lock")
 		}
 		return err
 	}))
 }
 
-// eventLoop runs jobs that share state without a lock, on a pool of one worker
-// that sheds and is closed while they come.
+// eventLoop runs jobs that share state without a lock, on a pool with one worker.
+// The pool may reject jobs when it is full, and may be shut down while they are
+// still arriving.
 func eventLoop(ctx context.Context, e *episode) {
 	loop := pool.New(pool.Config{
 		Workers: 1, Queue: 1 + e.intN(4), Shed: e.oneIn(2), Slice: time.Microsecond,
@@ -171,34 +174,34 @@ func eventLoop(ctx context.Context, e *episode) {
 				e.failf("two jobs hold the one slot")
 			}
 			inside = true
-			_ = e.dawdle(ctx)
+			_ = e.maybeDelay(ctx)
 			inside = false
 
 			var err error
 			if e.oneIn(2) {
 				err = pool.Yield(ctx)
 			} else {
-				_, err = pool.Blocking(ctx, future.Void(func(ctx context.Context) error { return e.misbehave(ctx, 20) }))
+				_, err = pool.Blocking(ctx, future.Void(func(ctx context.Context) error { return e.maybeFail(ctx, 20) }))
 			}
 			if err != nil {
 				return 0, err
 			}
 		}
-		return results.fresh(), nil
+		return results.openNew(), nil
 	}
 
 	var clients sync.WaitGroup
 	for _, client := range []string{"a", "a", "a", "b", "c"} {
 		clients.Go(func() {
 			for range 8 {
-				fickle, stop := e.fickle(pool.WithClient(ctx, client))
-				e.expect("Do", caught(func() error {
-					id, err := pool.Do(fickle, loop, job)
+				callCtx, stop := e.randomlyCanceled(pool.WithClient(ctx, client))
+				e.checkError("Do", catchPanic(func() error {
+					id, err := pool.Do(callCtx, loop, job)
 					if err == nil {
 						results.close(id)
 					}
 					return err
-				}), errOnPurpose, errWhim, pool.ErrOverloaded, pool.ErrClosed)
+				}), errInjected, errRandomCancel, pool.ErrOverloaded, pool.ErrClosed)
 				stop()
 			}
 		})
@@ -207,11 +210,11 @@ func eventLoop(ctx context.Context, e *episode) {
 		clients.Wait()
 	} else {
 		e.count("closes in mid-flight", 1)
-		time.Sleep(5 * e.moment())
+		time.Sleep(5 * e.shortDuration())
 	}
-	fickle, stop := e.fickle(ctx)
+	callCtx, stop := e.randomlyCanceled(ctx)
 	defer stop()
-	e.expect("Shutdown", loop.Shutdown(fickle), errWhim)
+	e.checkError("Shutdown", loop.Shutdown(callCtx), errRandomCancel)
 	if stats := loop.Stats(); stats.Completed != ran || stats.Running+stats.Queued > 0 {
 		e.failf("%d jobs ran, but the stats are %+v", ran, stats)
 	}

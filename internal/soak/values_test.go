@@ -12,7 +12,8 @@ import (
 	"github.com/belay/belay/stream"
 )
 
-// produce sends up to n values to q, in each of the ways, until q is closed.
+// produce sends up to n values to q, until q is closed. For each, it chooses among
+// Send, Reserve and a select on Permits.
 func produce(ctx context.Context, e *episode, q *stream.Queue[int], sent *ledger, n int) error {
 	for range n {
 		id := int(e.ids.Add(1))
@@ -28,13 +29,13 @@ func produce(ctx context.Context, e *episode, q *stream.Queue[int], sent *ledger
 		var err error
 		switch e.intN(3) {
 		case 0:
-			if err = e.persist(ctx, func(ctx context.Context) error { return q.Send(ctx, id) }); err == nil {
+			if err = e.retryCanceled(ctx, func(ctx context.Context) error { return q.Send(ctx, id) }); err == nil {
 				sent.open(id)
 			}
 		case 1:
-			err = use(persist(ctx, e, q.Reserve))
+			err = use(retryCanceled(ctx, e, q.Reserve))
 		case 2:
-			err = e.persist(ctx, func(ctx context.Context) error { return sel.Select(ctx, sel.On(q.Permits(), use)) })
+			err = e.retryCanceled(ctx, func(ctx context.Context) error { return sel.Select(ctx, sel.On(q.Permits(), use)) })
 		}
 		if errors.Is(err, stream.ErrClosed) {
 			return nil
@@ -45,8 +46,9 @@ func produce(ctx context.Context, e *episode, q *stream.Queue[int], sent *ledger
 	return nil
 }
 
-// queues has several consumers select on queues and a channel, which their
-// producers may close on each other.
+// queues has several consumers select on two queues and a channel. Each queue has
+// two producers, and the first to finish closes it while the other is still
+// sending.
 func queues(ctx context.Context, e *episode) {
 	values := e.ledger("value")
 	qs := []*stream.Queue[int]{stream.NewQueue[int](1), stream.NewQueue[int](1 + e.intN(8))}
@@ -59,7 +61,7 @@ func queues(ctx context.Context, e *episode) {
 		}
 		return nil
 	}
-	e.expect("Run", future.Run(ctx, func(_ context.Context, s *future.Scope) error {
+	e.checkError("Run", future.Run(ctx, func(_ context.Context, s *future.Scope) error {
 		for i := range 4 {
 			s.Go(func(ctx context.Context) error {
 				defer qs[i%2].Close()
@@ -69,8 +71,8 @@ func queues(ctx context.Context, e *episode) {
 		s.Go(func(ctx context.Context) error {
 			defer close(ch)
 			for range e.intN(40) {
-				send := sel.Send(ch, values.fresh(), nil)
-				if err := e.persist(ctx, func(ctx context.Context) error { return sel.Select(ctx, send) }); err != nil {
+				send := sel.Send(ch, values.openNew(), nil)
+				if err := e.retryCanceled(ctx, func(ctx context.Context) error { return sel.Select(ctx, send) }); err != nil {
 					return err
 				}
 			}
@@ -78,7 +80,7 @@ func queues(ctx context.Context, e *episode) {
 		})
 		for range 1 + e.intN(3) {
 			s.Go(func(ctx context.Context) error {
-				return e.persist(ctx, func(ctx context.Context) error {
+				return e.retryCanceled(ctx, func(ctx context.Context) error {
 					return sel.Loop(ctx, sel.On(qs[0], take), sel.On(qs[1], take).Priority(e.intN(2)),
 						sel.Every(time.Millisecond, nil),
 						sel.Recv(ch, func(id int, ok bool) error {
@@ -92,7 +94,7 @@ func queues(ctx context.Context, e *episode) {
 		}
 		s.Go(func(ctx context.Context) error {
 			for {
-				id, err := persist(ctx, e, qs[0].Next)
+				id, err := retryCanceled(ctx, e, qs[0].Next)
 				if err != nil {
 					return take(id, err)
 				}
@@ -126,7 +128,7 @@ func pipeline(ctx context.Context, e *episode) {
 		stream.Map[int, int], stream.MapUnordered[int, int],
 	}[e.intN(2)]
 	mapped := mapper(work, stream.Merge(sources...), 1+e.intN(4), func(ctx context.Context, id int) (int, error) {
-		if err := e.misbehave(ctx, 200); err != nil {
+		if err := e.maybeFail(ctx, 200); err != nil {
 			return 0, err
 		}
 		inputs.close(id)
@@ -137,7 +139,7 @@ func pipeline(ctx context.Context, e *episode) {
 			outputs.close(id)
 		}
 		return id%5 != 0
-	}), 1+e.intN(5), e.moment())
+	}), 1+e.intN(5), e.shortDuration())
 
 	take := func(batch []int, err error) error {
 		for _, id := range batch {
@@ -146,17 +148,17 @@ func pipeline(ctx context.Context, e *episode) {
 		return err
 	}
 	closing := future.Go(ctx, future.Void(func(ctx context.Context) error {
-		if cancel.Sleep(ctx, 20*e.moment()) != nil {
+		if cancel.Sleep(ctx, 20*e.shortDuration()) != nil {
 			return nil
 		}
 		switch e.intN(3) {
 		case 0:
 			until.Cancel(nil)
 		case 1:
-			work.Cancel(errOnPurpose)
+			work.Cancel(errInjected)
 		case 2:
 			e.count("closes in mid-flight", 1)
-			e.expect("Close", caught(batches.Close), errOnPurpose)
+			e.checkError("Close", catchPanic(batches.Close), errInjected)
 		}
 		return nil
 	}))
@@ -167,18 +169,18 @@ func pipeline(ctx context.Context, e *episode) {
 		} else {
 			err = sel.Select(ctx, sel.On(batches, take))
 		}
-		if errors.Is(err, errOnPurpose) {
-			return errOnPurpose // work's cancellation, which persist must not retry
+		if errors.Is(err, errInjected) {
+			return errInjected // work was canceled, and retryCanceled must not retry that
 		}
 		return err
 	}
 	var err error
 	for err == nil {
-		err = caught(func() error { return e.persist(ctx, pull) })
+		err = catchPanic(func() error { return e.retryCanceled(ctx, pull) })
 	}
-	e.expect("the pipeline", err, io.EOF, errOnPurpose, stream.ErrClosed)
+	e.checkError("the pipeline", err, io.EOF, errInjected, stream.ErrClosed)
 	closing.Stop()
-	e.expect("Close", caught(batches.Close), errOnPurpose)
+	e.checkError("Close", catchPanic(batches.Close), errInjected)
 
 	for _, q := range qs {
 		q.Close()
@@ -186,5 +188,5 @@ func pipeline(ctx context.Context, e *episode) {
 			inputs.close(id)
 		}
 	}
-	e.expect("the producers", producers.Shutdown(ctx))
+	e.checkError("the producers", producers.Shutdown(ctx))
 }

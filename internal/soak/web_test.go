@@ -17,18 +17,18 @@ import (
 	"github.com/belay/belay/pool"
 )
 
-// A webServer is an App under Timeout, on HTTP/1.1 and HTTP/2. Under /hurried/
-// the time is too short for many requests.
+// A webServer serves an App behind Timeout, over HTTP/1.1 and HTTP/2. For paths
+// under /short/, the timeout is too short for many of the requests.
 type webServer struct {
 	server   *http.Server
 	url      string
 	clients  [2]*http.Client
 	serving  *future.Task[struct{}]
-	expected sync.Map // a *visit by its id, until the handler or the client takes it
+	expected sync.Map // maps an id to its *testRequest, until the handler or the client removes it
 }
 
-// A visit is one request, as both of its ends know it.
-type visit struct {
+// A testRequest describes one request to both the client and the handler.
+type testRequest struct {
 	e      *episode
 	kind   string
 	text   string
@@ -36,21 +36,21 @@ type visit struct {
 	ended  chan struct{}
 }
 
-type visitKey struct{}
+type testRequestKey struct{}
 
-func newWebServer(w *world) *webServer {
+func newWebServer(env *environment) *webServer {
 	s, l := new(webServer), listen()
 	s.url = "http://" + l.Addr().String()
 
 	routes := http.NewServeMux()
 	routes.Handle("/", web.Route(func(ctx context.Context, c *web.Context) error {
-		return ctx.Value(visitKey{}).(*visit).handle(ctx, c)
+		return ctx.Value(testRequestKey{}).(*testRequest).handle(ctx, c)
 	}))
 	wrapped := web.Wrap(http.AllowQuerySemicolons)
 	app := &web.App{OnError: func(*web.Context, error) {}}
 	app.Use(
 		func(ctx context.Context, c *web.Context, next middleware.Next) error {
-			if ctx.Value(visitKey{}).(*visit).e.oneIn(2) {
+			if ctx.Value(testRequestKey{}).(*testRequest).e.oneIn(2) {
 				return wrapped(ctx, c, next)
 			}
 			return next(ctx)
@@ -58,23 +58,23 @@ func newWebServer(w *world) *webServer {
 		web.Handler(routes),
 	)
 	admit := http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
-		v, ok := s.expected.LoadAndDelete(r.URL.RawQuery)
+		tr, ok := s.expected.LoadAndDelete(r.URL.RawQuery)
 		if !ok {
-			panic(http.ErrAbortHandler) // its client has given up
+			panic(http.ErrAbortHandler) // the client has already given up
 		}
-		defer close(v.(*visit).ended)
-		app.ServeHTTP(rw, r.WithContext(context.WithValue(r.Context(), visitKey{}, v)))
-		if v.(*visit).kind == "late panic" {
+		defer close(tr.(*testRequest).ended)
+		app.ServeHTTP(rw, r.WithContext(context.WithValue(r.Context(), testRequestKey{}, tr)))
+		if tr.(*testRequest).kind == "late panic" {
 			<-r.Context().Done()
-			w.count("panics", 1)
-			panic(errOnPurpose)
+			env.count("panics", 1)
+			panic(errInjected)
 		}
 	})
 	mux := http.NewServeMux()
-	mux.Handle("/patient/", web.Timeout(w.scope, patience)(admit))
-	mux.Handle("/hurried/", web.Timeout(w.scope, 2*time.Millisecond)(admit))
+	mux.Handle("/long/", web.Timeout(env.scope, hangTimeout)(admit))
+	mux.Handle("/short/", web.Timeout(env.scope, 2*time.Millisecond)(admit))
 
-	s.server = &http.Server{Handler: mux, Protocols: new(http.Protocols), ErrorLog: log.New(serverLog{w}, "", 0)}
+	s.server = &http.Server{Handler: mux, Protocols: new(http.Protocols), ErrorLog: log.New(serverLog{env}, "", 0)}
 	s.server.Protocols.SetHTTP1(true)
 	s.server.Protocols.SetUnencryptedHTTP2(true)
 	s.serving = future.Go(context.Background(), future.Void(func(context.Context) error { return s.server.Serve(l) }))
@@ -82,7 +82,7 @@ func newWebServer(w *world) *webServer {
 		t := &http.Transport{Protocols: new(http.Protocols), MaxConnsPerHost: 2 * workers, MaxIdleConnsPerHost: 2 * workers}
 		t.Protocols.SetHTTP1(i == 0)
 		t.Protocols.SetUnencryptedHTTP2(i == 1)
-		t.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) { return w.dial(ctx, l.Addr()) }
+		t.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) { return env.dial(ctx, l.Addr()) }
 		s.clients[i] = &http.Client{Transport: t}
 	}
 	return s
@@ -96,13 +96,14 @@ func (s *webServer) close() error {
 	return s.server.Close()
 }
 
-// A serverLog fails the run on a panic that the run did not cause, and on a misused writer.
-type serverLog struct{ w *world }
+// A serverLog fails the run if the server logs a panic that the run did not
+// inject, or a misuse of WriteHeader.
+type serverLog struct{ env *environment }
 
 func (l serverLog) Write(p []byte) (int, error) {
 	line, _, _ := strings.Cut(string(p), "\n")
-	if strings.Contains(line, "panic") && !strings.Contains(line, errOnPurpose.Error()) || strings.Contains(line, "WriteHeader") {
-		l.w.failf("the server logged: %s", p)
+	if strings.Contains(line, "panic") && !strings.Contains(line, errInjected.Error()) || strings.Contains(line, "WriteHeader") {
+		l.env.failf("the server logged: %s", p)
 	}
 	return len(p), nil
 }
@@ -119,98 +120,100 @@ type readCloser struct {
 	io.Closer
 }
 
-// handle answers with the visit's text, unless its kind is to fail.
-func (v *visit) handle(ctx context.Context, c *web.Context) error {
-	e := v.e
-	if v.kind == "echo" || v.kind == "stalled upload" {
+// handle responds with the request's text, or fails in the way that its kind says.
+func (tr *testRequest) handle(ctx context.Context, c *web.Context) error {
+	e := tr.e
+	if tr.kind == "echo" || tr.kind == "stalled upload" {
 		upload, err := io.ReadAll(c.Request.Body)
 		if err != nil {
 			return err
 		}
-		c.Body, err = pool.Do(ctx, e.cpu, func(ctx context.Context) ([]byte, error) { return upload, e.dawdle(ctx) })
+		c.Body, err = pool.Do(ctx, e.cpu, func(ctx context.Context) ([]byte, error) { return upload, e.maybeDelay(ctx) })
 		return err
 	}
-	id := v.bodies.fresh()
-	c.Body = &readCloser{strings.NewReader(v.text), closer(func() { v.bodies.close(id) })}
-	switch v.kind {
+	id := tr.bodies.openNew()
+	c.Body = &readCloser{strings.NewReader(tr.text), closer(func() { tr.bodies.close(id) })}
+	switch tr.kind {
 	case "error":
-		return errOnPurpose
+		return errInjected
 	case "panic":
 		e.count("panics", 1)
-		panic(errOnPurpose)
+		panic(errInjected)
 	case "overrun":
-		time.Sleep(20 * e.moment())
+		time.Sleep(20 * e.shortDuration())
 	case "events", "broken events":
-		for i, rest := 0, v.text; rest != ""; i++ {
-			if v.kind == "broken events" && (i > 2 || len(rest) < 2) {
-				return errOnPurpose
+		for i, rest := 0, tr.text; rest != ""; i++ {
+			if tr.kind == "broken events" && (i > 2 || len(rest) < 2) {
+				return errInjected
 			}
 			n := 1 + e.intN(max(1, len(rest)-1))
-			_, _ = io.WriteString(c.Writer(), rest[:n]) // heedless of errors, as handlers are
+			_, _ = io.WriteString(c.Writer(), rest[:n]) // ignores errors, as many handlers do
 			_ = http.NewResponseController(c.Writer()).Flush()
 			rest = rest[n:]
-			_ = e.dawdle(ctx)
+			_ = e.maybeDelay(ctx)
 		}
 	}
 	return nil
 }
 
-// requests checks that a response which looks whole is right, and that a request
-// with no reason to fail does not, whatever befell the last on its connection.
-func requests(ctx context.Context, e *episode) {
+// webRequests checks that a response which appears complete is correct. It also
+// checks that a request with no reason to fail succeeds, whatever happened to the
+// previous request on its connection.
+func webRequests(ctx context.Context, e *episode) {
 	bodies := e.ledger("body")
 	for range 6 {
-		v := &visit{e: e, text: strings.Repeat(e.name, 1+e.intN(1<<e.intN(12))), bodies: bodies, ended: make(chan struct{})}
+		tr := &testRequest{e: e, text: strings.Repeat(e.name, 1+e.intN(1<<e.intN(12))), bodies: bodies, ended: make(chan struct{})}
 		kinds := []string{"reader", "echo", "events", "overrun", "error", "panic", "broken events", "late panic", "stalled upload"}
-		v.kind = kinds[e.intN(len(kinds))]
-		hurried := v.kind == "late panic" || v.kind == "stalled upload" || e.oneIn(3)
-		vanishes := e.oneIn(5)
+		tr.kind = kinds[e.intN(len(kinds))]
+		shortTimeout := tr.kind == "late panic" || tr.kind == "stalled upload" || e.oneIn(3)
+		clientLeaves := e.oneIn(5)
 
 		id := fmt.Sprint(e.ids.Add(1))
-		e.web.expected.Store(id, v)
-		outcome := v.send(ctx, id, hurried, vanishes)
+		e.web.expected.Store(id, tr)
+		outcome := tr.send(ctx, id, shortTimeout, clientLeaves)
 		if _, unclaimed := e.web.expected.LoadAndDelete(id); !unclaimed {
-			<-v.ended
+			<-tr.ended
 		}
 
 		want := map[string]string{
 			"error": "500", "panic": "500", "broken events": "cut short", "late panic": "503", "stalled upload": "503",
-		}[v.kind]
+		}[tr.kind]
 		if want == "" {
 			want = "200"
 		}
-		excused := (hurried || vanishes) && (outcome == "503" || outcome == "cut short")
-		if outcome != want && !excused {
-			e.failf("a request of kind %q (hurried %v, vanishes %v) got %.80q", v.kind, hurried, vanishes, outcome)
+		allowed := (shortTimeout || clientLeaves) && (outcome == "503" || outcome == "cut short")
+		if outcome != want && !allowed {
+			e.failf("a request of kind %q (short timeout %v, client leaves %v) got %.80q", tr.kind, shortTimeout, clientLeaves, outcome)
 		}
 		e.count("responses: "+strings.SplitN(outcome, ":", 2)[0], 1)
 	}
 }
 
-// send returns the status of a right response, or else what was wrong with it.
-func (v *visit) send(ctx context.Context, id string, hurried, vanishes bool) string {
-	e, path := v.e, "/patient/?"
-	if hurried {
-		path = "/hurried/?"
+// send makes the request. It returns the status code if the body is correct, and
+// otherwise a description of what was wrong.
+func (tr *testRequest) send(ctx context.Context, id string, shortTimeout, clientLeaves bool) string {
+	e, path := tr.e, "/long/?"
+	if shortTimeout {
+		path = "/short/?"
 	}
-	if vanishes {
+	if clientLeaves {
 		var stop context.CancelFunc
-		ctx, stop = context.WithTimeout(ctx, 10*e.moment())
+		ctx, stop = context.WithTimeout(ctx, 10*e.shortDuration())
 		defer stop()
 	}
 	var upload io.Reader = http.NoBody
-	switch v.kind {
+	switch tr.kind {
 	case "echo":
-		upload = strings.NewReader(v.text)
+		upload = strings.NewReader(tr.text)
 	case "stalled upload":
 		// The client's transport waits for this read when its connection fails.
 		stalled, release := context.WithTimeout(ctx, 100*time.Millisecond)
 		defer release()
 		pr, pw := io.Pipe()
-		context.AfterFunc(stalled, func() { pw.CloseWithError(errOnPurpose) })
+		context.AfterFunc(stalled, func() { pw.CloseWithError(errInjected) })
 		upload = readCloser{io.MultiReader(strings.NewReader("some"), pr), pr}
 	}
-	// A POST, since the client would repeat a GET whose connection broke.
+	// Use POST, since the client would retry a GET whose connection broke.
 	req, _ := http.NewRequestWithContext(ctx, http.MethodPost, e.web.url+path+id, upload)
 	resp, err := e.web.clients[e.intN(2)].Do(req)
 	if err != nil {
@@ -220,7 +223,7 @@ func (v *visit) send(ctx context.Context, id string, hurried, vanishes bool) str
 	body, err := io.ReadAll(resp.Body)
 	want := http.StatusText(resp.StatusCode)
 	if resp.StatusCode == http.StatusOK {
-		want = v.text
+		want = tr.text
 	}
 	switch {
 	case err != nil && strings.HasPrefix(want, string(body)):
