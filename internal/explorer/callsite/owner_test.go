@@ -19,12 +19,13 @@ func TestThisBuildFindsBelayAndTheStandardLibrary(t *testing.T) {
 	assert.Equal(t, BelayModule, thisBuild().mainModule)
 
 	var calls Stack
-	strings.Map(func(r rune) rune { calls = Callers(-1); return r }, "x")
+	record := func(rune) bool { calls = Callers(-1); return true }
+	require.True(t, strings.ContainsFunc("x", record))
 	var owners []Owner
-	for _, f := range calls[:4] { // Callers, the closure, strings.Map, this test
+	for _, f := range calls[:3] { // Callers, record, and its caller in package strings
 		owners = append(owners, f.Owner)
 	}
-	assert.Equal(t, []Owner{Belay, User, Standard, User}, owners)
+	assert.Equal(t, []Owner{Belay, User, Standard}, owners)
 	assert.Equal(t, BelayModule+"/"+filepath.ToSlash(filepath.Dir(strings.TrimPrefix(calls[0].File, thisBuild().belayRoot)))+".Callers",
 		calls[0].Function, "a file's place under the root matches its import path")
 }
