@@ -24,7 +24,8 @@ type webServer struct {
 	url      string
 	clients  [2]*http.Client
 	serving  *future.Task[struct{}]
-	expected sync.Map // maps an id to its *testRequest, until the handler or the client removes it
+	conns    sync.WaitGroup // counts the connections that the server has not finished with
+	expected sync.Map       // maps an id to its *testRequest, until the handler or the client removes it
 }
 
 // A testRequest describes one request to both the client and the handler.
@@ -75,6 +76,14 @@ func newWebServer(env *environment) *webServer {
 	mux.Handle("/short/", web.Timeout(env.scope, 2*time.Millisecond)(admit))
 
 	s.server = &http.Server{Handler: mux, Protocols: new(http.Protocols), ErrorLog: log.New(serverLog{env}, "", 0)}
+	s.server.ConnState = func(_ net.Conn, state http.ConnState) {
+		switch state {
+		case http.StateNew:
+			s.conns.Add(1)
+		case http.StateClosed:
+			s.conns.Done()
+		}
+	}
 	s.server.Protocols.SetHTTP1(true)
 	s.server.Protocols.SetUnencryptedHTTP2(true)
 	s.serving = future.Go(context.Background(), future.Void(func(context.Context) error { return s.server.Serve(l) }))
@@ -88,7 +97,11 @@ func newWebServer(env *environment) *webServer {
 	return s
 }
 
+// close also waits for the goroutines that serve connections, which Server.Close
+// does not. After answering an unfinished upload, such a goroutine sleeps for half
+// a second, which is longer than the leak check waits.
 func (s *webServer) close() error {
+	defer s.conns.Wait()
 	defer s.serving.Stop()
 	for _, c := range s.clients {
 		c.CloseIdleConnections()
