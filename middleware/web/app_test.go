@@ -376,6 +376,8 @@ func TestMistakesPanicAtTheCall(t *testing.T) {
 		"web.Wrap: the handler from m is nil":     func() { web.Wrap(func(http.Handler) http.Handler { return nil }) },
 		"web.Timeout: s is nil":                   func() { web.Timeout(nil, 1) },
 		"web.Timeout: d must be positive, not 0s": func() { web.Timeout(s, 0) },
+		"web.TimeoutWith: late is nil":            func() { web.TimeoutWith(s, 1, nil) },
+		"web.TimeoutWith: s is nil":               func() { web.TimeoutWith(nil, 1, http.NotFoundHandler()) },
 		"web.Timeout: the handler is nil":         func() { web.Timeout(s, 1)(nil) },
 	} {
 		assert.PanicsWithValue(t, want, fn)

@@ -11,7 +11,8 @@
 //
 // [Timeout] is standard middleware that works with any handler. Unlike
 // [http.TimeoutHandler] it does not buffer the response, and the program can wait
-// for handlers that overran their time.
+// for handlers that overran their time. [TimeoutWith] lets you choose the response
+// that is sent when the time is up.
 //
 // # Aborted responses
 //

@@ -206,3 +206,17 @@ func ExampleTimeout() {
 	// web: response already sent
 	// shut down: <nil>
 }
+
+func ExampleTimeoutWith() {
+	handlers := future.NewScope(context.Background())
+	defer handlers.Close()
+	slow := http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
+	late := web.Route(func(_ context.Context, c *web.Context) error {
+		c.Status = http.StatusGatewayTimeout
+		c.Body = map[string]string{"error": "timed out", "path": c.Request.URL.Path}
+		return nil
+	})
+
+	show(web.TimeoutWith(handlers, 10*time.Millisecond, late)(slow), "/report")
+	// Output: 504 {"error":"timed out","path":"/report"}
+}

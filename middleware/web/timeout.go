@@ -2,7 +2,6 @@ package web
 
 import (
 	"context"
-	"io"
 	"net/http"
 	"time"
 
@@ -63,10 +62,39 @@ import (
 // any wrapper of the server's writer outside Timeout needs an Unwrap method. Without
 // one, a blocked write or a stalled upload delays ServeHTTP.
 func Timeout(s *future.Scope, d time.Duration) func(http.Handler) http.Handler {
-	arg.NotNil("web.Timeout", "s", s == nil)
-	arg.Positive("web.Timeout", "d", d)
+	return timeout("web.Timeout", s, d, nil)
+}
+
+// TimeoutWith is like [Timeout], but sends the response of late wherever Timeout
+// would send its 503. A response that has already begun is still aborted. It panics
+// if late is nil.
+//
+// The late handler runs on the goroutine that called ServeHTTP, possibly while the
+// handler that overran is still running. Nothing limits its time, so it should be
+// quick. Its request is a copy of the original, made before the handler started.
+// That request's body returns [ErrSent], and its context has the original's values
+// but is never canceled.
+//
+// The response of late is buffered and sent whole when late returns, so late cannot
+// stream, hijack, or send a 1xx response. As in any handler, a body written without
+// a status has status 200. If late writes nothing at all, the client gets Timeout's
+// 503 with the headers that late has set. If late panics, none of its response is
+// sent, and the panic continues in ServeHTTP.
+//
+// # Cancel safety
+//
+// It behaves as Timeout does, and ServeHTTP also waits for late.
+func TimeoutWith(s *future.Scope, d time.Duration, late http.Handler) func(http.Handler) http.Handler {
+	arg.NotNil("web.TimeoutWith", "late", late == nil)
+	return timeout("web.TimeoutWith", s, d, late)
+}
+
+// timeout implements the function named call. A nil late stands for the 503.
+func timeout(call string, s *future.Scope, d time.Duration, late http.Handler) func(http.Handler) http.Handler {
+	arg.NotNil(call, "s", s == nil)
+	arg.Positive(call, "d", d)
 	return func(h http.Handler) http.Handler {
-		arg.NotNil("web.Timeout", "the handler", h == nil)
+		arg.NotNil(call, "the handler", h == nil)
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			ctx, detach := cancel.Merge(task.Fork(r.Context()), s.Context())
 			defer detach()
@@ -74,155 +102,23 @@ func Timeout(s *future.Scope, d time.Duration) func(http.Handler) http.Handler {
 			defer stop()
 
 			t := newTimedRequest(ctx, w, r)
+			sendLate := sendUnavailable
+			if late != nil {
+				lateRequest := t.copyForLate()
+				sendLate = func(w http.ResponseWriter) { serveLate(late, w, lateRequest) }
+			}
 			if await.Check(ctx) == nil && t.start(s, h) {
 				_ = await.Wait(ctx, t.done.Chan())
 			}
-			t.finish()
+
+			returning := false
+			defer func() {
+				if !returning {
+					removeFiles(r.MultipartForm)
+				}
+			}()
+			t.finish(sendLate)
+			returning = true
 		})
 	}
-}
-
-// timeoutKey is a context key that has a value under Timeout.
-type timeoutKey struct{}
-
-// A timedRequest is one request under Timeout.
-type timedRequest struct {
-	w    writer
-	r    *http.Request // the handler's copy
-	done await.Latch   // set when the handler has ended
-
-	// w.mu guards the rest.
-	reads      int   // calls of the body's methods in progress
-	bodyClosed bool  // the handler has closed the body
-	inTime     bool  // the handler ended while w could still be used
-	failure    error // the handler's panic or Goexit
-}
-
-func newTimedRequest(ctx context.Context, w http.ResponseWriter, r *http.Request) *timedRequest {
-	t := &timedRequest{
-		w: writer{dst: w, header: w.Header().Clone(), outer: outerHeadersOf(w), request: r, upload: newUpload(r), ctx: ctx},
-		r: r.WithContext(ctx),
-	}
-	if t.w.upload != nil {
-		t.r = r.WithContext(context.WithValue(ctx, timeoutKey{}, true))
-		t.r.Body = timedBody{t}
-	}
-	return t
-}
-
-// start starts h, and reports whether s accepted it. The scope's task runs h on yet
-// another goroutine, so that not even a Goexit can make the scope fail.
-func (t *timedRequest) start(s *future.Scope, h http.Handler) bool {
-	return s.Go(func(context.Context) error {
-		go task.Guard(
-			func() {
-				t.serve(h)
-				t.handlerEnded(nil)
-			},
-			func(recovered any) {
-				if recovered == nil {
-					t.handlerEnded(task.ErrGoexit)
-				} else {
-					t.handlerEnded(task.Caught[future.PanicError](recovered))
-				}
-			},
-		)
-		<-t.done.Chan()
-		return nil
-	})
-}
-
-// serve calls h, and then removes the files of an upload that h has parsed.
-func (t *timedRequest) serve(h http.Handler) {
-	inherited := t.r.MultipartForm
-	defer func() {
-		if t.r.MultipartForm != inherited {
-			removeFiles(t.r.MultipartForm)
-		}
-	}()
-	h.ServeHTTP(&t.w, t.r)
-}
-
-// handlerEnded decides whether the handler was in time. If it was not, nobody is
-// waiting for its panic, so that is logged here.
-func (t *timedRequest) handlerEnded(failure error) {
-	defer t.done.Set()
-	t.w.mu.Lock()
-	inTime := !t.w.isOver()
-	t.inTime, t.failure, t.w.closed = inTime, failure, true
-	t.w.mu.Unlock()
-
-	p, panicked := await.AsType[*future.PanicError](failure)
-	switch {
-	case panicked && !inTime && !isAbort(p):
-		logf(t.r, "http: panic serving %v: %v\n%s", t.r.RemoteAddr, p.Value, p.Stack)
-	case !panicked && failure != nil:
-		logf(t.r, "web: serving %v: %v", t.r.RemoteAddr, failure)
-	}
-}
-
-// finish ends the response, after the handler or its context has ended.
-func (t *timedRequest) finish() {
-	w := &t.w
-	w.mu.Lock()
-	w.closed = true
-	inTime, failure := t.inTime, t.failure
-	begun, hijacked, writing := w.status != 0, w.hijacked, w.writes > 0
-	w.mu.Unlock()
-
-	switch {
-	case inTime && failure != nil:
-		if !hijacked {
-			t.interruptWrites(writing)
-			t.abandonUpload(time.Now())
-		}
-		if p, panicked := await.AsType[*future.PanicError](failure); panicked && !isAbort(p) {
-			t.abort(p)
-		}
-		t.abort(http.ErrAbortHandler)
-	case hijacked:
-		w.close()
-	case inTime && w.waitForZero(w.ctx, &w.writes) == nil: // goroutines of the handler may still be writing
-		if begun {
-			copyTrailers(w.dst.Header(), w.header)
-		} else {
-			w.publishHeader()
-		}
-		t.settleUpload()
-	case begun || writing:
-		t.interruptWrites(writing)
-		t.interruptReads()
-		t.abort(http.ErrAbortHandler)
-	default:
-		t.abandonUpload(time.Now().Add(linger))
-		w.outer.removeAll(w.dst.Header())
-		sendUnavailable(w.dst)
-	}
-}
-
-// abort panics with v. The server then skips its cleanup, so that is done first.
-func (t *timedRequest) abort(v error) {
-	removeFiles(t.w.request.MultipartForm)
-	panic(v)
-}
-
-// interruptWrites waits until nothing uses the closed writer. If writing is true, it
-// first makes the writes in progress fail, including one that waits for the upload.
-func (t *timedRequest) interruptWrites(writing bool) {
-	if writing {
-		_ = t.w.control().SetWriteDeadline(longAgo)
-		t.interruptReads()
-	}
-	t.w.close()
-}
-
-// sendUnavailable sends a complete 503, even if ServeHTTP cannot return yet.
-func sendUnavailable(w http.ResponseWriter) {
-	const status = http.StatusServiceUnavailable
-	text := http.StatusText(status)
-	setType(w.Header(), plainText)
-	setLength(w.Header(), len(text))
-	w.WriteHeader(status)
-	_, _ = io.WriteString(w, text)
-	_ = http.NewResponseController(w).Flush()
 }
