@@ -47,7 +47,7 @@ func run(ctx context.Context, fs ...layer) (trace, error) {
 	return t, err
 }
 
-func TestLayersRunAsAnOnion(t *testing.T) {
+func TestEachLayerRunsInsideTheOneBefore(t *testing.T) {
 	var got trace
 	err := middleware.Compose(named("a"), named("b"))(t.Context(), &got, func(context.Context) error {
 		got.add("core")
@@ -156,7 +156,7 @@ func TestRunKeepsTheChainThatItStartedWith(t *testing.T) {
 	assert.Equal(t, trace{"new>", "<new"}, second)
 }
 
-func TestUseIsWholeAndSafeWhileServing(t *testing.T) {
+func TestUseIsAtomicAndSafeWhileServing(t *testing.T) {
 	var s middleware.Stack[*trace]
 	var wg sync.WaitGroup
 	for range 4 {

@@ -58,7 +58,7 @@ func TestLateNextRunsNothing(t *testing.T) {
 	got, err := run(t.Context(),
 		func(ctx context.Context, _ *trace, next next) error {
 			require.NoError(t, next(ctx))
-			return kept(ctx) // while the run goes on
+			return kept(ctx) // while the run is still in progress
 		},
 		func(ctx context.Context, _ *trace, next next) error {
 			kept, keptCtx = next, ctx
@@ -96,7 +96,7 @@ func TestDoneContextRunsNoLayer(t *testing.T) {
 	assert.Equal(t, context.Canceled, new(middleware.Stack[int]).Run(canceled(nil), 0))
 }
 
-func TestBareErrorGetsTheCauseAndSuccessStands(t *testing.T) {
+func TestContextErrorGetsTheCauseAndSuccessIsKept(t *testing.T) {
 	token := cancel.NewToken(t.Context())
 	_, err := run(token, last(func(ctx context.Context) error {
 		token.Cancel(errBoom)
@@ -119,11 +119,11 @@ func TestNextLeftRunningIsCanceledAndWaitedFor(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			testutil.Run(t, func(t testing.TB, ctx context.Context) {
 				var got trace
-				started, stray := make(chan struct{}), make(chan error, 1)
+				started, background := make(chan struct{}), make(chan error, 1)
 				chain := middleware.Compose(
 					named("outer"),
 					func(ctx context.Context, _ *trace, next next) error {
-						go func() { stray <- next(context.WithoutCancel(ctx)) }()
+						go func() { background <- next(context.WithoutCancel(ctx)) }()
 						<-started
 						exit()
 						return nil
@@ -142,7 +142,7 @@ func TestNextLeftRunningIsCanceledAndWaitedFor(t *testing.T) {
 				})
 				wg.Wait()
 				assert.Equal(t, trace{"outer>", "inner>", "<inner", "<outer"}, got)
-				err := <-stray
+				err := <-background
 				assert.ErrorIs(t, err, context.Canceled)
 				assert.ErrorIs(t, err, middleware.ErrNextLate)
 			})
@@ -150,17 +150,17 @@ func TestNextLeftRunningIsCanceledAndWaitedFor(t *testing.T) {
 	}
 }
 
-func TestNextRacingItsMiddlewareRunsWholeOrNotAtAll(t *testing.T) {
+func TestNextRacingItsMiddlewareRunsCompletelyOrNotAtAll(t *testing.T) {
 	for i := range 2000 {
-		stray := make(chan error, 1)
+		background := make(chan error, 1)
 		got, _ := run(t.Context(), func(ctx context.Context, _ *trace, next next) error {
-			go func() { stray <- next(ctx) }()
+			go func() { background <- next(ctx) }()
 			for range i % 3 {
 				runtime.Gosched()
 			}
 			return nil
 		}, named("a"))
-		if err := <-stray; len(got) == 0 {
+		if err := <-background; len(got) == 0 {
 			require.ErrorIs(t, err, middleware.ErrNextLate)
 		} else {
 			require.Equal(t, trace{"a>", "<a"}, got)
@@ -201,7 +201,7 @@ func TestContextLivesUntilTheOutermostCallReturns(t *testing.T) {
 	}
 }
 
-func TestRunForAnotherValueStandsAlone(t *testing.T) {
+func TestRunForAnotherValueIsNotNested(t *testing.T) {
 	var inner context.Context
 	var perMessage middleware.Stack[[]byte] // a type that == would panic on
 	perMessage.Use(func(ctx context.Context, _ []byte, _ next) error {
@@ -246,7 +246,7 @@ func TestValuesAndDeadlinePassDown(t *testing.T) {
 	assert.Same(t, errBoom, err)
 }
 
-// A pool knows its job by task.Current, so a chain inside a job must not hide it.
+// A pool identifies its job by task.Current, so a chain inside a job must not hide it.
 func TestLayerIsStillPartOfItsCallersTask(t *testing.T) {
 	var job task.Context
 	job.Init(t.Context())

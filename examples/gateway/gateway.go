@@ -50,8 +50,9 @@ func limitBody(ctx context.Context, c *web.Context, next middleware.Next) error 
 	return err
 }
 
-// identifyClient says whose turn a request uses at the CPU. A real service would
-// take the name from its authentication, not from a header that anyone can set.
+// identifyClient tells the pool which client a request belongs to, so that clients
+// take turns. A real service would take the name from its authentication, not from
+// a header that anyone can set.
 func identifyClient(ctx context.Context, c *web.Context, next middleware.Next) error {
 	client := c.Request.Header.Get("X-Client")
 	if client == "" {
@@ -70,7 +71,7 @@ func (g *gateway) getDocument(ctx context.Context, c *web.Context) error {
 }
 
 func (g *gateway) postDigest(ctx context.Context, c *web.Context) error {
-	// On HTTP/1 the server notices a hang-up only once the body has been read.
+	// On HTTP/1 the server notices a disconnect only after the body has been read.
 	salt, err := io.ReadAll(c.Request.Body)
 	if err != nil {
 		return err
@@ -93,8 +94,8 @@ func (g *gateway) postDigest(ctx context.Context, c *web.Context) error {
 	return nil
 }
 
-// digest stands for any CPU-heavy step. Yield lets other jobs in, and stops the
-// work when nobody wants it any more.
+// digest is an example of CPU-heavy work. Yield lets other jobs run, and returns
+// an error once the request is canceled.
 func digest(ctx context.Context, data []byte, rounds int) (string, error) {
 	sum := sha256.Sum256(data)
 	for i := range rounds {

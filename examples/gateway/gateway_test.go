@@ -24,18 +24,18 @@ import (
 
 func TestMain(m *testing.M) { testutil.Main(m) }
 
-// patience bounds real time, only so that a fault fails instead of hanging.
-const patience = 30 * time.Second
+// testTimeout limits waits in real time, so that a broken test fails instead of hanging.
+const testTimeout = 30 * time.Second
 
 func testConfig() config {
 	cfg := defaults()
-	cfg.hedge, cfg.timeout, cfg.grace, cfg.rounds = time.Millisecond, patience, patience, 1
+	cfg.hedge, cfg.timeout, cfg.grace, cfg.rounds = time.Millisecond, testTimeout, testTimeout, 1
 	cfg.log = slog.New(slog.DiscardHandler)
 	return cfg
 }
 
-// A rig is a gateway and its backends on loopback, with a client.
-type rig struct {
+// A testGateway is a gateway and its backends on loopback, with a client.
+type testGateway struct {
 	url      string
 	client   *http.Client
 	signal   *cancel.Token
@@ -43,9 +43,9 @@ type rig struct {
 	backends []*httptest.Server
 }
 
-func start(t *testing.T, cfg config, backends ...http.Handler) *rig {
-	r := &rig{
-		client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 256}, Timeout: patience},
+func start(t *testing.T, cfg config, backends ...http.Handler) *testGateway {
+	r := &testGateway{
+		client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 256}, Timeout: testTimeout},
 		signal: cancel.NewToken(context.Background()),
 	}
 	for _, h := range backends {
@@ -60,7 +60,7 @@ func start(t *testing.T, cfg config, backends ...http.Handler) *rig {
 	return r
 }
 
-func (r *rig) stop() error {
+func (r *testGateway) stop() error {
 	r.signal.Cancel(nil)
 	r.client.CloseIdleConnections()
 	_, err := r.serving.Await(context.Background())
@@ -70,8 +70,9 @@ func (r *rig) stop() error {
 	return err
 }
 
-// call returns the status and the body, or the error, as text. A body makes it a POST.
-func (r *rig) call(ctx context.Context, client, path, body string) string {
+// call returns the status and the body, or the error, as text. The request is a POST
+// if body is not empty.
+func (r *testGateway) call(ctx context.Context, client, path, body string) string {
 	method := http.MethodGet
 	if body != "" {
 		method = http.MethodPost
@@ -93,26 +94,27 @@ func (r *rig) call(ctx context.Context, client, path, body string) string {
 	return fmt.Sprintf("%d %s", resp.StatusCode, got)
 }
 
-func (r *rig) get(ctx context.Context, path string) string { return r.call(ctx, "", path, "") }
+func (r *testGateway) get(ctx context.Context, path string) string { return r.call(ctx, "", path, "") }
 
-// getLater asks for the document a.
-func (r *rig) getLater(ctx context.Context) <-chan string {
+// getLater requests the document "a" on another goroutine.
+func (r *testGateway) getLater(ctx context.Context) <-chan string {
 	got := make(chan string, 1)
 	go func() { got <- r.get(ctx, "/docs/a") }()
 	return got
 }
 
-// A gate is a backend that answers once it is opened, and says what befell it.
-type gate struct {
+// A gatedBackend answers once open is closed. It reports each request that
+// arrives, and each one that is canceled.
+type gatedBackend struct {
 	open              chan struct{}
 	entered, canceled chan string
 }
 
-func newGate() *gate {
-	return &gate{make(chan struct{}), make(chan string, 100), make(chan string, 100)}
+func newGatedBackend() *gatedBackend {
+	return &gatedBackend{make(chan struct{}), make(chan string, 100), make(chan string, 100)}
 }
 
-func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (g *gatedBackend) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	g.entered <- r.FormValue("name")
 	select {
 	case <-g.open:
@@ -126,7 +128,7 @@ func receive(t *testing.T, ch <-chan string) (v string) {
 	t.Helper()
 	select {
 	case v = <-ch:
-	case <-time.After(patience):
+	case <-time.After(testTimeout):
 		require.FailNow(t, "nothing arrived")
 	}
 	return v
@@ -168,7 +170,7 @@ func TestBackendFailures(t *testing.T) {
 }
 
 func TestSlowBackendIsHedgedAndCanceled(t *testing.T) {
-	slow, fast := newGate(), newGate()
+	slow, fast := newGatedBackend(), newGatedBackend()
 	got := start(t, testConfig(), slow, fast).getLater(t.Context())
 	receive(t, slow.entered)
 	close(fast.open)
@@ -177,7 +179,7 @@ func TestSlowBackendIsHedgedAndCanceled(t *testing.T) {
 }
 
 func TestDisconnectCancelsTheHandlersInTheBackends(t *testing.T) {
-	first, second := newGate(), newGate()
+	first, second := newGatedBackend(), newGatedBackend()
 	cfg := testConfig()
 	cfg.timeout = time.Hour
 	client := cancel.NewToken(t.Context())
@@ -191,8 +193,8 @@ func TestDisconnectCancelsTheHandlersInTheBackends(t *testing.T) {
 	assert.Equal(t, "a", receive(t, second.canceled))
 }
 
-func TestRequestsShareOneFill(t *testing.T) {
-	backend := newGate()
+func TestRequestsShareOneFetch(t *testing.T) {
+	backend := newGatedBackend()
 	r := start(t, testConfig(), backend)
 	var wg sync.WaitGroup
 	var answered atomic.Int32
@@ -213,7 +215,7 @@ func TestRequestsShareOneFill(t *testing.T) {
 func TestCacheIsBounded(t *testing.T) {
 	s := newStore(testConfig())
 	for i := range 2 * maxCached {
-		s.remember(fmt.Sprint(i), "")
+		s.addToCache(fmt.Sprint(i), "")
 	}
 	assert.Len(t, s.cache, maxCached)
 }
@@ -221,24 +223,24 @@ func TestCacheIsBounded(t *testing.T) {
 func TestSlowRequestGetsA503(t *testing.T) {
 	cfg := testConfig()
 	cfg.timeout = 500 * time.Millisecond
-	assert.Equal(t, "503 Service Unavailable", start(t, cfg, newGate()).get(t.Context(), "/docs/a"))
+	assert.Equal(t, "503 Service Unavailable", start(t, cfg, newGatedBackend()).get(t.Context(), "/docs/a"))
 }
 
 func TestShutdownLetsARequestFinish(t *testing.T) {
-	backend := newGate()
+	backend := newGatedBackend()
 	r := start(t, testConfig(), backend)
 	got := r.getLater(t.Context())
 	receive(t, backend.entered)
 
 	r.signal.Cancel(nil)
-	require.Eventually(t, func() bool { return !strings.HasPrefix(r.get(t.Context(), "/"), "404 ") }, patience, time.Millisecond)
+	require.Eventually(t, func() bool { return !strings.HasPrefix(r.get(t.Context(), "/"), "404 ") }, testTimeout, time.Millisecond)
 	close(backend.open)
 	assert.Equal(t, "200 opened", receive(t, got))
 	assert.NoError(t, r.stop())
 }
 
 func TestShutdownCancelsWhatOutlastsTheGrace(t *testing.T) {
-	backend := newGate()
+	backend := newGatedBackend()
 	cfg := testConfig()
 	cfg.grace = 10 * time.Millisecond
 	r := start(t, cfg, backend)

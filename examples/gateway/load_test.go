@@ -24,14 +24,14 @@ import (
 
 var loadFor = flag.Duration("load", 2*time.Second, "how long TestLoad runs")
 
-// A tally is what one kind of client saw.
-type tally struct {
+// A clientStats records the results of one kind of client.
+type clientStats struct {
 	mu       sync.Mutex
 	outcomes map[string]int
-	took     []time.Duration // by the requests that got a right answer
+	took     []time.Duration // of the requests that got a correct answer
 }
 
-func (t *tally) add(outcome string, took time.Duration) {
+func (t *clientStats) add(outcome string, took time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.outcomes[outcome]++
@@ -40,7 +40,7 @@ func (t *tally) add(outcome string, took time.Duration) {
 	}
 }
 
-func (t *tally) String() string {
+func (t *clientStats) String() string {
 	if len(t.took) == 0 {
 		return fmt.Sprint(t.outcomes)
 	}
@@ -49,21 +49,22 @@ func (t *tally) String() string {
 	return fmt.Sprintf("%v, p50 %v, p99 %v", t.outcomes, at(50), at(99))
 }
 
-// descriptors counts the open ones, or returns 0 where there is no way to.
-func descriptors() int {
+// openDescriptors returns the number of open file descriptors, or 0 if it is unknown.
+func openDescriptors() int {
 	open, _ := os.ReadDir("/dev/fd")
 	return len(open)
 }
 
-// Of twelve clients, four hang up at random and one floods. Turns by client show
-// in that only the flood is shed. The times that it logs do not compare: a steady
-// request mostly waits for a backend too, and the flood's refusals are not timed.
+// Of twelve clients, four disconnect at random and one sends too many requests.
+// Because clients take turns, only that one is refused. The logged times are not
+// comparable: a steady client's request usually also waits for a backend, and
+// refused requests are not timed.
 func TestLoad(t *testing.T) {
 	testutil.NoLeaks(t)
 	l, err := net.Listen("tcp", "127.0.0.1:0") // the first socket also opens the poller's descriptors
 	require.NoError(t, err)
 	require.NoError(t, l.Close())
-	before := descriptors()
+	before := openDescriptors()
 
 	cfg := testConfig()
 	cfg.hedge, cfg.rounds, cfg.queue = 5*time.Millisecond, 5000, 16
@@ -71,8 +72,8 @@ func TestLoad(t *testing.T) {
 
 	var wg sync.WaitGroup
 	end := time.Now().Add(*loadFor)
-	clients := func(kind string, count, connections int, pause time.Duration, limit func() time.Duration) *tally {
-		seen := &tally{outcomes: make(map[string]int)}
+	clients := func(kind string, count, connections int, pause time.Duration, limit func() time.Duration) *clientStats {
+		seen := &clientStats{outcomes: make(map[string]int)}
 		for i := range count * connections {
 			wg.Go(func() {
 				for first := true; first || time.Now().Before(end); first = false {
@@ -83,7 +84,7 @@ func TestLoad(t *testing.T) {
 		}
 		return seen
 	}
-	patient := func() time.Duration { return patience }
+	patient := func() time.Duration { return testTimeout }
 	steady := clients("steady", 7, 1, 10*time.Millisecond, patient)
 	flaky := clients("flaky", 4, 1, 20*time.Millisecond, func() time.Duration {
 		return rand.N(time.Millisecond << rand.N(9)) // at any stage of a request, on any machine
@@ -100,14 +101,14 @@ func TestLoad(t *testing.T) {
 	// A finalizer would close a leaked socket, and so hide it.
 	defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	require.NoError(t, r.stop())
-	assert.Eventually(t, func() bool { return descriptors() <= before }, patience, 10*time.Millisecond, "descriptors are left")
+	assert.Eventually(t, func() bool { return openDescriptors() <= before }, testTimeout, 10*time.Millisecond, "descriptors are left")
 }
 
-func outcomes(t *tally) []string { return slices.Collect(maps.Keys(t.outcomes)) }
+func outcomes(t *clientStats) []string { return slices.Collect(maps.Keys(t.outcomes)) }
 
-// tryDigest asks for a digest, and hangs up after limit. The flood sticks to a
-// cached document, so that all of it lands on the CPU.
-func (r *rig) tryDigest(ctx context.Context, cfg config, client string, limit time.Duration) (outcome string, took time.Duration) {
+// tryDigest requests a digest, and disconnects after limit. The flooding client
+// always uses a cached document, so that all its requests compete for the CPU.
+func (r *testGateway) tryDigest(ctx context.Context, cfg config, client string, limit time.Duration) (outcome string, took time.Duration) {
 	name := "popular"
 	if !strings.HasPrefix(client, "flood") {
 		name = fmt.Sprint(rand.N(4 * maxCached))

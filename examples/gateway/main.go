@@ -1,17 +1,18 @@
-// Gateway is a small service that puts Belay's packages together. It serves
-// documents from replicated backends, and computes a slow digest of them:
+// Gateway is a small service that uses several of Belay's packages together. It
+// serves documents from replicated backends, and computes a slow digest of them:
 //
 //	go run ./examples/gateway
 //	curl 127.0.0.1:8080/docs/readme
 //	curl -H 'X-Client: ada' -d 'some salt' 127.0.0.1:8080/docs/readme/digest
 //
-// A request has a time limit and a bounded body. Requests for one document share
-// one fetch, which asks a second backend if the first is slow. Clients take turns
-// at the CPU, and only one that floods is turned away. A client that hangs up
-// cancels its work, in the backend too. An interrupt lets the requests under way
-// finish, and a second one ends the program at once.
+// Each request has a time limit and a size limit. Requests for the same document
+// share one fetch, which also asks a second backend if the first is slow. Clients
+// take turns at the CPU, and only a client that sends too many requests is refused.
+// When a client disconnects, its work is canceled, including in the backend. The
+// first interrupt lets the requests in progress finish, and a second one ends the
+// program at once.
 //
-// Without -backend it starts two backends of its own, on loopback.
+// Without the -backend flag it starts two backends of its own, on loopback.
 package main
 
 import (
@@ -54,7 +55,7 @@ func main() {
 
 // run serves until ctx ends.
 func run(ctx context.Context, addr string, cfg config) error {
-	// The scope is not under ctx, since the backends must outlast the gateway.
+	// The scope is not canceled with ctx, because the backends must stop after the gateway.
 	return future.Run(context.WithoutCancel(ctx), func(_ context.Context, s *future.Scope) error {
 		defer s.Cancel(nil)
 		if len(cfg.backends) == 0 {
@@ -78,7 +79,7 @@ func run(ctx context.Context, addr string, cfg config) error {
 	})
 }
 
-// demoBackend makes up a document for any name, after a delay.
+// demoBackend returns a generated document for any name, after a delay.
 func demoBackend(delay time.Duration) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if cancel.Sleep(r.Context(), delay) != nil {
@@ -91,11 +92,11 @@ func demoBackend(delay time.Duration) http.Handler {
 
 type config struct {
 	backends []string
-	hedge    time.Duration // how long a backend has before the next is asked too
-	timeout  time.Duration // for a request
-	grace    time.Duration // for the requests under way at shutdown
-	rounds   int           // of hashing in a digest
-	queue    int           // digests that may wait for the CPU
+	hedge    time.Duration // how long to wait for a backend before also asking the next
+	timeout  time.Duration // the time limit of a request
+	grace    time.Duration // how long requests in progress may take at shutdown
+	rounds   int           // how many times a digest is hashed
+	queue    int           // how many digests may wait for the CPU
 	log      *slog.Logger
 }
 

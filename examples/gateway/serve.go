@@ -14,8 +14,9 @@ import (
 	"github.com/belay/belay/pool"
 )
 
-// serve runs the gateway on l until ctx ends, and then stops its parts from the
-// outside in. When it returns, none of the gateway's work is running.
+// serve runs the gateway on l until ctx ends. It then stops the server, the
+// handlers and the pool, in that order. When it returns, none of the gateway's work
+// is running.
 func serve(ctx context.Context, l net.Listener, cfg config) error {
 	g := &gateway{
 		cfg:  cfg,
@@ -24,18 +25,18 @@ func serve(ctx context.Context, l net.Listener, cfg config) error {
 	}
 	defer g.docs.close()
 
-	// This ends a grace period after ctx does, and so bounds the whole shutdown.
+	// This context ends cfg.grace after ctx does, which limits the whole shutdown.
 	grace, stop := cancel.Shield(ctx, cfg.grace)
 	defer stop()
 
-	// The server's Shutdown knows nothing of a handler that has overrun its
-	// time, since its client has been answered. The scope does.
+	// The server's Shutdown does not wait for a handler that has overrun its time,
+	// because that client already has its response. The scope's Shutdown does.
 	handlers := future.NewScope(grace)
 	err := serveHTTP(ctx, l, web.Timeout(handlers, cfg.timeout)(g.app()), cfg)
 	return errors.Join(err, handlers.Shutdown(grace), g.cpu.Shutdown(grace))
 }
 
-// serveHTTP serves until ctx ends, and then lets the requests under way finish.
+// serveHTTP serves until ctx ends, and then lets the requests in progress finish.
 func serveHTTP(ctx context.Context, l net.Listener, h http.Handler, cfg config) error {
 	srv := &http.Server{
 		Handler:     h,

@@ -23,9 +23,9 @@ var errNoDocument = &web.Error{Status: http.StatusNotFound, Message: "no such do
 
 // A store caches the backends' documents, which never change.
 type store struct {
-	cfg    config
-	client *http.Client
-	fills  future.Flight[string, string]
+	cfg     config
+	client  *http.Client
+	fetches future.Flight[string, string]
 
 	mu    sync.Mutex
 	cache map[string]string // guarded by mu
@@ -38,8 +38,8 @@ func newStore(cfg config) *store {
 
 func (s *store) close() { s.client.CloseIdleConnections() }
 
-// get returns a document. Requests for one that is not cached share one fetch,
-// which goes on for as long as any of them still wants it.
+// get returns a document. Concurrent requests for a document that is not cached
+// share one fetch, which continues as long as any of them is waiting.
 func (s *store) get(ctx context.Context, name string) (string, error) {
 	if len(name) > maxName {
 		return "", errNoDocument
@@ -47,25 +47,25 @@ func (s *store) get(ctx context.Context, name string) (string, error) {
 	if doc, ok := s.cached(name); ok {
 		return doc, nil
 	}
-	// A Flight's run has no caller's deadline, so it needs one of its own.
-	return s.fills.Do(ctx, name, future.Timeout(s.cfg.timeout, func(ctx context.Context) (string, error) {
+	// A Flight's function does not inherit a caller's deadline, so it needs its own.
+	return s.fetches.Do(ctx, name, future.Timeout(s.cfg.timeout, func(ctx context.Context) (string, error) {
 		if doc, ok := s.cached(name); ok {
-			return doc, nil // a fill ended just before this one began
+			return doc, nil // another fetch ended just before this one began
 		}
 		doc, err := s.fetch(ctx, name)
 		if err == nil {
-			s.remember(name, doc)
+			s.addToCache(name, doc)
 		}
 		return doc, err
 	}))
 }
 
-// fetch asks one backend after another, sooner if one fails. The first answer
-// wins, and the other calls are canceled.
+// fetch asks the backends in order. It asks the next one when the previous one is
+// slow or has failed. It returns the first answer, and cancels the other calls.
 func (s *store) fetch(ctx context.Context, name string) (string, error) {
 	var calls []future.Func[string]
 	for _, backend := range s.cfg.backends {
-		calls = append(calls, func(ctx context.Context) (string, error) { return s.ask(ctx, backend, name) })
+		calls = append(calls, func(ctx context.Context) (string, error) { return s.fetchFrom(ctx, backend, name) })
 	}
 	doc, err := future.Fanout[string]{Stagger: s.cfg.hedge}.Any(ctx, calls...)
 	switch {
@@ -77,8 +77,9 @@ func (s *store) fetch(ctx context.Context, name string) (string, error) {
 	return "", fmt.Errorf("%w: %w", &web.Error{Status: http.StatusBadGateway}, err)
 }
 
-// ask reads the whole body, since ctx ends when it returns.
-func (s *store) ask(ctx context.Context, backend, name string) (string, error) {
+// fetchFrom gets a document from one backend. It reads the whole body, because ctx
+// ends when it returns.
+func (s *store) fetchFrom(ctx context.Context, backend, name string) (string, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, backend, nil)
 	if err != nil {
 		return "", err
@@ -109,12 +110,12 @@ func (s *store) cached(name string) (string, bool) {
 	return doc, ok
 }
 
-func (s *store) remember(name, doc string) {
+func (s *store) addToCache(name, doc string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.cache) >= maxCached {
-		for victim := range s.cache { // any will do
-			delete(s.cache, victim)
+		for evicted := range s.cache { // an arbitrary entry
+			delete(s.cache, evicted)
 			break
 		}
 	}

@@ -61,7 +61,7 @@ func TestStatusAfterNextIsWhatIsSent(t *testing.T) {
 			return err
 		})
 		app := newApp(note, middleware.Compose(note, note, inner))
-		failures(app)
+		collectErrors(app)
 		assert.Equal(t, want, get(app).status)
 		assert.Equal(t, []int{want, want, want}, seen)
 	}
@@ -74,7 +74,7 @@ func TestStatusDuringAPanicIs500(t *testing.T) {
 	}, last(func(context.Context, *web.Context) error { panic("boom") }))).is(t, 500, "boom gave 500")
 }
 
-func TestOnlyAnImplied404YieldsToALaterBody(t *testing.T) {
+func TestOnlyAnImplied404IsReplacedByALaterBody(t *testing.T) {
 	fallback := after(func(c *web.Context, _ error) error {
 		c.Body = "fallback"
 		return nil
@@ -139,28 +139,28 @@ func TestOnlyAnErrorsTextReachesTheClient(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			app := newApp(tc.inner)
-			heard := failures(app)
+			reported := collectErrors(app)
 			got := get(app).is(t, tc.status, tc.body)
 			assert.Equal(t, "text/plain; charset=utf-8", got.header.Get("Content-Type"))
 			assert.Equal(t, "nosniff", got.header.Get("X-Content-Type-Options"))
-			assert.Len(t, heard, 1)
+			assert.Len(t, reported, 1)
 		})
 	}
 }
 
-func explode() { panic("boom") }
+func panicBoom() { panic("boom") }
 
 func TestPanicReachesOnErrorWithItsStack(t *testing.T) {
 	app := newApp(last(func(context.Context, *web.Context) error {
-		explode()
+		panicBoom()
 		return nil
 	}))
-	heard := failures(app)
+	reported := collectErrors(app)
 	get(app)
 	var p *future.PanicError
-	require.ErrorAs(t, receive(t, heard), &p)
+	require.ErrorAs(t, receive(t, reported), &p)
 	assert.Equal(t, "boom", p.Value)
-	assert.Contains(t, string(p.Stack), "explode")
+	assert.Contains(t, string(p.Stack), "panicBoom")
 }
 
 func TestOnErrorCanChangeTheResponse(t *testing.T) {
@@ -187,7 +187,7 @@ func TestBadResponseFromOnErrorIsLoggedAnd500(t *testing.T) {
 	assert.Contains(t, s.log.String(), "chan int")
 }
 
-func TestWithoutOnErrorOnlyABare500IsLogged(t *testing.T) {
+func TestWithoutOnErrorOnlyAPlain500IsLogged(t *testing.T) {
 	s := serve(t, http1, newApp(failWith(errSecret)))
 	s.get("/a%0Ab").is(t, 500, internal)
 	assert.Equal(t, `web: serving GET "/a\nb": the password is hunter2`+"\n", s.log.String())
@@ -216,10 +216,10 @@ func TestFailureAfterTheResponseBeganAbortsIt(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			eachProtocol(t, func(t *testing.T, p protocol) {
 				app := newApp(inner)
-				heard := failures(app)
+				reported := collectErrors(app)
 				s := serve(t, p, app)
-				s.get("/").isCutShort(t)
-				require.ErrorIs(t, receive(t, heard), errSecret)
+				s.get("/").isAborted(t)
+				require.ErrorIs(t, receive(t, reported), errSecret)
 				assert.Empty(t, s.log.String())
 			})
 		})
@@ -228,9 +228,9 @@ func TestFailureAfterTheResponseBeganAbortsIt(t *testing.T) {
 
 func TestAbortHandlerPanicPassesUnreported(t *testing.T) {
 	app := newApp(last(func(context.Context, *web.Context) error { panic(http.ErrAbortHandler) }))
-	heard := failures(app)
+	reported := collectErrors(app)
 	assert.PanicsWithValue(t, http.ErrAbortHandler, func() { get(app) })
-	assert.Empty(t, heard)
+	assert.Empty(t, reported)
 }
 
 func TestWriterStreamsByHandAndThenGivesErrSent(t *testing.T) {
@@ -255,13 +255,13 @@ func TestWriterStreamsByHandAndThenGivesErrSent(t *testing.T) {
 
 		receive(t, over)
 		c := receive(t, kept)
-		assertOver(t, c.Writer())
+		assertUnusable(t, c.Writer())
 		assert.True(t, c.Sent())
 	})
 }
 
-// assertOver uses w in every way.
-func assertOver(t *testing.T, w http.ResponseWriter) {
+// assertUnusable checks that every method of w refuses to work.
+func assertUnusable(t *testing.T, w http.ResponseWriter) {
 	t.Helper()
 	w.Header().Set("X-Late", "yes")
 	w.WriteHeader(http.StatusTeapot)
@@ -281,7 +281,7 @@ func TestAppWaitsForAWriteThatALayerLeftRunning(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, _ context.Context) {
 		w := &slowWriter{ResponseWriter: httptest.NewRecorder(), entered: make(chan struct{})}
 		newApp(last(func(_ context.Context, c *web.Context) error {
-			go io.WriteString(c.Writer(), "stray") //nolint:errcheck // The test looks at w.
+			go io.WriteString(c.Writer(), "background") //nolint:errcheck // The test looks at w.
 			<-w.entered
 			return nil
 		})).ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/", nil))
@@ -289,7 +289,7 @@ func TestAppWaitsForAWriteThatALayerLeftRunning(t *testing.T) {
 	})
 }
 
-// A slowWriter takes a minute over its one write, and has no deadlines.
+// A slowWriter takes a minute for its only write, and does not support deadlines.
 type slowWriter struct {
 	http.ResponseWriter
 	entered chan struct{}
@@ -324,11 +324,11 @@ func TestDoneRequestRunsNoLayer(t *testing.T) {
 	ctx := cancel.NewToken(t.Context())
 	ctx.Cancel(errSecret)
 	app := newApp(answer(0, "never"))
-	heard := failures(app)
+	reported := collectErrors(app)
 	w := httptest.NewRecorder()
 	app.ServeHTTP(w, httptest.NewRequestWithContext(ctx, http.MethodGet, "/", nil))
 	assert.Equal(t, 503, w.Code)
-	err := receive(t, heard)
+	err := receive(t, reported)
 	require.ErrorIs(t, err, context.Canceled)
 	assert.ErrorIs(t, err, errSecret)
 }
@@ -349,14 +349,14 @@ func TestCanceledAnywhereTheAppAnswersAndCloses(t *testing.T) {
 				return cancel.Sleep(ctx, time.Second)
 			})),
 		)
-		heard := failures(app)
+		reported := collectErrors(app)
 		w := httptest.NewRecorder()
 		app.ServeHTTP(w, httptest.NewRequestWithContext(ctx, http.MethodGet, "/", nil))
-		if len(heard) == 0 {
+		if len(reported) == 0 {
 			assert.Equal(t, "200 whole", fmt.Sprint(w.Code, " ", w.Body))
 		} else {
 			assert.Equal(t, 503, w.Code)
-			assert.True(t, errors.Is(<-heard, context.Canceled) && len(heard) == 0)
+			assert.True(t, errors.Is(<-reported, context.Canceled) && len(reported) == 0)
 		}
 		assert.Contains(t, []int{0, w.Code}, logged)
 		if body != nil {

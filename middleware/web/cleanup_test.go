@@ -61,7 +61,7 @@ func TestBodyIsClosedWhateverPanics(t *testing.T) {
 		onError func(*web.Context, error)
 	}{
 		"Close":       {inner: answer(0, funcBody{strings.NewReader(""), panics})},
-		"OnError":     {failWith(errSecret), func(*web.Context, error) { explode() }},
+		"OnError":     {failWith(errSecret), func(*web.Context, error) { panicBoom() }},
 		"nil Request": {last(func(_ context.Context, c *web.Context) error { c.Request = nil; return nil }), func(*web.Context, error) {}},
 	} {
 		body := newBody("")
@@ -88,7 +88,7 @@ func TestUploadedFilesAreRemoved(t *testing.T) {
 	}
 	scope := future.NewScope(t.Context())
 	defer scope.Close()
-	timeout := web.Timeout(scope, patience)
+	timeout := web.Timeout(scope, testTimeout)
 	parse := func(h http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			assert.NoError(t, r.ParseMultipartForm(0))
@@ -103,7 +103,7 @@ func TestUploadedFilesAreRemoved(t *testing.T) {
 			parse(h).ServeHTTP(w, r.WithContext(ctx))
 		})
 	}
-	for ending, end := range map[string]func(){"return": func() {}, "panic": explode, "abort": func() { panic(http.ErrAbortHandler) }} {
+	for ending, end := range map[string]func(){"return": func() {}, "panic": panicBoom, "abort": func() { panic(http.ErrAbortHandler) }} {
 		ends := http.HandlerFunc(func(http.ResponseWriter, *http.Request) { end() })
 		inLayer := last(func(_ context.Context, c *web.Context) error {
 			parse(ends).ServeHTTP(nil, c.Request)
@@ -136,7 +136,7 @@ func TestUploadedFilesAreRemoved(t *testing.T) {
 
 func TestPatternIsKnownAfterAPanic(t *testing.T) {
 	mux := http.NewServeMux()
-	mux.HandleFunc("/plain", func(http.ResponseWriter, *http.Request) { explode() })
+	mux.HandleFunc("/plain", func(http.ResponseWriter, *http.Request) { panicBoom() })
 	mux.Handle("/route", web.Route(func(context.Context, *web.Context) error { panic("boom") }))
 	app := newApp(web.Handler(mux))
 	app.OnError = func(c *web.Context, _ error) { c.Body = c.Request.Pattern }

@@ -27,31 +27,31 @@ func TestFailureAddedOutsideAWrapIsReportedToo(t *testing.T) {
 			web.Wrap(http.AllowQuerySemicolons),
 			failWith(errSecret),
 		)
-		heard := failures(app)
+		reported := collectErrors(app)
 		get(app).is(t, 500, internal)
-		require.Same(t, errSecret, receive(t, heard))
-		return heard
+		require.Same(t, errSecret, receive(t, reported))
+		return reported
 	}
 
 	assert.Empty(t, reports(func(err error) error { return fmt.Errorf("outer: %w", errors.Join(err, nil)) }))
 
-	heard := reports(func(err error) error { return errors.Join(err, errRollback) })
-	if assert.Len(t, heard, 1) {
-		require.ErrorIs(t, <-heard, errRollback)
+	reported := reports(func(err error) error { return errors.Join(err, errRollback) })
+	if assert.Len(t, reported, 1) {
+		require.ErrorIs(t, <-reported, errRollback)
 	}
 
-	heard = reports(func(err error) error { panic(err) })
-	require.Len(t, heard, 1)
-	assert.ErrorAs(t, <-heard, new(*future.PanicError))
+	reported = reports(func(err error) error { panic(err) })
+	require.Len(t, reported, 1)
+	assert.ErrorAs(t, <-reported, new(*future.PanicError))
 }
 
-// A oneWrite fails from its second write on, with the client still there.
-type oneWrite struct {
+// A singleUseWriter fails every write after the first, while the client is connected.
+type singleUseWriter struct {
 	http.ResponseWriter
 	used bool
 }
 
-func (w *oneWrite) Write(p []byte) (int, error) {
+func (w *singleUseWriter) Write(p []byte) (int, error) {
 	if w.used {
 		return 0, errSecret
 	}
@@ -59,9 +59,9 @@ func (w *oneWrite) Write(p []byte) (int, error) {
 	return w.ResponseWriter.Write(p)
 }
 
-func TestBodyThatCouldNotAllBeWrittenDoesNotLookWhole(t *testing.T) {
+func TestBodyThatCouldNotAllBeWrittenDoesNotLookComplete(t *testing.T) {
 	limit := func(h http.Handler) http.Handler {
-		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { h.ServeHTTP(&oneWrite{ResponseWriter: w}, r) })
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { h.ServeHTTP(&singleUseWriter{ResponseWriter: w}, r) })
 	}
 	halves := last(func(_ context.Context, c *web.Context) error {
 		c.Body = io.MultiReader(strings.NewReader("one"), strings.NewReader("two"))
@@ -77,7 +77,7 @@ func TestBodyThatCouldNotAllBeWrittenDoesNotLookWhole(t *testing.T) {
 		"stale length": newApp(stale),
 	} {
 		t.Run(name, func(t *testing.T) {
-			eachProtocol(t, func(t *testing.T, p protocol) { serve(t, p, h).get("/").isCutShort(t) })
+			eachProtocol(t, func(t *testing.T, p protocol) { serve(t, p, h).get("/").isAborted(t) })
 		})
 	}
 }
@@ -92,7 +92,7 @@ func TestTimeoutInsideAnAppAnswersButWaits(t *testing.T) {
 				unwound <- c.Status
 				return err
 			}),
-			web.Wrap(web.Timeout(scope, patience)),
+			web.Wrap(web.Timeout(scope, testTimeout)),
 			last(func(_ context.Context, c *web.Context) error {
 				scope.Cancel(nil) // ends the handler's time
 				<-release
@@ -123,9 +123,9 @@ func TestAnyErrorValueIsAnsweredAndReportedOnce(t *testing.T) {
 			wrapsError := after(func(_ *web.Context, err error) error { return fmt.Errorf("outer: %w", err) })
 			for _, inner := range []layer{failWith(odd), panics} {
 				for _, app := range []*web.App{newApp(inner), newApp(wrapsError, web.Wrap(http.AllowQuerySemicolons), inner)} {
-					heard := failures(app)
+					reported := collectErrors(app)
 					get(app).is(t, 500, internal)
-					assert.Len(t, heard, 1)
+					assert.Len(t, reported, 1)
 				}
 			}
 
@@ -136,15 +136,15 @@ func TestAnyErrorValueIsAnsweredAndReportedOnce(t *testing.T) {
 
 			ctx := cancel.NewToken(t.Context())
 			ctx.Cancel(odd)
-			for _, h := range []http.Handler{app, web.Timeout(scope, patience)(app)} {
-				failures(app)
+			for _, h := range []http.Handler{app, web.Timeout(scope, testTimeout)(app)} {
+				collectErrors(app)
 				w := httptest.NewRecorder()
 				h.ServeHTTP(w, httptest.NewRequestWithContext(ctx, http.MethodGet, "/", nil))
 				assert.Contains(t, []int{500, 503}, w.Code)
 			}
 
 			defer func() { assert.IsType(t, new(future.PanicError), recover()) }()
-			timed(t.Context(), scope, func(http.ResponseWriter, *http.Request) { panic(odd) })
+			serveWithTimeout(t.Context(), scope, func(http.ResponseWriter, *http.Request) { panic(odd) })
 		})
 	}
 }

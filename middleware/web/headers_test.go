@@ -152,9 +152,9 @@ func TestHeadersDoNotDescribeAnErrorResponse(t *testing.T) {
 		"error":           {newApp(describe, failWith(errSecret)), 500},
 		"under Wrap":      {newApp(describe, web.Wrap(http.AllowQuerySemicolons), failWith(errSecret)), 500},
 		"another writer":  {newApp(describe, web.Wrap(wrapWriter)), 404},
-		"wrapped Timeout": {newApp(describe, web.Wrap(web.Timeout(closed, patience))), 503},
+		"wrapped Timeout": {newApp(describe, web.Wrap(web.Timeout(closed, testTimeout))), 503},
 		"outside App":     {outside(newApp(failWith(errSecret))), 500},
-		"outside Timeout": {outside(web.Timeout(closed, patience)(http.NotFoundHandler())), 503},
+		"outside Timeout": {outside(web.Timeout(closed, testTimeout)(http.NotFoundHandler())), 503},
 	} {
 		t.Run(name, func(t *testing.T) {
 			eachProtocol(t, func(t *testing.T, p protocol) {

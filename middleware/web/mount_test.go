@@ -24,7 +24,7 @@ func route(l layer) http.Handler {
 	return web.Route(func(ctx context.Context, c *web.Context) error { return l(ctx, c, nil) })
 }
 
-func TestRouteRejoinsTheOnion(t *testing.T) {
+func TestRouteReturnsThroughTheLayers(t *testing.T) {
 	var outer *web.Context
 	mux := http.NewServeMux()
 	mux.Handle("GET /items/{id}", web.Route(func(_ context.Context, c *web.Context) error {
@@ -63,9 +63,9 @@ func TestPlainHandlerWritesAtOnce(t *testing.T) {
 		_, err := io.WriteString(c.Writer(), " and more")
 		return err
 	}), web.Handler(mux))
-	heard := failures(app)
+	reported := collectErrors(app)
 	record(app, "GET", "/plain").is(t, 200, "plain") // whole, so not aborted
-	assert.Same(t, web.ErrSent, receive(t, heard))
+	assert.Same(t, web.ErrSent, receive(t, reported))
 }
 
 func TestPanicOfAMountedHandlerReachesOnError(t *testing.T) {
@@ -76,9 +76,9 @@ func TestPanicOfAMountedHandlerReachesOnError(t *testing.T) {
 		web.Wrap(func(http.Handler) http.Handler { return panics }),
 	} {
 		app := newApp(inner)
-		heard := failures(app)
+		reported := collectErrors(app)
 		get(app).is(t, 500, internal)
-		assert.ErrorIs(t, receive(t, heard), errSecret)
+		assert.ErrorIs(t, receive(t, reported), errSecret)
 	}
 }
 
@@ -126,13 +126,13 @@ func TestErrorUnderWrapGoesOutwardAndIsReportedOnce(t *testing.T) {
 			assert.True(t, c.Sent())
 			return err
 		}), web.Wrap(compress), web.Wrap(http.AllowQuerySemicolons), failWith(want))
-		heard := failures(app)
+		reported := collectErrors(app)
 		serve(t, http1, app).get("/").is(t, 500, internal)
-		assert.Len(t, heard, 1)
+		assert.Len(t, reported, 1)
 	}
 }
 
-func TestResponseCutShortUnderWrapIsAborted(t *testing.T) {
+func TestResponseFailingUnderWrapIsAborted(t *testing.T) {
 	swallow := func(h http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			defer func() { assert.Equal(t, http.ErrAbortHandler, recover()) }()
@@ -148,10 +148,10 @@ func TestResponseCutShortUnderWrapIsAborted(t *testing.T) {
 			_, _ = io.WriteString(c.Writer(), "half")
 			return errSecret
 		}))
-		heard := failures(app)
+		reported := collectErrors(app)
 		assert.PanicsWithValue(t, http.ErrAbortHandler, func() { get(app) })
 		assert.Same(t, errSecret, outer)
-		assert.Len(t, heard, 1)
+		assert.Len(t, reported, 1)
 	}
 }
 
@@ -175,12 +175,12 @@ func TestWrapBuildsOnceAndPassesTheRequestIn(t *testing.T) {
 		c.Body = fmt.Sprint(c.Request.URL.Path, ctx.Value(key{}))
 		return nil
 	}))
-	heard := failures(app)
+	reported := collectErrors(app)
 	record(app, "GET", "/v1/x").is(t, 200, "/xv")
 	record(app, "GET", "/denied").is(t, 403, "no\n")
 	record(app, "GET", "/silent").is(t, 200, "")
 	record(app, "GET", "/detached").is(t, 500, internal)
-	require.ErrorContains(t, receive(t, heard), "web.Wrap: m passed on a request whose context does not derive")
+	require.ErrorContains(t, receive(t, reported), "web.Wrap: m passed on a request whose context does not derive")
 	assert.Equal(t, 1, built)
 }
 
@@ -212,11 +212,11 @@ func TestWrappedHandlerCalledTwiceOrLateRunsOnce(t *testing.T) {
 		c.Body = "once"
 		return nil
 	}))
-	heard := failures(app)
+	reported := collectErrors(app)
 	get(app).is(t, 200, "once")
 	again()
 	assert.Equal(t, 1, runs)
-	assert.Same(t, middleware.ErrNextTwice, receive(t, heard))
+	assert.Same(t, middleware.ErrNextTwice, receive(t, reported))
 }
 
 func TestWrappedHandlerUnderADoneContextIsNoSuccess(t *testing.T) {
@@ -227,9 +227,9 @@ func TestWrappedHandlerUnderADoneContextIsNoSuccess(t *testing.T) {
 			compress(h).ServeHTTP(w, r.WithContext(ctx))
 		})
 	}), answer(0, "never"))
-	heard := failures(app)
+	reported := collectErrors(app)
 	serve(t, http1, app).get("/").is(t, 503, unavailable)
-	assert.ErrorIs(t, receive(t, heard), errSecret)
+	assert.ErrorIs(t, receive(t, reported), errSecret)
 }
 
 func TestLayersThatATimeoutLeftAreWaitedFor(t *testing.T) {
@@ -258,14 +258,14 @@ func TestLayersThatATimeoutLeftAreWaitedFor(t *testing.T) {
 					_, err := io.WriteString(c.Writer(), "late")
 					return err
 				})))
-				heard := failures(app)
+				reported := collectErrors(app)
 				w := httptest.NewRecorder()
 				app.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/", nil))
 				assert.Equal(t, "503 "+unavailable, fmt.Sprint(w.Code, " ", w.Body))
 				assert.Empty(t, w.Header().Get("X-Late"))
 				assert.Equal(t, 503, logged)
 				assert.EqualValues(t, 1, body.closes.Load())
-				assert.Len(t, heard, 1)
+				assert.Len(t, reported, 1)
 			})
 		})
 	}

@@ -49,7 +49,7 @@ func TestBodyIsSentByItsType(t *testing.T) {
 	})
 }
 
-func TestOwnContentTypeStandsAndAStaleLengthDoesNot(t *testing.T) {
+func TestOwnContentTypeIsKeptAndAStaleLengthIsNot(t *testing.T) {
 	got := get(newApp(last(func(_ context.Context, c *web.Context) error {
 		c.Header().Set("Content-Type", "text/html")
 		c.Header().Set("Content-Length", "99")
@@ -112,7 +112,7 @@ func TestReaderIsClosedOnceSentOrNot(t *testing.T) {
 				return nil
 			}), answer(0, funcBody{a, a.Close})),
 		)
-		failures(app)
+		collectErrors(app)
 		if name == "abort" {
 			assert.Panics(t, func() { get(app) })
 		} else {
@@ -152,7 +152,7 @@ func TestReaderIsStreamedAndClosedWhenTheClientLeaves(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, p protocol) {
 		pr, pw := io.Pipe()
 		app := newApp(answer(0, pr))
-		heard := failures(app)
+		reported := collectErrors(app)
 		s := serve(t, p, app)
 		seen, ended := make(chan struct{}), make(chan error, 1)
 		go func() {
@@ -171,6 +171,6 @@ func TestReaderIsStreamedAndClosedWhenTheClientLeaves(t *testing.T) {
 		require.NoError(t, resp.Body.Close())
 		close(seen)
 		require.ErrorIs(t, receive(t, ended), io.ErrClosedPipe)
-		assert.Empty(t, heard)
+		assert.Empty(t, reported)
 	})
 }

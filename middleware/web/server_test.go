@@ -21,8 +21,8 @@ import (
 	"github.com/belay/belay/middleware/web"
 )
 
-// patience bounds real time, only so that a fault fails instead of hanging.
-const patience = 30 * time.Second
+// testTimeout limits waits in real time, so that a broken test fails instead of hanging.
+const testTimeout = 30 * time.Second
 
 var errSecret = errors.New("the password is hunter2")
 
@@ -44,7 +44,7 @@ func eachProtocol(t *testing.T, fn func(*testing.T, protocol)) {
 	t.Run("HTTP2", func(t *testing.T) { fn(t, http2) })
 }
 
-// A server is a real one on loopback, with its client and its log.
+// A server is a real HTTP server on loopback, with a client and a log.
 type server struct {
 	*httptest.Server
 	t     *testing.T
@@ -79,7 +79,7 @@ func serve(t *testing.T, p protocol, h http.Handler) *server {
 	} else {
 		s.Start()
 	}
-	s.Client().Timeout = patience
+	s.Client().Timeout = testTimeout
 	t.Cleanup(s.Close)
 	return s
 }
@@ -90,7 +90,7 @@ func (s *server) request(ctx context.Context, method, path string, body io.Reade
 	return r
 }
 
-// A reply is a response, read as far as it went.
+// A reply is as much of a response as the client could read.
 type reply struct {
 	status          int
 	header, trailer http.Header
@@ -123,7 +123,7 @@ func (r reply) is(t *testing.T, status int, body string) reply {
 	return r
 }
 
-func (r reply) isCutShort(t *testing.T) {
+func (r reply) isAborted(t *testing.T) {
 	t.Helper()
 	require.Error(t, r.err, "the client took %q for a whole response", r.body)
 	require.NotErrorIs(t, r.err, context.DeadlineExceeded)
@@ -133,7 +133,7 @@ func receive[T any](t *testing.T, ch <-chan T) (v T) {
 	t.Helper()
 	select {
 	case v = <-ch:
-	case <-time.After(patience):
+	case <-time.After(testTimeout):
 		require.FailNow(t, "nothing arrived")
 	}
 	return v
@@ -145,11 +145,11 @@ func newApp(fs ...layer) *web.App {
 	return app
 }
 
-// failures makes app collect what reaches OnError.
-func failures(app *web.App) <-chan error {
-	heard := make(chan error, 10)
-	app.OnError = func(_ *web.Context, err error) { heard <- err }
-	return heard
+// collectErrors makes app send the errors that reach OnError to the returned channel.
+func collectErrors(app *web.App) <-chan error {
+	reported := make(chan error, 10)
+	app.OnError = func(_ *web.Context, err error) { reported <- err }
+	return reported
 }
 
 // record serves one request without a server.
@@ -176,7 +176,7 @@ func failWith(err error) layer {
 	return last(func(context.Context, *web.Context) error { return err })
 }
 
-// after makes a layer that works on the way out.
+// after makes a layer that calls fn with the result of next.
 func after(fn func(*web.Context, error) error) layer {
 	return func(ctx context.Context, c *web.Context, next next) error { return fn(c, next(ctx)) }
 }
@@ -197,8 +197,8 @@ type readerFunc func([]byte) (int, error)
 
 func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 
-// compress is a compressor as they are often written: it knows nothing of
-// Content-Length, and it finishes its stream even in a panic.
+// compress is a typical simple compressor. It ignores Content-Length, and it
+// finishes its stream even during a panic.
 func compress(h http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Encoding", "gzip")

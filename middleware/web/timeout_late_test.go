@@ -50,7 +50,7 @@ func TestLateResponseReplacesThe503(t *testing.T) {
 		})).get("/").is(t, 504, "sorry")
 		assert.Empty(t, got.header.Get("X-Inner")+got.header.Get("X-After"))
 		assert.Equal(t, "7", got.trailer.Get("Sum"))
-		assertOver(t, receive(t, kept))
+		assertUnusable(t, receive(t, kept))
 
 		serve(t, p, overrunning(t, newApp(answer(0, "cached")).ServeHTTP, silent)).get("/").is(t, 200, "cached")
 		serve(t, p, overrunning(t, newApp(answer(204, nil)).ServeHTTP, silent)).get("/").is(t, 204, "")
@@ -70,10 +70,10 @@ func TestPanicOfTheLateHandlerReachesTheServer(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, p protocol) {
 		s := serve(t, p, overrunning(t, func(w http.ResponseWriter, _ *http.Request) {
 			_, _ = io.WriteString(w, "half")
-			explode()
+			panicBoom()
 		}, silent))
-		s.get("/").isCutShort(t)
-		assert.Eventually(t, func() bool { return strings.Contains(s.log.String(), "explode") }, patience, time.Millisecond)
+		s.get("/").isAborted(t)
+		assert.Eventually(t, func() bool { return strings.Contains(s.log.String(), "panicBoom") }, testTimeout, time.Millisecond)
 	})
 }
 

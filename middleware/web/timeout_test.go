@@ -30,7 +30,7 @@ type timedServer struct {
 	*server
 	scope    *future.Scope
 	expire   func()
-	returned chan struct{} // Timeout's ServeHTTP has
+	returned chan struct{} // closed when Timeout's ServeHTTP has returned
 }
 
 func serveTimed(t *testing.T, p protocol, h http.HandlerFunc) *timedServer {
@@ -56,7 +56,7 @@ func serveTimed(t *testing.T, p protocol, h http.HandlerFunc) *timedServer {
 func (s *timedServer) drain() {
 	s.t.Helper()
 	require.NoError(s.t, s.scope.Context().Err())
-	ctx, stop := context.WithTimeout(s.t.Context(), patience)
+	ctx, stop := context.WithTimeout(s.t.Context(), testTimeout)
 	defer stop()
 	require.NoError(s.t, s.scope.Shutdown(ctx))
 }
@@ -77,8 +77,8 @@ func TestTimeoutPassesATimelyResponseThrough(t *testing.T) {
 			w.Header().Set("X-Inner", "yes")
 			rc := http.NewResponseController(w)
 			assert.NoError(t, rc.EnableFullDuplex())
-			assert.NoError(t, rc.SetReadDeadline(time.Now().Add(patience)))
-			assert.NoError(t, rc.SetWriteDeadline(time.Now().Add(patience)))
+			assert.NoError(t, rc.SetReadDeadline(time.Now().Add(testTimeout)))
+			assert.NoError(t, rc.SetWriteDeadline(time.Now().Add(testTimeout)))
 			w.WriteHeader(http.StatusCreated)
 			_, _ = io.Copy(w, r.Body)
 			assert.NoError(t, r.Body.Close())
@@ -119,7 +119,7 @@ func TestTimeoutStreamsEventsAndThenAborts(t *testing.T) {
 		}
 		s.expire()
 		_, err = io.ReadAll(events)
-		reply{err: err}.isCutShort(t)
+		reply{err: err}.isAborted(t)
 		assert.Equal(t, p == http2, s.get("/ok").is(t, 200, "ok").reused)
 		s.drain()
 		assert.Empty(t, s.log.String())
@@ -154,7 +154,7 @@ func (s *server) dial(request string) net.Conn {
 	conn, err := net.Dial("tcp", s.Listener.Addr().String())
 	require.NoError(s.t, err)
 	s.t.Cleanup(func() { _ = conn.Close() })
-	require.NoError(s.t, conn.SetDeadline(time.Now().Add(patience)))
+	require.NoError(s.t, conn.SetDeadline(time.Now().Add(testTimeout)))
 	_, err = io.WriteString(conn, request)
 	require.NoError(s.t, err)
 	return conn
@@ -251,7 +251,7 @@ func TestStalledUploadGetsA503(t *testing.T) {
 			})
 			go func() {
 				<-stalled
-				time.Sleep(10 * time.Millisecond) // most often the read has parked by then
+				time.Sleep(10 * time.Millisecond) // the read has usually blocked by then
 				s.expire()
 			}()
 			pr, pw := io.Pipe()
@@ -312,21 +312,21 @@ func TestTimeoutInterruptsAWriteThatNobodyReads(t *testing.T) {
 		assert.Same(t, web.ErrSent, receive(t, writeErr))
 		receive(t, s.returned)
 		_, err = io.Copy(io.Discard, resp.Body)
-		reply{err: err}.isCutShort(t)
+		reply{err: err}.isAborted(t)
 		s.drain()
 	})
 }
 
-func TestVanishedClientCancelsTheHandler(t *testing.T) {
+func TestDisconnectedClientCancelsTheHandler(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, p protocol) {
-		ctx, vanish := context.WithCancel(t.Context())
-		defer vanish()
+		ctx, disconnect := context.WithCancel(t.Context())
+		defer disconnect()
 		release := make(chan struct{})
 		s := serveTimed(t, p, func(w http.ResponseWriter, r *http.Request) {
-			vanish()
+			disconnect()
 			<-r.Context().Done()
 			<-release
-			assertOver(t, w)
+			assertUnusable(t, w)
 		})
 		require.ErrorIs(t, s.do(s.request(ctx, http.MethodGet, "/", nil)).err, context.Canceled)
 		receive(t, s.returned)
@@ -336,13 +336,13 @@ func TestVanishedClientCancelsTheHandler(t *testing.T) {
 	})
 }
 
-func TestHandlerThatIgnoresItsContextHarmsNobody(t *testing.T) {
+func TestHandlerThatIgnoresItsContextDoesNotAffectOtherRequests(t *testing.T) {
 	for name, tc := range map[string]struct {
 		end func()
 		log string
 	}{
 		"returns": {func() {}, `^$`},
-		"panics":  {explode, `(?s)^http: panic serving 127\.0\.0\.1:\d+: boom\ngoroutine .*explode`},
+		"panics":  {panicBoom, `(?s)^http: panic serving 127\.0\.0\.1:\d+: boom\ngoroutine .*panicBoom`},
 		"aborts":  {func() { panic(http.ErrAbortHandler) }, `^$`},
 		"exits":   {runtime.Goexit, `runtime.Goexit`},
 	} {
@@ -354,7 +354,7 @@ func TestHandlerThatIgnoresItsContextHarmsNobody(t *testing.T) {
 					w.Header().Set("X-Inner", "yes")
 					close(started)
 					<-release
-					assertOver(t, w)
+					assertUnusable(t, w)
 					_, err := r.Body.Read(make([]byte, 1))
 					assert.Same(t, web.ErrSent, err)
 					assert.Same(t, web.ErrSent, r.Body.Close())
@@ -366,7 +366,7 @@ func TestHandlerThatIgnoresItsContextHarmsNobody(t *testing.T) {
 				assert.Equal(t, "yes", got.header.Get("X-Outer"))
 				assert.NotContains(t, got.header, "X-Inner")
 
-				// The connection serves on, while the handler runs and after.
+				// The connection stays usable, both while the handler runs and afterwards.
 				assert.True(t, s.get("/ok").is(t, 200, "ok").reused)
 				close(release)
 				assert.True(t, s.get("/ok").is(t, 200, "ok").reused)
@@ -398,12 +398,12 @@ func TestRealDeadlineKeepsTheConnectionAlive(t *testing.T) {
 
 func TestTimelyPanicReachesTheServer(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, p protocol) {
-		for _, end := range []func(){explode, runtime.Goexit} {
+		for _, end := range []func(){panicBoom, runtime.Goexit} {
 			s := serveTimed(t, p, func(http.ResponseWriter, *http.Request) { end() })
-			s.get("/").isCutShort(t)
+			s.get("/").isAborted(t)
 			s.get("/ok").is(t, 200, "ok")
 			s.drain()
-			assert.Eventually(t, func() bool { return s.log.String() != "" }, patience, time.Millisecond)
+			assert.Eventually(t, func() bool { return s.log.String() != "" }, testTimeout, time.Millisecond)
 		}
 	})
 }

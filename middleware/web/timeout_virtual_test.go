@@ -22,8 +22,9 @@ import (
 	"github.com/belay/belay/testutil"
 )
 
-// timed serves one request with a second to spare. An aborted response is "aborted".
-func timed(ctx context.Context, s *future.Scope, h http.HandlerFunc) (result string) {
+// serveWithTimeout serves one request under a Timeout of one second. It returns the
+// status and the body, or "aborted".
+func serveWithTimeout(ctx context.Context, s *future.Scope, h http.HandlerFunc) (result string) {
 	defer func() {
 		if p := recover(); p == any(http.ErrAbortHandler) {
 			result = "aborted"
@@ -71,23 +72,23 @@ func TestRefusedHandlerIsNotStarted(t *testing.T) {
 	done.Cancel(nil)
 
 	s := future.NewScope(t.Context())
-	assert.Equal(t, "503 "+unavailable, timed(done, s, never))
+	assert.Equal(t, "503 "+unavailable, serveWithTimeout(done, s, never))
 	require.NoError(t, s.Close())
-	assert.Equal(t, "503 "+unavailable, timed(t.Context(), s, never))
+	assert.Equal(t, "503 "+unavailable, serveWithTimeout(t.Context(), s, never))
 }
 
 func TestScopeShutdownLetsAHandlerFinishAndCloseCancelsIt(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		s := future.NewScope(ctx)
-		assert.Equal(t, "200 done", timed(ctx, s, func(w http.ResponseWriter, r *http.Request) {
+		assert.Equal(t, "200 done", serveWithTimeout(ctx, s, func(w http.ResponseWriter, r *http.Request) {
 			go s.Shutdown(ctx) //nolint:errcheck // No task fails.
 			assert.NoError(t, cancel.Sleep(r.Context(), time.Millisecond))
-			assert.Equal(t, "503 "+unavailable, timed(ctx, s, http.NotFound), "a scope that is shutting down refuses")
+			assert.Equal(t, "503 "+unavailable, serveWithTimeout(ctx, s, http.NotFound), "a scope that is shutting down refuses")
 			_, _ = io.WriteString(w, "done")
 		}))
 
 		s2 := future.NewScope(ctx)
-		assert.Equal(t, "503 "+unavailable, timed(ctx, s2, func(_ http.ResponseWriter, r *http.Request) {
+		assert.Equal(t, "503 "+unavailable, serveWithTimeout(ctx, s2, func(_ http.ResponseWriter, r *http.Request) {
 			go s2.Close()
 			assert.ErrorIs(t, cancel.Sleep(r.Context(), time.Millisecond), future.ErrClosed)
 		}))
@@ -95,17 +96,17 @@ func TestScopeShutdownLetsAHandlerFinishAndCloseCancelsIt(t *testing.T) {
 	})
 }
 
-func TestTimelyPanicKeepsItsStackAndSparesTheScope(t *testing.T) {
+func TestTimelyPanicKeepsItsStackAndDoesNotFailTheScope(t *testing.T) {
 	s := future.NewScope(t.Context())
 	defer func() {
 		p, _ := recover().(*future.PanicError)
 		require.NotNil(t, p)
 		assert.Equal(t, "boom", p.Value)
-		assert.Contains(t, string(p.Stack), "explode")
+		assert.Contains(t, string(p.Stack), "panicBoom")
 		assert.NoError(t, s.Close())
 	}()
-	assert.Equal(t, "aborted", timed(t.Context(), s, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
-	timed(t.Context(), s, func(http.ResponseWriter, *http.Request) { explode() })
+	assert.Equal(t, "aborted", serveWithTimeout(t.Context(), s, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+	serveWithTimeout(t.Context(), s, func(http.ResponseWriter, *http.Request) { panicBoom() })
 }
 
 func TestHandlerIsNotPartOfItsCallersTask(t *testing.T) {
@@ -113,15 +114,15 @@ func TestHandlerIsNotPartOfItsCallersTask(t *testing.T) {
 	defer s.Close()
 	var job task.Context
 	job.Init(t.Context())
-	timed(&job, s, func(_ http.ResponseWriter, r *http.Request) { assert.Nil(t, task.Current(r.Context())) })
+	serveWithTimeout(&job, s, func(_ http.ResponseWriter, r *http.Request) { assert.Nil(t, task.Current(r.Context())) })
 }
 
-func TestResponseRacingTheDeadlineIsWholeOrFailsPlainly(t *testing.T) {
+func TestResponseRacingTheDeadlineIsCompleteOrFailsVisibly(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		s := future.NewScope(ctx)
 		for range 1000 {
 			wrote := make(chan error, 1)
-			got := timed(ctx, s, func(w http.ResponseWriter, _ *http.Request) {
+			got := serveWithTimeout(ctx, s, func(w http.ResponseWriter, _ *http.Request) {
 				time.Sleep(time.Second)
 				_, err := io.WriteString(w, "whole")
 				wrote <- err
@@ -140,10 +141,10 @@ func TestTimeoutWaitsForAWriteThatItCannotInterrupt(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		s := future.NewScope(ctx)
 		defer s.Close()
-		for _, stray := range []bool{false, true} {
+		for _, background := range []bool{false, true} {
 			slow := &slowWriter{ResponseWriter: httptest.NewRecorder(), entered: make(chan struct{})}
 			h := web.Timeout(s, time.Second)(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-				if stray {
+				if background {
 					go w.Write(nil) //nolint:errcheck // The test looks at slow.
 				} else {
 					_, _ = w.Write(nil)
@@ -170,7 +171,7 @@ func (w *deadlineSpy) SetReadDeadline(time.Time) error {
 
 // On HTTP/1 a read deadline can cancel the connection's later requests. That is
 // a race, which a real server seldom shows.
-func TestOnlyAnUnreadBodyCostsTheConnection(t *testing.T) {
+func TestOnlyAnUnreadBodyClosesTheConnection(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		s := future.NewScope(ctx)
 		defer s.Close()
@@ -218,14 +219,14 @@ func TestHijackThatEndsTooLateClosesItsConnection(t *testing.T) {
 
 func TestCompressorOutsideTimeoutKeepsItsHeader(t *testing.T) {
 	scope := future.NewScope(t.Context())
-	h := compress(web.Timeout(scope, patience)(route(answer(0, "squeezed"))))
+	h := compress(web.Timeout(scope, testTimeout)(route(answer(0, "squeezed"))))
 	s := serve(t, http1, h)
 	s.get("/").is(t, 200, "squeezed")
 	require.NoError(t, scope.Close())
 	s.get("/").is(t, 503, unavailable)
 }
 
-func TestCanceledAnywhereTimeoutNeverPassesAPartForTheWhole(t *testing.T) {
+func TestCanceledAnywhereTimeoutNeverMakesAPartialResponseLookComplete(t *testing.T) {
 	testutil.Explore(t, func(t testing.TB, ctx context.Context) {
 		s := future.NewScope(t.Context())
 		app := newApp(last(func(ctx context.Context, c *web.Context) error {
@@ -237,7 +238,7 @@ func TestCanceledAnywhereTimeoutNeverPassesAPartForTheWhole(t *testing.T) {
 			}
 			return nil
 		}))
-		assert.Contains(t, []string{"200 ab", "503 " + unavailable, "aborted"}, timed(ctx, s, app.ServeHTTP))
+		assert.Contains(t, []string{"200 ab", "503 " + unavailable, "aborted"}, serveWithTimeout(ctx, s, app.ServeHTTP))
 		assert.NoError(t, s.Shutdown(t.Context()))
 	})
 }

@@ -160,7 +160,7 @@ func TestUploadThatIsNotWorthReadingIsNotWaitedFor(t *testing.T) {
 		for header, h := range map[string]http.HandlerFunc{
 			"Content-Length: 1000000":                     refuse,
 			"Content-Length: 100\r\nExpect: 100-continue": refuse,
-			"Content-Length: 100":                         func(http.ResponseWriter, *http.Request) { explode() },
+			"Content-Length: 100":                         func(http.ResponseWriter, *http.Request) { panicBoom() },
 		} {
 			start := time.Now()
 			conn, stop := sendInMemory(ctx, t, web.Timeout(scope, time.Minute)(h), "POST / HTTP/1.1\r\nHost: test\r\n"+header+"\r\n\r\n")

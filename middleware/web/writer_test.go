@@ -69,7 +69,7 @@ func TestNothingIsWrittenToAConnectionHijackedAtTheDeadline(t *testing.T) {
 		clock := cancel.NewToken(t.Context())
 		w := httptest.NewRecorder()
 		var handlerCtx context.Context
-		h := web.Timeout(scope, patience)(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		h := web.Timeout(scope, testTimeout)(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			handlerCtx = r.Context()
 			_, _, err := http.NewResponseController(w).Hijack()
 			assert.Same(t, web.ErrSent, err)
