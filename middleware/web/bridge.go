@@ -155,11 +155,14 @@ func (b *handlerBridge) runCallback(ctx context.Context, c *Context) error {
 	}()
 
 	layers := func() error {
-		c.headers.update(c, nil) // for what the standard handlers have set
-		c.headers.depth++
-		defer func() { c.headers.depth-- }()
+		updates := c.headers.updates
 		err := await.AddCause(ctx, call.fn(ctx, c))
-		c.headers.update(c, err)
+		// A standard handler that has abandoned this call may be writing the header.
+		// So unless this call uses the header anyway, the update is left to the layer
+		// that called the standard handlers.
+		if call.send || c.headers.updates != updates {
+			c.headers.update(c, err)
+		}
 		return err
 	}
 	if !call.send {

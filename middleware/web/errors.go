@@ -29,7 +29,7 @@ func (e *Error) Error() string {
 	return http.StatusText(e.status())
 }
 
-// status returns the status to send. A nil e stands for any failure that the
+// status returns the status to send. A nil e represents any failure that the
 // client may not see, and has status 500.
 func (e *Error) status() int {
 	if e != nil && isFinal(e.Status) {

@@ -270,3 +270,17 @@ func TestLayersThatATimeoutLeftAreWaitedFor(t *testing.T) {
 		})
 	}
 }
+
+// The race detector checks that the App leaves the header alone in the meantime.
+func TestMiddlewareCanAnswerWhileARouteThatItAbandonedRuns(t *testing.T) {
+	started := make(chan struct{})
+	slow := web.Route(func(context.Context, *web.Context) error {
+		close(started)
+		return nil
+	})
+	get(newApp(web.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		go slow.ServeHTTP(w, r)
+		<-started
+		http.Error(w, "gave up", http.StatusGatewayTimeout)
+	})))).is(t, 504, "gave up\n")
+}

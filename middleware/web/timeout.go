@@ -89,7 +89,7 @@ func TimeoutWith(s *future.Scope, d time.Duration, late http.Handler) func(http.
 	return timeout("web.TimeoutWith", s, d, late)
 }
 
-// timeout implements the function named call. A nil late stands for the 503.
+// timeout implements the function named call. If late is nil, the 503 is sent.
 func timeout(call string, s *future.Scope, d time.Duration, late http.Handler) func(http.Handler) http.Handler {
 	arg.NotNil(call, "s", s == nil)
 	arg.Positive(call, "d", d)

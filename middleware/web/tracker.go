@@ -13,8 +13,9 @@ import (
 // Content-Encoding before it calls next and replace the Body afterwards. So the
 // tracker records which layer set each header.
 type headerTracker struct {
-	depth  int  // of the running layer
-	paused bool // standard handlers own the header, possibly on another goroutine
+	depth   int  // of the running layer
+	updates int  // how many there have been
+	paused  bool // standard handlers own the header, possibly on another goroutine
 
 	// The state at the last update.
 	body    any
@@ -36,6 +37,7 @@ func (t *headerTracker) update(c *Context, err error) {
 	if t.paused {
 		return
 	}
+	t.updates++
 	if h := c.out.header; !c.Sent() {
 		for name, values := range h {
 			limit := invalidatedBy(name)
