@@ -47,7 +47,7 @@ func classify(err, ctxErr, cause error) errorClass {
 	case isPanic(err):
 		return mixed
 	}
-	inner, joined := unwrap(err)
+	joined, inner := unwrap(err)
 	all := classify(inner, ctxErr, cause)
 	for _, inner := range joined {
 		class := classify(inner, ctxErr, cause)

@@ -44,7 +44,7 @@ func AsType[E error](err error) (found E, ok bool) {
 
 // Unwrap is like errors.Unwrap, but does not panic on a nil pointer.
 func Unwrap(err error) error {
-	inner, _ := unwrap(err)
+	_, inner := unwrap(err)
 	return inner
 }
 
@@ -55,7 +55,7 @@ func inTree(err error, match func(error) bool) bool {
 			return true
 		}
 		var joined []error
-		err, joined = unwrap(err)
+		joined, err = unwrap(err)
 		for _, inner := range joined {
 			if inTree(inner, match) {
 				return true
@@ -66,14 +66,14 @@ func inTree(err error, match func(error) bool) bool {
 }
 
 // unwrap returns the result of whichever Unwrap method err has.
-func unwrap(err error) (inner error, joined []error) {
+func unwrap(err error) (joined []error, inner error) {
 	switch e := err.(type) { //nolint:errorlint // This is the unwrapping.
 	case interface{ Unwrap() error }:
 		defer ignoreRuntimeError()
-		return e.Unwrap(), nil
+		return nil, e.Unwrap()
 	case interface{ Unwrap() []error }:
 		defer ignoreRuntimeError()
-		return nil, e.Unwrap()
+		return e.Unwrap(), nil
 	}
 	return nil, nil
 }
