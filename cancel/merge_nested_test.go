@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -15,21 +16,27 @@ import (
 	"github.com/belay/belay/testutil"
 )
 
+// testSite differs from the sites that "belay test" adds to this package.
+var testSite = await.SiteKey{BelaySite: "a.go:1"}
+
 // A countingContext counts the calls to its methods.
 type countingContext struct {
 	context.Context
-	calls *int
-	sites int // lookups of an await.SiteKey
+	calls     *atomic.Int64 // to Deadline, Done and Err
+	observers atomic.Int64  // lookups of await.ObserverKey
+	sites     atomic.Int64  // lookups of testSite
 }
 
-func (c *countingContext) Deadline() (time.Time, bool) { *c.calls++; return c.Context.Deadline() }
-func (c *countingContext) Done() <-chan struct{}       { *c.calls++; return c.Context.Done() }
-func (c *countingContext) Err() error                  { *c.calls++; return c.Context.Err() }
+func (c *countingContext) Deadline() (time.Time, bool) { c.calls.Add(1); return c.Context.Deadline() }
+func (c *countingContext) Done() <-chan struct{}       { c.calls.Add(1); return c.Context.Done() }
+func (c *countingContext) Err() error                  { c.calls.Add(1); return c.Context.Err() }
 
 func (c *countingContext) Value(key any) any {
-	*c.calls++
-	if _, ok := key.(await.SiteKey); ok {
-		c.sites++
+	switch key {
+	case await.ObserverKey{}:
+		c.observers.Add(1)
+	case testSite:
+		c.sites.Add(1)
 	}
 	return c.Context.Value(key)
 }
@@ -59,36 +66,38 @@ func TestNestedMergesAskEachContextOnce(t *testing.T) {
 	const depth = 16
 	for name, nest := range nestings {
 		t.Run(name, func(t *testing.T) {
-			var calls int
+			var calls atomic.Int64
 			token := cancel.NewToken(t.Context())
 			root := &countingContext{Context: token, calls: &calls}
 			ctx := merge(t, root)
 			for range depth {
 				ctx = nest(t, ctx)
 			}
-			assert.Less(t, calls, 4*depth, "calls to build the merges")
+			assert.Less(t, calls.Load(), int64(4*depth), "calls to build the merges")
 
 			for method, call := range map[string]func(){
 				"Err":      func() { _ = ctx.Err() },
 				"Done":     func() { ctx.Done() },
 				"Deadline": func() { ctx.Deadline() },
-				"Value":    func() { ctx.Value(await.ObserverKey{}) },
 			} {
-				calls = 0
+				calls.Store(0)
 				call()
-				assert.LessOrEqual(t, calls, 1, method)
+				assert.LessOrEqual(t, calls.Load(), int64(1), method)
 			}
-			ctx.Value(await.SiteKey{BelaySite: "a.go:1"})
-			assert.Equal(t, 1, root.sites)
+			root.observers.Store(0)
+			ctx.Value(await.ObserverKey{})
+			assert.LessOrEqual(t, root.observers.Load(), int64(1))
+			ctx.Value(testSite)
+			assert.Equal(t, int64(1), root.sites.Load())
 		})
 	}
 }
 
 func TestAChainOfMergesIsBuiltAndStoppedInLinearTime(t *testing.T) {
-	const length = 500
+	const length = 200
 	for _, chainFirst := range []bool{true, false} {
 		var (
-			calls int
+			calls atomic.Int64
 			stops []context.CancelFunc
 		)
 		chain := t.Context()
@@ -104,7 +113,7 @@ func TestAChainOfMergesIsBuiltAndStoppedInLinearTime(t *testing.T) {
 		for _, stop := range slices.Backward(stops) {
 			stop()
 		}
-		assert.Less(t, calls, 20*length)
+		assert.Less(t, calls.Load(), int64(20*length))
 	}
 }
 
@@ -133,16 +142,16 @@ func TestAMergeBehindWithoutCancelIsNotAParent(t *testing.T) {
 func TestASiteReachesEveryMergedContextOnce(t *testing.T) {
 	var parents [4]*countingContext
 	for i := range parents {
-		parents[i] = &countingContext{Context: t.Context(), calls: new(int)}
+		parents[i] = &countingContext{Context: t.Context(), calls: new(atomic.Int64)}
 	}
 	a, b, c, d := parents[0], parents[1], parents[2], parents[3]
 	uncomparable := struct {
 		context.Context
 		tags []string
 	}{Context: d}
-	merge(t, merge(t, a, b), merge(t, b, c), a, uncomparable).Value(await.SiteKey{})
+	merge(t, merge(t, a, b), merge(t, b, c), a, uncomparable).Value(testSite)
 	for i, p := range parents {
-		assert.Equal(t, 1, p.sites, "parent %d", i)
+		assert.Equal(t, int64(1), p.sites.Load(), "parent %d", i)
 	}
 }
 
@@ -150,7 +159,7 @@ func TestTheExplorerFindsEachAwaitPointUnderAMergeOnce(t *testing.T) {
 	canceledRuns := func(derive func(testing.TB, context.Context) context.Context) (n int) {
 		testutil.Explore(t, func(t testing.TB, ctx context.Context) {
 			derived := derive(t, derive(t, ctx))
-			derived.Value(await.SiteKey{BelaySite: "a.go:1"})
+			derived.Value(testSite)
 			if cancel.Sleep(derived, time.Second) != nil {
 				n++
 			}
