@@ -103,7 +103,7 @@ func packageUnderTest(cfg *unitchecker.Config) string {
 func isLocal(cfg *unitchecker.Config) bool {
 	module := cfg.Module
 	if module == nil { // Go 1.26 sends only these two fields, and Go 1.27 sends neither
-		module = &analysis.Module{Path: cfg.ModulePath, Version: cfg.ModuleVersion} //nolint:staticcheck // needed for Go 1.26
+		module = &analysis.Module{Path: cfg.ModulePath, Version: cfg.ModuleVersion}
 	}
 	if module.Path == "" {
 		return false
