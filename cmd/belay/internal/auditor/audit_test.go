@@ -146,9 +146,9 @@ func TestFactsAboutGenericMethodsCrossPackages(t *testing.T) {
 
 func TestAFindingNamesTheFilesOfItsOwnCheckout(t *testing.T) {
 	for range 2 {
-		enter(t, files{"a.go": "package m\n\nimport \"m/lib\"\n\nfunc f() { lib.Sloppy() }\n", "lib/lib.go": libSource})
+		enter(t, files{"app/a.go": "package app\n\nimport \"m/lib\"\n\nfunc f() { lib.Sloppy() }\n", "lib/lib.go": libSource})
 		t.Setenv("GOFLAGS", "-trimpath")
-		assert.Equal(t, reports("a.go:5:12: too sloppy (sloppy)", "\tlib/lib.go:3: declared here"), auditInFull(t))
+		assert.Equal(t, reports("app/a.go:5:12: too sloppy (sloppy)", "\tlib/lib.go:3: declared here"), auditInFull(t, "./app"))
 	}
 }
 
