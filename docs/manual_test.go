@@ -28,8 +28,8 @@ var (
 // read returns the files with a suffix, by path, without indentation or empty lines.
 func read(t *testing.T, suffix string) map[string]string {
 	files := make(map[string]string)
-	require.NoError(t, fs.WalkDir(repository, ".", func(name string, _ fs.DirEntry, err error) error {
-		if name == ".git" {
+	require.NoError(t, fs.WalkDir(repository, ".", func(name string, entry fs.DirEntry, err error) error {
+		if name == ".git" && entry.IsDir() { // in a worktree it is a file
 			return fs.SkipDir
 		}
 		if err != nil || !strings.HasSuffix(name, suffix) {
