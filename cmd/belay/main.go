@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/audit"
 	"github.com/belay/belay/cmd/belay/internal/auditor"
 	"github.com/belay/belay/cmd/belay/internal/cancelcover"
+	"github.com/belay/belay/cmd/belay/internal/inject"
 )
 
 // A command is one word of the command line. Its run function gets the
@@ -28,6 +29,7 @@ type command struct {
 var auditTool = auditor.Tool{Version: version(), All: audit.All(), Default: audit.Default()}
 
 var commands = []command{
+	{"inject", "find cancellation bugs with the tests that you have", inject.Command{Version: version()}.Run},
 	{"audit", "report cancellation bugs in packages", auditTool.Audit},
 	{"explain", "list the rules of audit, or explain one", auditTool.Explain},
 	{"test", "run go test, and report cancellation coverage", cancelcover.Test},

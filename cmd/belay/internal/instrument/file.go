@@ -38,6 +38,14 @@ type File struct {
 // IsTest reports whether f is a _test.go file.
 func (f *File) IsTest() bool { return strings.HasSuffix(f.Path, "_test.go") }
 
+// PathInModule returns the import path of f's package without the module's path.
+func (f *File) PathInModule() string {
+	if f.module == nil {
+		return ""
+	}
+	return strings.TrimPrefix(f.ImportPath, f.module.Path)
+}
+
 // An insertion is text that goes before or after a node.
 type insertion struct {
 	at, otherEnd token.Pos

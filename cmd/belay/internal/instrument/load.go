@@ -32,9 +32,11 @@ type Program struct {
 	Files map[string]*File // by absolute path
 
 	// Named lists the packages that the command line names, sorted by import
-	// path. Those that do not build are left out, and set Broken.
-	Named  []*Package
-	Broken bool
+	// path. Those that do not build are left out.
+	Named []*Package
+
+	// Errors holds what the go command said of the packages that do not build.
+	Errors []string
 
 	listed  map[string]*Package // by import path, with the test variant in brackets
 	users   map[string]bool     // the import paths of the user's packages
@@ -52,6 +54,7 @@ type Package struct {
 	ImportMap                              map[string]string
 	DepOnly                                bool
 	Module                                 *Module // nil for a list of files
+	Error                                  *struct{ Pos, Err string }
 }
 
 // A Module is what go list says of a module.
@@ -60,7 +63,7 @@ type Module struct {
 	Main                 bool
 }
 
-const listedFields = "ImportPath,Name,Dir,Export,ForTest,GoFiles,CgoFiles,EmbedFiles,ImportMap,DepOnly,Module"
+const listedFields = "ImportPath,Name,Dir,Export,ForTest,GoFiles,CgoFiles,EmbedFiles,ImportMap,DepOnly,Module,Error"
 
 // path returns the import path, without the test variant.
 func (p *Package) path() string {
@@ -79,9 +82,6 @@ func (p *Package) isTestMain() bool {
 func (p *Package) isUsers() bool {
 	return !p.isTestMain() && (p.Module != nil && p.Module.Main || strings.HasPrefix(p.ImportPath, LooseFiles))
 }
-
-// IsUsers reports whether the package with the given import path is the user's.
-func (prog *Program) IsUsers(importPath string) bool { return prog.users[importPath] }
 
 // Load parses and type-checks the packages that inv names, their tests, and the
 // user's packages that they import.
@@ -140,9 +140,11 @@ func (prog *Program) list(ctx context.Context, inv *gotest.Invocation) (users []
 		}
 		prog.listed[p.ImportPath] = p
 		switch {
-		case p.Export == "":
-			prog.Broken = prog.Broken || !p.DepOnly && p.ImportPath != "unsafe"
-		case p.isUsers():
+		case p.Error != nil:
+			if text := strings.TrimSpace(strings.TrimPrefix(p.Error.Pos+": "+p.Error.Err, ": ")); !slices.Contains(prog.Errors, text) {
+				prog.Errors = append(prog.Errors, text)
+			}
+		case p.isUsers() && (p.Export != "" || len(p.GoFiles)+len(p.CgoFiles) == 0): // it may have only tests
 			users = append(users, p)
 			prog.users[p.path()] = true
 			if !p.DepOnly && p.ForTest == "" {

@@ -1,0 +1,129 @@
+package inject
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+)
+
+// hangFault returns a fault if a call from a test into the module is blocked, and
+// is not merely waiting for something that a canceled call rightly never does.
+func (r *run) hangFault() *fault {
+	// The module cannot be blamed while it waits for a fake or a callback of the test's.
+	if r.any(func(g *goroutine) bool { return g.owner == testCode && (g.isBlocked() || g.wait == onTimer) }) {
+		return nil
+	}
+	cause := r.stuckGoroutine()
+	for _, g := range r.state.goroutines {
+		if !r.isNew(g) || !g.fromTest && !g.inCall || g.owner != moduleCode || !g.isBlocked() || !r.mustReturn(g, cause != nil) {
+			continue
+		}
+		call := "a later call of " + r.calledFunction(g)
+		if g.inCall {
+			call = "the canceled call of " + r.calledFunction(g)
+		}
+		f := newFault(kindHang, g, fmt.Sprintf("%s is blocked for good in %s", call, g.wait))
+		f.isCertain, f.isExhausted = r.isFinal(g), r.isExhausted(g)
+		if cause != nil && !g.isStuck() || cause != nil && g.wait == onLock && cause.wait != onLock {
+			f = newFault(kindHang, cause, fmt.Sprintf("a goroutine is blocked for good in %s, and %s never returns", cause.wait, call))
+			f.notes = append(f.notes, g.at.remark(fmt.Sprintf("%s is blocked in %s", call, g.wait)))
+			f.isCertain = r.isFinal(g) || cause.Leaked && r.state.last.Sub(g.since) >= firstPatience
+		}
+		return f
+	}
+	return nil
+}
+
+// stuckGoroutine returns a background goroutine of the module that the cancel
+// left stuck, or nil. A test that has failed may have stopped receiving, so then
+// only the canceled call's own goroutines count.
+func (r *run) stuckGoroutine() (stuck *goroutine) {
+	for _, g := range r.state.goroutines {
+		if r.isNew(g) && !g.fromTest && !g.inCall && g.owner == moduleCode && g.isStuck() && (g.ofCall || !r.hasFailed()) {
+			if stuck == nil || stuck.wait == onLock { // whoever holds the lock is the cause
+				stuck = g
+			}
+		}
+	}
+	return stuck
+}
+
+// hasFailed reports whether the test has failed, and so may have skipped steps.
+func (r *run) hasFailed() bool {
+	return r.state.testFailed || r.state.testAborted ||
+		slices.ContainsFunc(r.state.goroutines, func(g *goroutine) bool { return g.isTest && g.isUnwinding() })
+}
+
+// stopsSomething matches the functions that, by convention, must return whatever
+// else has happened.
+var stopsSomething = regexp.MustCompile(`\.(?i:close|stop|shutdown)\w*$`)
+
+// mustReturn reports whether g's call should not be blocked where it is.
+func (r *run) mustReturn(g *goroutine, hasCause bool) bool {
+	cannotGiveUp := g.isStuck() || g.wait == onSelect && g.sends && !g.hasContext
+	switch {
+	case g.inCall && g.isTest:
+		return true
+	case g.inCall:
+		// On a goroutine of its own, it may be a server that the test never stopped.
+		return cannotGiveUp || g.wait == onGroup && (hasCause || g.Leaked && !r.any(func(other *goroutine) bool { return other != g && other.ofCall }))
+	case !g.isTest && !r.mayBeTimed(g):
+		return false
+	case hasCause:
+		return true
+	case r.any(func(other *goroutine) bool { return other != g && other.isStuck() && !other.fromTest }):
+		return false // it is waiting for a goroutine that the failed test left stuck
+	case g.wait == onLock, g.inRetry:
+		return true
+	case cannotGiveUp:
+		return !r.hasFailed() || stopsSomething.MatchString(g.root)
+	case g.wait == onRead || g.wait == onLibrary:
+		return false
+	case stopsSomething.MatchString(g.root):
+		// After a failure it may be waiting for something that the test did not
+		// give back. If the call returned an error, a control shows that.
+		return !g.hasContext && (!r.hasFailed() || r.callFailed() || g.wait == onReceive)
+	}
+	// The test has everything that it would have had without the cancel.
+	return r.retried != nil && !r.retried.Failed && !r.hasFailed()
+}
+
+// mayBeTimed reports whether g, which is on a goroutine that a test started, is
+// in a call that the test is probably waiting for under a time limit.
+func (r *run) mayBeTimed(g *goroutine) bool {
+	return g.inRetry || g.wait == onLock || stopsSomething.MatchString(g.root)
+}
+
+// isExhausted reports whether g is a retry that is blocked on shared state, at a
+// wait that the canceled call had already passed. That call took something there,
+// such as a slot, and did not give it back.
+func (r *run) isExhausted(g *goroutine) bool {
+	if e := r.entries[r.plan.Call]; !g.inRetry || !g.sharedState || !e.returnsValue && !e.isRepeated {
+		return false
+	}
+	passed := false
+	for _, reach := range r.test.baseline.result.Reached {
+		s := r.sites[reach.Site]
+		if reach.Call != r.plan.Call || s == nil {
+			continue
+		}
+		isHere := s.file == g.at.file && g.lines[0] <= s.line && s.line <= g.lines[1]
+		if reach.Site == r.plan.Site {
+			return passed && !isHere
+		}
+		passed = passed || isHere
+	}
+	return false
+}
+
+// calledFunction returns the name of the module's function that a test called.
+func (src *source) calledFunction(g *goroutine) string {
+	outermost := g.user[0]
+	for _, f := range g.user {
+		if src.owner(f) != moduleCode {
+			break
+		}
+		outermost = f
+	}
+	return functionName(outermost)
+}

@@ -1,0 +1,91 @@
+package inject
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/stack"
+)
+
+// leakFault returns a fault if the test has finished and left a background
+// goroutine blocked in the module's code. Goroutines that leak together are
+// usually waiting for each other, so they make one fault.
+func (r *run) leakFault() *fault {
+	if r.result == nil {
+		return nil
+	}
+	var leaked []*goroutine
+	for _, g := range r.state.goroutines {
+		if r.isNew(g) && !g.fromTest && g.owner == moduleCode && g.isBlocked() && r.shouldHaveExited(g) {
+			leaked = append(leaked, g)
+		}
+	}
+	if len(leaked) == 0 {
+		return nil
+	}
+	rank := func(g *goroutine) int {
+		return slices.Index([]wait{onLock, onPipeWrite, onSend}, g.wait) // the likeliest cause is last
+	}
+	g := slices.MaxFunc(leaked, func(a, b *goroutine) int {
+		if rank(a) != rank(b) {
+			return rank(a) - rank(b)
+		}
+		return comparePositions(b.at, a.at)
+	})
+	f := newFault(kindLeak, g, "a goroutine is left blocked for good in "+string(g.wait))
+	f.isCertain = r.isFinal(g)
+	if creator, ok := g.Creator(); ok && r.owner(creator) == moduleCode {
+		f.notes = append(f.notes, positionOf(creator).remark("the goroutine is started here"))
+	}
+	for _, other := range leaked {
+		if other.isStuck() == g.isStuck() && r.isFinal(other) {
+			f.places = append(f.places, other.at)
+		}
+	}
+	return f
+}
+
+func (r *run) shouldHaveExited(g *goroutine) bool {
+	switch {
+	case g.isStuck():
+		return g.ofCall || r.passed()
+	case !r.passed():
+		return false // the test may have skipped the cleanup that stops g
+	case g.hasContext:
+		// It would exit with its own context, unless that was detached from the canceled one.
+		return g.ofCall && g.Leaked
+	case g.wait == onRead:
+		return g.ofCall
+	}
+	// A goroutine that waits for the test's own code is the test's to end.
+	return !r.any(func(other *goroutine) bool { return other.owner == testCode })
+}
+
+// unclosedFault returns a fault if the test has finished, and a file or socket
+// that the module opened is still open.
+func (r *run) unclosedFault() *fault {
+	if r.result == nil {
+		return nil
+	}
+	for _, g := range r.state.open {
+		// A test that fails may skip its cleanup. But a handler returns nothing
+		// for the test to close, and cannot be retried so that the test passes.
+		isHandlers := g.ofCall && r.returned != nil && r.entries[r.plan.Call].isHandler
+		if g.owner != moduleCode || !r.passed() && !isHandlers || isPooled(g) ||
+			slices.ContainsFunc(r.test.baseline.state.open, func(old *goroutine) bool { return old.at == g.at }) {
+			continue
+		}
+		f := newFault(kindUnclosed, g, "the file or socket that is opened here is never closed")
+		f.isCertain = r.isFinal(g)
+		return f
+	}
+	return nil
+}
+
+// isPooled reports whether a connection was opened for one of the standard
+// library's pools, which keep it for the next caller.
+func isPooled(opener *goroutine) bool {
+	return slices.ContainsFunc(opener.calls, func(f stack.Frame) bool {
+		return strings.HasPrefix(f.Function, "net/http.(*Transport).") || strings.HasPrefix(f.Function, "database/sql.(*DB).openNewConnection")
+	})
+}

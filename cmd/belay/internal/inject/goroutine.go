@@ -1,0 +1,138 @@
+package inject
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belay/belay/cmd/belay/internal/inject/agent/protocol"
+	"github.com/belay/belay/internal/stack"
+)
+
+// A wait is what a goroutine is doing.
+type wait string
+
+const (
+	working     wait = "working" // running, or in a system call
+	onTimer     wait = "a wait for a timer"
+	onSend      wait = "a channel send"
+	onPipeWrite wait = "a write to a pipe"
+	onLock      wait = "a wait for a lock"
+	onGroup     wait = "a wait for a WaitGroup"
+	onCond      wait = "a wait on a sync.Cond"
+	onSemaphore wait = "a wait for a semaphore"
+	onReceive   wait = "a channel receive"
+	onSelect    wait = "a select"
+	onRead      wait = "a wait for I/O"
+	onLibrary   wait = "a call of another module" // which may have a timer of its own
+)
+
+// A goroutine is one that has the user's code on its stack.
+type goroutine struct {
+	stack.Goroutine
+	calls []stack.Frame // innermost first
+	user  []stack.Frame // those of calls that are the user's
+	at    position      // of user[0]
+	owner owner         // of user[0]
+	root  string        // the outermost function of the module, or ""
+
+	fromTest bool // the outermost of the user's frames is test code
+	isTest   bool // it runs a test function or its cleanups
+	inCall   bool // it is in the chosen call
+	inRetry  bool // it is in the repetition of that call
+	ofCall   bool // it is in the chosen call, or was started under it
+	ofRetry  bool
+
+	wait wait
+	channelWait
+	since time.Time // from when it has been seen in this wait
+	loops loopHistory
+}
+
+// newGoroutine returns nil if none of calls, which are g's, is the user's code.
+func (r *run) newGoroutine(g stack.Goroutine, calls []stack.Frame) *goroutine {
+	n := &goroutine{Goroutine: g, calls: calls}
+	labeled := false
+	for _, f := range calls {
+		if owner := r.owner(f); owner != foreignCode {
+			n.user, n.fromTest = append(n.user, f), owner == testCode
+			if owner == moduleCode {
+				n.root = f.Function
+			}
+		}
+		labeled = labeled || strings.HasSuffix(f.Function, protocol.LabeledFunction)
+		n.isTest = n.isTest || f.Function == "testing.tRunner"
+	}
+	if len(n.user) == 0 {
+		return nil
+	}
+	n.at, n.owner = positionOf(n.user[0]), r.owner(n.user[0])
+
+	header, _, _ := strings.Cut(g.Trace, "\n")
+	n.ofCall = r.choice != nil && strings.Contains(header, r.choice.Label)
+	n.ofRetry = strings.Contains(header, protocol.RetryLabel)
+	n.inCall, n.inRetry = n.ofCall && labeled, n.ofRetry && labeled
+	n.wait = r.classify(n)
+	return n
+}
+
+func (src *source) classify(g *goroutine) wait {
+	// The function that the user's code called, if it is not the runtime's.
+	called := ""
+	for _, f := range g.calls[:slices.Index(g.calls, g.user[0])] {
+		if !strings.HasPrefix(f.Function, "runtime.") {
+			called = f.Function
+		}
+	}
+	switch state, innermost := g.State, g.calls[0].Function; {
+	case innermost == "time.Sleep":
+		return onTimer
+	case strings.HasPrefix(state, "sync.") && strings.Contains(state, "Mutex"):
+		return onLock
+	case state == "IO wait":
+		return onRead
+	case !strings.HasPrefix(state, "sync.") && !strings.HasPrefix(state, "chan ") && !strings.HasPrefix(state, "select"):
+		return working
+	case innermost == "io.(*pipe).write":
+		return onPipeWrite
+	case innermost == "io.(*pipe).read":
+		return onReceive
+	case strings.HasSuffix(called, "/semaphore.(*Weighted).Acquire"):
+		g.channelWait = channelWait{lines: [2]int{g.at.line, g.at.line}, hasContext: true, sharedState: true}
+		return onSemaphore
+	case called == "sync.(*WaitGroup).Wait", strings.HasSuffix(called, "/errgroup.(*Group).Wait"):
+		return onGroup
+	case called == "sync.(*Cond).Wait":
+		g.sharedState = true
+		return onCond
+	case called != "":
+		return onLibrary
+	}
+	switch g.channelWait = src.channelWaitAt(g.at); {
+	case g.hasTimer:
+		return onTimer
+	case strings.HasPrefix(g.State, "chan send"):
+		return onSend
+	case strings.HasPrefix(g.State, "chan receive"):
+		return onReceive
+	}
+	return onSelect
+}
+
+func (g *goroutine) inModule() bool { return g.root != "" }
+
+// isBlocked reports whether g needs another goroutine or process to wake it.
+func (g *goroutine) isBlocked() bool {
+	return g.Leaked || g.wait != working && g.wait != onTimer && g.wait != onLibrary
+}
+
+// isStuck reports whether g is in a wait that no healthy goroutine stays in. An
+// idle loop waits to receive; it does not wait to send or to lock.
+func (g *goroutine) isStuck() bool {
+	return g.wait == onSend || g.wait == onPipeWrite || g.wait == onLock
+}
+
+// isUnwinding reports whether g is running deferred calls after t.FailNow or a panic.
+func (g *goroutine) isUnwinding() bool {
+	return slices.ContainsFunc(g.calls, func(f stack.Frame) bool { return f.Function == "panic" || f.Function == "runtime.Goexit" })
+}

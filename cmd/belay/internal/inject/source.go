@@ -1,0 +1,255 @@
+package inject
+
+import (
+	"cmp"
+	"go/ast"
+	"go/token"
+	"go/types"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/cmd/belay/internal/instrument"
+	"github.com/belay/belay/cmd/belay/internal/report"
+	"github.com/belay/belay/internal/stack"
+)
+
+// A position is a line of a file, whose name is absolute.
+type position struct {
+	file string
+	line int
+}
+
+func positionOf(f stack.Frame) position { return position{filepath.FromSlash(f.File), f.Line} }
+
+func (p position) remark(message string) report.Remark {
+	return report.AtLine(p.file, p.line, message)
+}
+
+// A source is what the command knows of the user's code without running it. It
+// does not change once [newSource] has returned.
+type source struct {
+	prog       *instrument.Program
+	sites      map[string]*site      // by name
+	entries    map[string]*entry     // by name
+	tests      map[string][]testFunc // by directory
+	support    map[string]bool       // the files that are test code, whatever their names
+	servesHTTP bool                  // there is an entry outside the _test.go files
+}
+
+// A site is an await point.
+type site struct {
+	position
+	name, label string
+	pkg         string
+	index       int // in the order of the source
+}
+
+type testFunc struct {
+	name     string
+	hasEntry bool // in its own body
+}
+
+// newSource instruments prog, which must name at least one package in a module.
+func newSource(prog *instrument.Program, race bool) (*source, error) {
+	src := &source{
+		prog:    prog,
+		sites:   map[string]*site{},
+		entries: map[string]*entry{},
+		tests:   map[string][]testFunc{},
+		support: map[string]bool{},
+	}
+	agentPath, err := addAgent(prog, prog.Named[0].Module)
+	if err != nil {
+		return nil, err
+	}
+	for path, f := range prog.Files {
+		src.support[path] = isTestSupport(f)
+	}
+	prog.MarkSites(instrument.Options{Race: race, NoExplorer: true})
+	for _, path := range slices.Sorted(maps.Keys(prog.Files)) {
+		f := prog.Files[path]
+		for _, s := range slices.SortedFunc(slices.Values(f.Sites), func(a, b *instrument.Site) int { return cmp.Compare(a.Pos, b.Pos) }) {
+			src.sites[s.Name] = &site{src.position(s.Pos), s.Name, s.Label, f.ImportPath, len(src.sites)}
+		}
+		src.rewrite(f, agentPath)
+	}
+	return src, nil
+}
+
+func (src *source) position(pos token.Pos) position {
+	at := src.prog.Fset.Position(pos)
+	return position{filepath.FromSlash(at.Filename), at.Line}
+}
+
+// An owner says whose code a file or a frame is.
+type owner int
+
+const (
+	foreignCode owner = iota // the standard library, a dependency or the agent
+	testCode                 // the user's tests, fakes and test helpers
+	moduleCode               // the rest of the user's code
+)
+
+var (
+	supportPackage = regexp.MustCompile(`(^|/)(\w*(mock|fake|stub)\w*|test(s|ing|data|utils?|helpers?|support|lib|kit)?|\w+[^a]test(utils?|ing)?)(/|$)`)
+	supportFile    = regexp.MustCompile(`(^|_)(mock|fake|stub)|(mock|fake|stub)s?\.go$`)
+	supportType    = regexp.MustCompile(`\.\(?\*?([mM]ock|[fF]ake|[sS]tub)([A-Z]|\)|\.)`)
+)
+
+// isTestSupport reports whether f is a test, a fake or a helper for tests. Fakes
+// are known only by convention, so this goes by names too. A wrong guess can
+// hide a finding, but never causes one.
+func isTestSupport(f *instrument.File) bool {
+	return f.IsTest() ||
+		supportPackage.MatchString(f.PathInModule()) ||
+		supportFile.MatchString(filepath.Base(f.Path)) ||
+		slices.ContainsFunc(f.Syntax.Imports, func(spec *ast.ImportSpec) bool { return spec.Path.Value == `"testing"` })
+}
+
+func (src *source) fileOwner(file string) owner {
+	switch isSupport, isUsers := src.support[file]; {
+	case !isUsers:
+		return foreignCode
+	case isSupport:
+		return testCode
+	}
+	return moduleCode
+}
+
+func (src *source) owner(f stack.Frame) owner {
+	owner := src.fileOwner(positionOf(f).file)
+	switch {
+	case instrument.IsHelper(f.Function):
+		return foreignCode
+	case owner == moduleCode && supportType.MatchString(f.Function):
+		return testCode
+	}
+	return owner
+}
+
+func (src *source) isModules(obj types.Object) bool {
+	return src.fileOwner(src.position(obj.Pos()).file) == moduleCode
+}
+
+// enclosing returns the nodes whose lines include p, outermost first.
+func (src *source) enclosing(p position) (nodes []ast.Node) {
+	f := src.prog.Files[p.file]
+	if f == nil {
+		return nil
+	}
+	ast.Inspect(f.Syntax, func(n ast.Node) bool {
+		if n == nil || src.position(n.Pos()).line > p.line || src.position(n.End()).line < p.line {
+			return false
+		}
+		nodes = append(nodes, n)
+		return true
+	})
+	return nodes
+}
+
+// function returns the declaration that includes p, or nil.
+func (src *source) function(p position) *ast.FuncDecl {
+	for _, n := range src.enclosing(p) {
+		if decl, ok := n.(*ast.FuncDecl); ok {
+			return decl
+		}
+	}
+	return nil
+}
+
+// openLoops returns the loops around p, within its function, that have no
+// obvious end: those that neither range nor count. The innermost is last.
+func (src *source) openLoops(p position) (loops []position) {
+	for _, n := range src.enclosing(p) {
+		switch n := n.(type) {
+		case *ast.FuncLit:
+			if src.position(n.Pos()).line < p.line {
+				loops = nil
+			}
+		case *ast.ForStmt:
+			if !counts(n) {
+				loops = append(loops, src.position(n.Pos()))
+			}
+		}
+	}
+	return loops
+}
+
+// counts reports whether loop steps a counter towards a limit.
+func counts(loop *ast.ForStmt) bool {
+	switch post := loop.Post.(type) {
+	case *ast.IncDecStmt:
+		return loop.Cond != nil
+	case *ast.AssignStmt:
+		return loop.Cond != nil && post.Tok != token.ASSIGN
+	}
+	return false
+}
+
+// A channelWait describes a receive or a select statement.
+type channelWait struct {
+	lines       [2]int // the first and last line of its cases
+	sends       bool
+	hasTimer    bool
+	hasContext  bool
+	sharedState bool // it waits on a channel in a field, other than a timer's or a context's
+}
+
+// channelWaitAt describes the channel operations at p.
+func (src *source) channelWaitAt(p position) channelWait {
+	w := channelWait{lines: [2]int{p.line, p.line}}
+	f := src.prog.Files[p.file]
+	operand := func(ch ast.Expr) {
+		t, _ := f.Info.TypeOf(ch).Underlying().(*types.Chan)
+		_, isField := ast.Unparen(ch).(*ast.SelectorExpr)
+		switch {
+		case t == nil:
+		case typeName(t.Elem()) == "time.Time":
+			w.hasTimer = true
+		case typeName(t) == "<-chan struct{}": // a context's Done, or a value taken from it
+			w.hasContext = true
+		case isField:
+			w.sharedState = true
+		}
+	}
+	operation := func(n ast.Node) {
+		switch n := n.(type) {
+		case *ast.SendStmt:
+			w.sends = true
+			operand(n.Chan)
+		case *ast.RangeStmt:
+			operand(n.X)
+		case *ast.UnaryExpr:
+			if n.Op == token.ARROW {
+				operand(n.X)
+			}
+		}
+	}
+	for _, n := range src.enclosing(p) {
+		if src.position(n.Pos()).line != p.line {
+			continue
+		}
+		operation(n)
+		if statement, ok := n.(*ast.SelectStmt); ok {
+			for _, clause := range statement.Body.List {
+				if comm := clause.(*ast.CommClause).Comm; comm != nil {
+					w.lines[1] = src.position(comm.End()).line
+					for n := range ast.Preorder(comm) {
+						operation(n)
+					}
+				}
+			}
+		}
+	}
+	return w
+}
+
+// functionName returns the name of a frame's function without the directory of
+// its package: "pool.(*Pool).Get".
+func functionName(f stack.Frame) string {
+	name := strings.ReplaceAll(f.Function, "[...]", "")
+	return name[strings.LastIndexByte(name, '/')+1:]
+}

@@ -1,0 +1,72 @@
+package inject
+
+import (
+	"go/ast"
+	"go/types"
+	"slices"
+	"strings"
+)
+
+// typeName returns t with the full paths of packages: "*net/http.Request".
+func typeName(t types.Type) string {
+	if t == nil {
+		return ""
+	}
+	return types.TypeString(types.Unalias(t), nil)
+}
+
+// paramIndex returns the index of sig's first parameter of the named type, or -1.
+func paramIndex(sig *types.Signature, name string) int {
+	return slices.IndexFunc(slices.Collect(sig.Params().Variables()), func(v *types.Var) bool { return typeName(v.Type()) == name })
+}
+
+// derivesContext reports whether a function returns a context or a request. What
+// it returns gets a child of its own when it is used.
+func derivesContext(sig *types.Signature) bool {
+	for v := range sig.Results().Variables() {
+		if name := typeName(v.Type()); name == "context.Context" || name == "*net/http.Request" {
+			return true
+		}
+	}
+	return false
+}
+
+// startsServer reports whether fn, which may be nil, makes an HTTP server.
+func startsServer(fn *types.Func) bool {
+	if fn == nil {
+		return false
+	}
+	name := fn.FullName()
+	return strings.HasPrefix(name, "net/http/httptest.New") && strings.HasSuffix(name, "Server") ||
+		slices.Contains([]string{"net/http.Serve", "net/http.ServeTLS", "net/http.ListenAndServe", "net/http.ListenAndServeTLS"}, name)
+}
+
+// mayOpen reports whether a function returns something that can be closed, at
+// most one other value, and an error.
+func mayOpen(sig *types.Signature) bool {
+	results := sig.Results()
+	if n := results.Len(); n < 2 || n > 3 || typeName(results.At(n-1).Type()) != "error" {
+		return false
+	}
+	method, _, _ := types.LookupFieldOrMethod(results.At(0).Type(), false, nil, "Close")
+	return method != nil
+}
+
+// shortName returns the code of a function expression, without arguments or
+// type arguments: "client.Get".
+func shortName(fun ast.Expr) string {
+	switch e := ast.Unparen(fun).(type) {
+	case *ast.Ident:
+		return e.Name
+	case *ast.IndexExpr:
+		return shortName(e.X)
+	case *ast.IndexListExpr:
+		return shortName(e.X)
+	case *ast.SelectorExpr:
+		if x, ok := e.X.(*ast.Ident); ok {
+			return x.Name + "." + e.Sel.Name
+		}
+		return e.Sel.Name
+	}
+	return "a function"
+}
