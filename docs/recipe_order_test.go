@@ -26,7 +26,7 @@ func runInOrder(ctx context.Context, components ...component) (err error) {
 
 		ready := future.NewPromise[bool]()
 		s.Go(func(ctx context.Context) error {
-			defer app.Cancel(nil) // one that ends takes the others with it
+			defer app.Cancel(nil) // when one component ends, stop the others
 			return run(ctx, func() { ready.Resolve(true) })
 		})
 		if _, err := ready.Await(app); err != nil {

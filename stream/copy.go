@@ -7,15 +7,16 @@ import (
 	"github.com/belay/belay/internal/arg"
 )
 
-// Copy moves bytes from r to w until r's source ends, and then flushes w. It
-// returns how many bytes w accepted, and nil at the end, not [io.EOF]. It closes
-// neither. The bytes go in pieces of any size, between which other writers'
-// messages may come.
+// Copy copies bytes from r to w until r's source ends, and then flushes w. It
+// returns the number of bytes that w accepted. A successful Copy returns nil, not
+// [io.EOF]. It closes neither r nor w. The bytes are written in pieces of any size,
+// and messages from other goroutines may come between the pieces.
 //
 // # Cancel safety
 //
-// A byte leaves r only once w has accepted it. So after a cancel or an error the
-// count is exact, and another Copy carries on with nothing lost or repeated.
+// A byte is consumed from r only after w has accepted it. So after a cancellation or
+// an error the count is exact, and another Copy continues with nothing lost or
+// repeated.
 func Copy(ctx context.Context, w *Writer, r *Reader) (int64, error) {
 	arg.NotNil("stream.Copy", "w", w == nil)
 	arg.NotNil("stream.Copy", "r", r == nil)
@@ -34,7 +35,7 @@ func Copy(ctx context.Context, w *Writer, r *Reader) (int64, error) {
 		if len(piece) == 0 {
 			break
 		}
-		if err := w.write(ctx, outgoing{body: piece}); err != nil {
+		if err := w.write(ctx, message{body: piece}); err != nil {
 			return copied, err
 		}
 		r.take(len(piece))
@@ -43,6 +44,6 @@ func Copy(ctx context.Context, w *Writer, r *Reader) (int64, error) {
 	if err := w.flush(ctx); err != nil {
 		return copied, err
 	}
-	r.err = nil // only now is the end consumed: a terminal would not report it again
+	r.err = nil // consume io.EOF last, since a terminal would not report it to a second Copy
 	return copied, nil
 }

@@ -1,36 +1,44 @@
-// Package stream reads, writes and passes on values without losing any to a
-// cancellation.
+// Package stream reads, writes and passes on values without losing any when a
+// context is canceled.
 //
-// # The rule
+// # Cancellation
 //
-// A call that can wait takes a context first, and fails if that context is
-// already done. A canceled call has no effect: nothing is consumed or sent, and
-// the same call with a live context carries on where it left off. A call that
-// took effect returns its result, even if the context ended meanwhile.
+// Every call that can wait takes a context as its first argument. Such a call is
+// an await point: a place where cancellation takes effect. If the context is
+// already done, the call fails, even if it could have finished at once.
 //
-// A cancellation error matches both ctx.Err() and [context.Cause]. A cause can
-// be anything, so test for the end of a stream with err == [io.EOF], not with
-// [errors.Is].
+// A canceled call has no effect. Nothing is consumed or sent, and the same call with
+// another context continues from the same place. A call that did take effect
+// returns its result, even if the context was canceled in the meantime.
+//
+// A cancellation error matches both ctx.Err() and [context.Cause]. A cause can be
+// any error, including another stream's [io.EOF]. So test for the end of a stream
+// with err == io.EOF, and not with [errors.Is].
 //
 // # Bytes
 //
-// A [Reader] takes lines, frames, tokens and JSON values from any [io.Reader].
+// A [Reader] reads lines, frames, tokens and JSON values from any [io.Reader].
 // A [Writer] accepts whole messages from any number of goroutines and sends
-// them in the background. [Copy] joins the two, and a [Listener] accepts
-// connections.
+// them in the background. [Copy] copies from a Reader to a Writer, and a [Listener]
+// accepts connections.
 //
-// They do not cancel by setting deadlines, which would break a TLS handshake or
-// a chunked HTTP body for good, and which files and wrappers lack. A canceled
-// wait leaves one call pending, in a goroutine, and the next wait collects it.
-// Close ends that goroutine, so always call Close.
+// These types do not cancel by setting deadlines. A deadline would permanently break
+// a TLS handshake or a chunked HTTP body, and many files and wrappers have none.
+// Instead, a canceled call leaves the underlying Read or Accept running in a
+// goroutine, and the next call receives its result. Such a call is said to be
+// pending. Close ends that goroutine, so always call Close.
 //
 // # Values
 //
-// A [Queue] is a bounded channel that is safe to close, on which a sender can
-// reserve room first. A [Stream] is a pulled sequence, shaped by [Map],
-// [MapUnordered], [Filter], [Batch], [Merge] and [Until]. Closing a stream
-// hands each value that was taken but not delivered to a discard hook.
+// A [Queue] is like a buffered channel, but anyone may close it, and a sender can
+// reserve room before it has a value.
+//
+// A [Stream] is a sequence from which a consumer takes values one at a time. Each
+// request for a value is called a pull. The operators [Map], [MapUnordered],
+// [Filter], [Batch], [Merge] and [Until] make a new stream from others, which
+// together form a chain. Closing a stream passes each value that was taken from a
+// source but not delivered to a discard hook: see [Stream.Close].
 //
 // Queues, streams and listeners have a Poll method, so each can be a case of a
-// select in package sel. [Reader.Lines] and [Reader.Frames] make a Reader one.
+// select in package sel. To select on a Reader, use [Reader.Lines] or [Reader.Frames].
 package stream

@@ -49,7 +49,7 @@ func TestLinesAndFramesEndOnAnErrorThatCannotBeLifted(t *testing.T) {
 
 func TestLinesEndWhenADeadlineHasBrokenATLSHandshake(t *testing.T) {
 	near, far := socketPair(t, "tcp")
-	client, _ := socketTLS(t, near, far)
+	client, _ := wrapInTLS(t, near, far)
 	require.NoError(t, client.SetReadDeadline(time.Unix(1, 0)))
 	assert.Equal(t, 2, linesErrors(t, client))
 	wrapping := readerFunc(func(p []byte) (int, error) {
@@ -82,15 +82,15 @@ func TestLinesContinueOnceADeadlineIsLifted(t *testing.T) {
 	for _, kind := range []string{"tcp", "tls", "net.Pipe", "os.Pipe"} {
 		t.Run(kind, func(t *testing.T) {
 			if kind == "os.Pipe" {
-				stdinSkipUnlessInterruptible(t)
+				skipUnlessFilesAreInterruptible(t)
 			}
-			src, peer := socketKinds[kind](t)
+			src, peer := transports[kind](t)
 			setDeadline := src.(interface{ SetReadDeadline(time.Time) error }).SetReadDeadline
 			lines := readerOf(t, src).Lines()
 			defer lines.Close()
 			for range 2 { // the first line completes a TLS handshake
-				go socketSend(t, peer, "line\n")
-				pipeNext(t, t.Context(), lines, "line")
+				go sendString(t, peer, "line\n")
+				requireNext(t, t.Context(), lines, "line")
 				require.NoError(t, setDeadline(time.Unix(1, 0)))
 				require.Equal(t, 1000, errorsUntilExhausted(t, lines.Next, lines.Exhausted))
 				require.NoError(t, setDeadline(time.Time{}))
@@ -102,7 +102,7 @@ func TestLinesContinueOnceADeadlineIsLifted(t *testing.T) {
 func TestListenerIsExhaustedByAnErrorThatNeverPasses(t *testing.T) {
 	stored := &net.OpError{Op: "accept", Err: os.ErrDeadlineExceeded}
 	for err, want := range map[error]int{
-		context.DeadlineExceeded: 100, errReadBroken: 100, stored: 101,
+		context.DeadlineExceeded: 100, errBroken: 100, stored: 101,
 		os.ErrDeadlineExceeded: 1000, os.NewSyscallError("accept", syscall.EMFILE): 1000,
 	} {
 		l := stream.NewListener(listenerFunc(func() (net.Conn, error) { return nil, err }))
@@ -122,7 +122,7 @@ func (alwaysFailing) Addr() net.Addr              { return nil }
 
 func TestIOReturnsAnyErrorWithoutPanicking(t *testing.T) {
 	for name, want := range errtest.Unusual() {
-		pipeCase(t, name, func(t testing.TB, ctx context.Context) {
+		runVirtual(t, name, func(t testing.TB, ctx context.Context) {
 			r, w, l := stream.NewReader(alwaysFailing{want}), stream.NewWriter(alwaysFailing{want}), stream.NewListener(alwaysFailing{want})
 			lines := r.Lines()
 			assert.NoError(t, w.Write(ctx, []byte("a")))
@@ -141,8 +141,8 @@ func TestIOReturnsAnyErrorWithoutPanicking(t *testing.T) {
 
 func TestPipelinesTakeAnyErrorOrCauseWithoutPanicking(t *testing.T) {
 	for name, want := range errtest.Unusual() {
-		for operator, after := range pipeOperators {
-			pipeCase(t, name+"/"+operator, func(t testing.TB, ctx context.Context) {
+		for operator, after := range identityOperators {
+			runVirtual(t, name+"/"+operator, func(t testing.TB, ctx context.Context) {
 				timed := func() context.Context {
 					ctx, stop := context.WithTimeoutCause(ctx, time.Second, want)
 					t.Cleanup(stop)
@@ -156,11 +156,11 @@ func TestPipelinesTakeAnyErrorOrCauseWithoutPanicking(t *testing.T) {
 				}
 				returnCause := func(ctx context.Context) (int, error) { <-ctx.Done(); return 0, context.Cause(ctx) }
 				assertAllMatch(t, want,
-					firstError(ctx, pipeScript(ctx, want)),
+					firstError(ctx, scriptedStream(ctx, want)),
 					firstError(ctx, stream.New(timed(), returnCause)),
 					firstError(timed(), stream.New(ctx, returnCause)),
-					firstError(ctx, stream.Map(timed(), pipeOf(1), 1, pipeStall)),
-					firstError(ctx, stream.Map(ctx, pipeOf(1, 60), 2, mapFailingAt(map[int]error{1: want}))),
+					firstError(ctx, stream.Map(timed(), streamOf(1), 1, blockUntilCanceled)),
+					firstError(ctx, stream.Map(ctx, streamOf(1, 60), 2, sleepAndFailAt(map[int]error{1: want}))),
 				)
 				intake := timed()
 				assert.Same(t, io.EOF, firstError(ctx, stream.Until(intake, stream.New(intake, returnCause))))

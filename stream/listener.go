@@ -7,72 +7,75 @@ import (
 
 	"github.com/belay/belay/internal/arg"
 	"github.com/belay/belay/internal/await"
+	"github.com/belay/belay/stream/internal/iocall"
 	"github.com/belay/belay/stream/internal/ioerr"
 )
 
-// A Listener accepts connections under a context, from any [net.Listener]. It
-// accepts only when asked, and holds at most one connection that nobody has taken.
-// Goroutines may share it. The zero value is not usable.
+// A Listener wraps a [net.Listener] so that waiting for a connection can be canceled.
+// It accepts a connection only when asked for one, and holds at most one that no
+// caller has received. It is safe for concurrent use. The zero value is not usable.
 type Listener struct {
 	inner net.Listener
-	call  ioCall
+	call  iocall.Tracker
 
-	// Guarded by call.mu.
-	held  *accepted // the result that nobody has taken yet
-	ended bool      // a caller has been told that inner is closed
+	// Guarded by call.Mu.
+	unclaimed *acceptResult // a result that no caller has received yet
+	ended     bool          // the errors returned so far show that inner has ended
 
-	lastErr  error // of the last result that was taken
-	failures int   // errors in a row that nothing suggests will pass
+	lastErr  error // the error of the last result that a caller received
+	failures int   // errors in a row, not counting those known to be temporary
 }
 
 // maxAcceptFailures is how many errors in a row show that a listener has ended.
 const maxAcceptFailures = 100
 
-type accepted struct {
+type acceptResult struct {
 	conn net.Conn
 	err  error
 }
 
-// NewListener takes over l. The caller must end it with [Listener.Close].
+// NewListener returns a Listener that accepts from l. Nothing else may accept from l.
+// The caller must call [Listener.Close] when done.
 func NewListener(l net.Listener) *Listener {
 	arg.NotNil("stream.NewListener", "l", l == nil)
-	return &Listener{inner: l, call: ioCall{closer: l}}
+	return &Listener{inner: l, call: iocall.Tracker{Closer: l}}
 }
 
-// Accept returns the next connection, which the caller must close. An error of the
-// underlying listener goes to one caller, and the next Accept tries again. After
-// Close it gives [ErrClosed].
+// Accept returns the next connection, which the caller must close. An error from the
+// underlying listener is returned to one caller, and the next Accept tries again.
+// After Close, Accept returns [ErrClosed].
 //
 // # Cancel safety
 //
-// A connection that arrives after a canceled Accept goes to the next Accept or
-// Poll, or else is closed by Close.
+// If a connection arrives after an Accept was canceled, the next Accept or Poll
+// returns it, or else Close closes it.
 func (l *Listener) Accept(ctx context.Context) (net.Conn, error) {
 	return await.Next(ctx, l.Poll)
 }
 
-// Poll is Accept without the wait, which makes l a source for package sel. With no
-// result to give, it returns a channel that is closed when there may be one.
+// Poll is like Accept, but does not wait, so l can be a case of a select in package
+// sel. If no result is ready, Poll returns a channel that is closed when there may be
+// one.
 func (l *Listener) Poll() (net.Conn, <-chan struct{}, error) {
 	c := &l.call
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	switch held := l.held; {
-	case c.closed.Load():
+	c.Mu.Lock()
+	defer c.Mu.Unlock()
+	switch unclaimed := l.unclaimed; {
+	case c.Closed():
 		return nil, nil, ErrClosed
-	case held != nil:
-		l.held = nil
-		l.recordResult(held.err)
-		return held.conn, nil, held.err
-	case !c.pending:
-		c.pending = true
-		go guardCall(func() { l.finish(l.inner.Accept()) }, func(err error) { l.finish(nil, err) })
+	case unclaimed != nil:
+		l.unclaimed = nil
+		l.recordResult(unclaimed.err)
+		return unclaimed.conn, nil, unclaimed.err
+	case !c.Pending():
+		c.Begin()
+		go iocall.Run(func() { l.finish(l.inner.Accept()) }, func(err error) { l.finish(nil, err) })
 	}
-	return nil, c.changed.Chan(), nil
+	return nil, c.Changed(), nil
 }
 
 // recordResult decides whether l is exhausted, given the error that a caller is
-// about to get. It needs call.mu.
+// about to get. call.Mu must be held.
 //
 // A listener from outside package net may report its end with any error, and may
 // also report the failure of a single connection with any error. Only repetition
@@ -87,48 +90,49 @@ func (l *Listener) recordResult(err error) {
 	l.ended = l.failures >= maxAcceptFailures || await.Is(err, net.ErrClosed)
 }
 
-// finish ends the pending Accept, on its goroutine.
+// finish records the result of the pending Accept. It runs on that call's goroutine.
 func (l *Listener) finish(conn net.Conn, err error) {
 	c := &l.call
-	c.mu.Lock()
-	if !c.closed.Load() {
-		l.held = &accepted{conn, err}
+	c.Mu.Lock()
+	if !c.Closed() {
+		l.unclaimed = &acceptResult{conn, err}
 	} else if err == nil && conn != nil {
-		c.mu.Unlock()
-		_ = conn.Close() // nobody has used it, and nobody is left to tell
-		c.mu.Lock()
+		c.Mu.Unlock()
+		_ = conn.Close() // it was never used, and there is no caller to report an error to
+		c.Mu.Lock()
 	}
-	c.returned()
-	c.mu.Unlock()
+	c.End()
+	c.Mu.Unlock()
 }
 
 // Exhausted reports whether l has nothing new to return, so that sel.Loop drops its
 // case. That is so after Close, after the underlying listener has returned
-// [net.ErrClosed], and after it has failed 100 times in a row. Errors that can pass
-// do not count: those of a system call, such as too many open files, and a deadline
-// that the caller can lift, as described at [Reader.Lines].
+// [net.ErrClosed], and after it has failed 100 times in a row. Two kinds of error
+// do not count, because they can go away: the error of a system call, such as too many
+// open files, and a deadline that the caller can move (see [Reader.Lines]).
 func (l *Listener) Exhausted() bool {
-	l.call.mu.Lock()
-	defer l.call.mu.Unlock()
-	return l.ended || l.call.closed.Load()
+	l.call.Mu.Lock()
+	defer l.call.Mu.Unlock()
+	return l.ended || l.call.Closed()
 }
 
-// Close closes the underlying listener, and a connection that nobody took. A
-// listener that is already closed is no error. Close may be called from any
-// goroutine, and a second call returns what the first did.
+// Close closes the underlying listener, and any connection that was accepted but not
+// returned to a caller. It is not an error if the listener is already closed. Close
+// may be called from any goroutine, and a second call returns the same result as the
+// first.
 //
 // # Cancel safety
 //
-// Close takes no context. It waits for a pending Accept, and gives up with
-// [ErrStuck] after a second. A connection that comes even later is still closed.
+// Close takes no context. It waits for a pending Accept, and returns [ErrStuck] if
+// that takes more than one second. A connection that arrives later is still closed.
 func (l *Listener) Close() error {
-	return l.call.close(func(err error) error {
-		l.call.mu.Lock()
-		held := l.held
-		l.held = nil
-		l.call.mu.Unlock()
-		if held != nil && held.err == nil && held.conn != nil {
-			err = ioerr.Join(err, ioerr.IgnoreClosed(held.conn.Close()))
+	return l.call.Close(func(err error) error {
+		l.call.Mu.Lock()
+		unclaimed := l.unclaimed
+		l.unclaimed = nil
+		l.call.Mu.Unlock()
+		if unclaimed != nil && unclaimed.err == nil && unclaimed.conn != nil {
+			err = ioerr.Join(err, ioerr.IgnoreClosed(unclaimed.conn.Close()))
 		}
 		return err
 	})

@@ -25,35 +25,35 @@ func (f listenerFunc) Accept() (net.Conn, error) { return f() }
 func (listenerFunc) Close() error                { return nil }
 func (listenerFunc) Addr() net.Addr              { return nil }
 
-type listenerConn struct {
+type numberedConn struct {
 	net.Conn
 	id     int
 	ledger *testutil.Ledger[int]
 }
 
-func (c listenerConn) Close() error { c.ledger.Close(c.id); return nil }
+func (c numberedConn) Close() error { c.ledger.Close(c.id); return nil }
 
-// listenerEvery accepts a numbered connection after each pause. The test fails
+// periodicListener accepts a numbered connection after each pause. The test fails
 // unless each is closed exactly once.
-func listenerEvery(t testing.TB, pause time.Duration) *stream.Listener {
+func periodicListener(t testing.TB, pause time.Duration) *stream.Listener {
 	ledger, id := testutil.NewLedger[int](t), 0
 	return stream.NewListener(listenerFunc(func() (net.Conn, error) {
 		time.Sleep(pause)
 		id++
-		return listenerConn{id: ledger.Open(id), ledger: ledger}, nil
+		return numberedConn{id: ledger.Open(id), ledger: ledger}, nil
 	}))
 }
 
 func TestAConnectionGoesToTheNextAcceptOrIsClosed(t *testing.T) {
 	testutil.Explore(t, func(t testing.TB, ctx context.Context) {
-		l := listenerEvery(t, time.Millisecond)
+		l := periodicListener(t, time.Millisecond)
 		for want := 1; want <= 2; want++ {
 			conn, err := l.Accept(ctx)
 			if err != nil {
 				conn, err = l.Accept(t.Context())
 			}
 			require.NoError(t, err)
-			require.Equal(t, want, conn.(listenerConn).id)
+			require.Equal(t, want, conn.(numberedConn).id)
 			require.NoError(t, conn.Close())
 		}
 		if conn, err := l.Accept(ctx); err == nil {
@@ -65,9 +65,9 @@ func TestAConnectionGoesToTheNextAcceptOrIsClosed(t *testing.T) {
 
 func TestAcceptFailsUnderADoneContextAndKeepsTheConnection(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
-		l := listenerEvery(t, time.Minute)
-		_, err := l.Accept(readBriefly(t))
-		readRequireTimedOut(t, err)
+		l := periodicListener(t, time.Minute)
+		_, err := l.Accept(oneSecondContext(t))
+		requireTimedOut(t, err)
 		time.Sleep(time.Hour)
 		_, err = l.Accept(waittest.Done(ctx))
 		waittest.Canceled(t, err)
@@ -82,12 +82,12 @@ func TestAcceptFailsUnderADoneContextAndKeepsTheConnection(t *testing.T) {
 
 func TestConcurrentAcceptsRacingCancelsLoseNoConnection(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, _ context.Context) {
-		l := listenerEvery(t, time.Second/2)
+		l := periodicListener(t, time.Second/2)
 		var acceptors sync.WaitGroup
 		for range 4 {
 			acceptors.Go(func() {
 				for range 50 {
-					if conn, err := l.Accept(readBriefly(t)); err == nil {
+					if conn, err := l.Accept(oneSecondContext(t)); err == nil {
 						assert.NoError(t, conn.Close())
 					}
 				}
@@ -100,7 +100,7 @@ func TestConcurrentAcceptsRacingCancelsLoseNoConnection(t *testing.T) {
 
 func TestListenerClosesAConnectionThatComesAfterItGaveUp(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
-		l := listenerEvery(t, time.Minute)
+		l := periodicListener(t, time.Minute)
 		go func() {
 			_, err := l.Accept(ctx)
 			assert.Equal(t, stream.ErrClosed, err)
@@ -112,7 +112,7 @@ func TestListenerClosesAConnectionThatComesAfterItGaveUp(t *testing.T) {
 }
 
 func TestListenerErrorsDoNotStickAndALoopEndsWithTheListener(t *testing.T) {
-	script := []error{errReadBroken, nil, net.ErrClosed}
+	script := []error{errBroken, nil, net.ErrClosed}
 	l := stream.NewListener(listenerFunc(func() (net.Conn, error) {
 		err := script[0]
 		if script = script[1:]; err == nil {
@@ -124,7 +124,7 @@ func TestListenerErrorsDoNotStickAndALoopEndsWithTheListener(t *testing.T) {
 	var got []error
 	require.NoError(t, sel.Loop(t.Context(), sel.On(l, func(_ net.Conn, err error) error { got = append(got, err); return nil })))
 	require.Len(t, got, 3)
-	require.Equal(t, errReadBroken, got[0])
+	require.Equal(t, errBroken, got[0])
 	require.ErrorContains(t, got[1], "Goexit")
 	require.Equal(t, net.ErrClosed, got[2])
 }

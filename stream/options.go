@@ -17,18 +17,18 @@ type options struct {
 	requireNewline bool
 }
 
-// BufferSize sets how many bytes a [Reader] asks of its source at most, and how
-// many unsent bytes make a [Writer] wait. The default is 64 KiB. It does not
-// limit a message, and the memory is held only while there is traffic to fill
-// it. BufferSize panics if n is not positive.
+// BufferSize sets the most bytes that a [Reader] asks for in one read, and the number
+// of unsent bytes at which a [Writer] makes writes wait. The default is 64 KiB. It
+// does not limit the size of a message, and the memory is held only while there is
+// data to fill it. BufferSize panics if n is not positive.
 func BufferSize(n int) Option {
 	arg.Positive("stream.BufferSize", "n", n)
 	return func(o *options) { o.bufferSize = n }
 }
 
-// MaxSize sets the size of the largest message that may be read, peeked or
-// written, not counting a line ending, a delimiter or a frame's header. A larger
-// one gives [ErrTooLong]. The default is 8 MiB. MaxSize panics if n is not
+// MaxSize sets the size of the largest message that may be read, peeked or written,
+// not counting a line ending, a delimiter or a frame's header. For a larger one the
+// call returns [ErrTooLong]. The default is 8 MiB. MaxSize panics if n is not
 // positive.
 func MaxSize(n int) Option {
 	arg.Positive("stream.MaxSize", "n", n)
@@ -36,7 +36,7 @@ func MaxSize(n int) Option {
 }
 
 // KeepOpen makes Close leave the source or destination open. Use it for standard
-// input and output, and for anything else that is only borrowed.
+// input and output, and for anything else that other code will close.
 func KeepOpen() Option { return func(o *options) { o.keepOpen = true } }
 
 // RequireNewline makes a [Reader] treat a last line without LF, or a last JSON
@@ -54,9 +54,9 @@ func newOptions(call string, opts []Option) options {
 	return o
 }
 
-// closer returns what Close has to close, which may be nothing.
-func (o *options) closer(end any) io.Closer {
-	if c, ok := end.(io.Closer); ok && !o.keepOpen {
+// closer returns what Close must close, or nil if there is nothing.
+func (o *options) closer(target any) io.Closer {
+	if c, ok := target.(io.Closer); ok && !o.keepOpen {
 		return c
 	}
 	return nil

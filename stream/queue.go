@@ -7,45 +7,46 @@ import (
 
 	"github.com/belay/belay/internal/arg"
 	"github.com/belay/belay/internal/await"
+	"github.com/belay/belay/stream/internal/ring"
 )
 
 // A Queue is a bounded first-in, first-out queue for any number of senders and
-// receivers. Unlike a channel, anyone may close it at any time, and a sender can
-// [Queue.Reserve] room before it takes on a value, so that it never holds one
-// with nowhere to go.
+// receivers. Unlike a channel, it may be closed by anyone at any time. A sender can
+// also call [Queue.Reserve] before it obtains a value, so that it never holds a value
+// that it cannot send.
 //
-// Calls that wait are served in the order that they came, and before any poll.
+// Waiting calls are served in the order of their arrival, and before any call of Poll.
 //
-// A Queue comes from [NewQueue]; the zero value is not usable. It starts no
-// goroutine, and needs closing only to tell its users that it has ended.
+// Use [NewQueue] to make a Queue; the zero value is not usable. A Queue starts no
+// goroutine, so closing it is needed only to tell its users that it has ended.
 type Queue[T any] struct {
 	// Invariants, whenever mu is free:
 	//
-	//  1. values.len + permits <= capacity.
+	//  1. values.Len() + permits <= capacity.
 	//  2. Senders wait only while there is no room and the queue is open.
 	//  3. Receivers wait only while it is empty and has not ended.
 	//
-	// Whoever changes the state restores 2 and 3 by doing the waiters' work.
-	mu       sync.Mutex // guards all below
-	values   queueRing[T]
+	// A call that changes the state restores 2 and 3 by completing the waiting calls.
+	mu       sync.Mutex // guards the fields below
+	values   ring.Buffer[T]
 	capacity int
-	permits  int // that are out
+	permits  int // reserved, and not yet used or released
 	closed   bool
 
 	senders   await.Line[queueSender[T]]
 	receivers await.Line[T]
-	sendable  await.Signal // for those who poll
-	readable  await.Signal // likewise
+	sendable  await.Signal // wakes callers of Permits().Poll
+	readable  await.Signal // wakes callers of Poll
 }
 
-// A queueSender waits to send v, or to reserve.
+// A queueSender is a waiting call of Send or Reserve.
 type queueSender[T any] struct {
 	v        T
 	reserves bool
 }
 
-// NewQueue returns an empty queue with room for capacity values, reserved ones
-// included. It panics if capacity is below 1.
+// NewQueue returns an empty queue with room for capacity values. Reserved room counts
+// toward the capacity. NewQueue panics if capacity is less than 1.
 func NewQueue[T any](capacity int) *Queue[T] {
 	arg.Positive("stream.NewQueue", "capacity", capacity)
 	return &Queue[T]{capacity: capacity}
@@ -63,7 +64,7 @@ func (q *Queue[T]) Send(ctx context.Context, v T) error {
 		return err
 	}
 	q.mu.Lock()
-	if q.congested() {
+	if q.senderMustWait() {
 		_, err := q.senders.Wait(ctx, &q.mu, queueSender[T]{v: v})
 		return err
 	}
@@ -77,14 +78,14 @@ func (q *Queue[T]) Send(ctx context.Context, v T) error {
 func (q *Queue[T]) TrySend(v T) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.congested() {
+	if q.senderMustWait() {
 		return ErrFull
 	}
 	return q.send(v)
 }
 
 // Next waits for a value and takes it. It returns io.EOF once the queue is
-// closed and empty, with no permit out.
+// closed and empty, and every permit has been used or released.
 //
 // # Cancel safety
 //
@@ -97,7 +98,7 @@ func (q *Queue[T]) Next(ctx context.Context) (T, error) {
 	}
 	q.mu.Lock()
 	switch {
-	case q.values.len > 0:
+	case q.values.Len() > 0:
 		v := q.take()
 		q.mu.Unlock()
 		return v, nil
@@ -108,15 +109,15 @@ func (q *Queue[T]) Next(ctx context.Context) (T, error) {
 	return q.receivers.Wait(ctx, &q.mu, zero)
 }
 
-// Poll is [Queue.Next] without the wait, which makes a queue a source for package
-// sel. With nothing to give, it takes nothing, now or later, and returns a
-// channel that is closed when it is worth polling again.
+// Poll is like [Queue.Next], but does not wait, so a queue can be a case of a select
+// in package sel. If no value is ready, Poll returns a channel that is closed when it
+// is worth polling again. Such a call takes no value, either then or later.
 func (q *Queue[T]) Poll() (T, <-chan struct{}, error) {
 	var zero T
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	switch {
-	case q.values.len > 0:
+	case q.values.Len() > 0:
 		return q.take(), nil, nil
 	case q.ended():
 		return zero, nil, io.EOF
@@ -128,33 +129,33 @@ func (q *Queue[T]) Poll() (T, <-chan struct{}, error) {
 func (q *Queue[T]) Len() int {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.values.len
+	return q.values.Len()
 }
 
-// Close refuses further sends and reservations, waiting ones too, with
-// [ErrClosed]. It drops nothing: the values in the queue can still be received,
-// and a permit that is out can still be used. Close does not wait, and may be
-// called twice and from any goroutine.
+// Close makes all later sends and reservations return [ErrClosed], as well as those
+// that are waiting. It drops nothing: the values in the queue can still be received,
+// and existing permits can still be used. Close does not wait. It may be called more
+// than once, and from any goroutine.
 func (q *Queue[T]) Close() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.closed = true
 	q.senders.Dismiss(ErrClosed)
 	q.sendable.Notify()
-	q.announceEnd()
+	q.notifyIfEnded()
 }
 
-// The methods below need q.mu.
+// The caller of each method below must hold q.mu.
 
-func (q *Queue[T]) full() bool { return q.values.len+q.permits == q.capacity }
+func (q *Queue[T]) full() bool { return q.values.Len()+q.permits == q.capacity }
 
-func (q *Queue[T]) ended() bool { return q.closed && q.values.len+q.permits == 0 }
+func (q *Queue[T]) ended() bool { return q.closed && q.values.Len()+q.permits == 0 }
 
-// congested tells whether a sender would have to wait. By invariant 2, one who
-// need not overtakes nobody.
-func (q *Queue[T]) congested() bool { return !q.closed && q.full() }
+// senderMustWait reports whether a send would have to wait. By invariant 2, a send
+// that need not wait does not overtake a waiting one.
+func (q *Queue[T]) senderMustWait() bool { return !q.closed && q.full() }
 
-// send needs a queue that is not congested.
+// send adds v unless the queue is closed. senderMustWait must be false.
 func (q *Queue[T]) send(v T) error {
 	if q.closed {
 		return ErrClosed
@@ -163,25 +164,26 @@ func (q *Queue[T]) send(v T) error {
 	return nil
 }
 
-// put needs room for v, and leaves that room free if a receiver was waiting.
+// put hands v to a waiting receiver, or else stores it. There must be room for v.
 func (q *Queue[T]) put(v T) {
 	if t := q.receivers.Front(); t != nil {
 		t.Value = v
 		q.receivers.Serve(t, nil)
 		return
 	}
-	q.values.push(v)
+	q.values.Push(v)
 	q.readable.Notify()
 }
 
 func (q *Queue[T]) take() T {
-	v := q.values.pop()
-	q.offerRoom()
+	v := q.values.Pop()
+	q.admitSenders()
 	return v
 }
 
-// offerRoom follows each change that may have made room or emptied the queue.
-func (q *Queue[T]) offerRoom() {
+// admitSenders completes waiting sends and reservations while there is room. It must
+// be called after each change that may have made room or emptied the queue.
+func (q *Queue[T]) admitSenders() {
 	for t := q.senders.Front(); t != nil && !q.full(); t = q.senders.Front() {
 		if t.Value.reserves {
 			q.permits++
@@ -193,10 +195,10 @@ func (q *Queue[T]) offerRoom() {
 	if !q.full() {
 		q.sendable.Notify()
 	}
-	q.announceEnd()
+	q.notifyIfEnded()
 }
 
-func (q *Queue[T]) announceEnd() {
+func (q *Queue[T]) notifyIfEnded() {
 	if q.ended() {
 		q.receivers.Dismiss(io.EOF)
 		q.readable.Notify()

@@ -25,23 +25,23 @@ func queueOf(t testing.TB, capacity int, vs ...int) *stream.Queue[int] {
 	return q
 }
 
-// queuePark starts fn and lets it get as far as it can.
-func queuePark[T any](ctx context.Context, fn future.Func[T]) *future.Task[T] {
+// startAndWait starts fn and lets it get as far as it can.
+func startAndWait[T any](ctx context.Context, fn future.Func[T]) *future.Task[T] {
 	defer synctest.Wait()
 	return future.Go(ctx, fn)
 }
 
-func queueSend(q *stream.Queue[int], v int) future.Func[struct{}] {
+func sendFunc(q *stream.Queue[int], v int) future.Func[struct{}] {
 	return future.Void(func(ctx context.Context) error { return q.Send(ctx, v) })
 }
 
-func queueFails[T any](t testing.TB, task *future.Task[T], want error) {
+func assertTaskFails[T any](t testing.TB, task *future.Task[T], want error) {
 	t.Helper()
 	_, err := task.Await(t.Context())
 	assert.ErrorIs(t, err, want)
 }
 
-func queueReserve(t testing.TB, q *stream.Queue[int]) *stream.Permit[int] {
+func mustReserve(t testing.TB, q *stream.Queue[int]) *stream.Permit[int] {
 	p, err := q.Reserve(t.Context())
 	require.NoError(t, err)
 	return p
@@ -61,7 +61,7 @@ func TestQueueKeepsOrderWhileItGrowsAndWraps(t *testing.T) {
 
 func TestQueueCountsPermitsAgainstItsCapacity(t *testing.T) {
 	q := queueOf(t, 3, 1, 2)
-	p := queueReserve(t, q)
+	p := mustReserve(t, q)
 	assert.Equal(t, 2, q.Len())
 	assert.Same(t, stream.ErrFull, q.TrySend(3))
 	p.Release()
@@ -71,12 +71,12 @@ func TestQueueCountsPermitsAgainstItsCapacity(t *testing.T) {
 }
 
 func TestQueueCallsFailUnderADoneContextEvenIfReady(t *testing.T) {
-	ctx, q := pipeCanceled(t.Context()), queueOf(t, 2, 1)
+	ctx, q := canceledContext(t.Context()), queueOf(t, 2, 1)
 	_, next := q.Next(ctx)
 	_, reserve := q.Reserve(ctx)
 	for _, err := range []error{next, reserve, q.Send(ctx, 2)} {
 		assert.ErrorIs(t, err, context.Canceled)
-		assert.ErrorIs(t, err, errPipeCause)
+		assert.ErrorIs(t, err, errCause)
 	}
 	assert.Equal(t, 1, q.Len())
 	assert.NoError(t, q.TrySend(2))
@@ -85,20 +85,20 @@ func TestQueueCallsFailUnderADoneContextEvenIfReady(t *testing.T) {
 func TestQueueServesWaitersInOrderAndSkipsCanceledOnes(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		q := queueOf(t, 1, 0)
-		queuePark(ctx, queueSend(q, 1))
-		canceledSend, canceledReserve := queuePark(ctx, queueSend(q, -1)), queuePark(ctx, q.Reserve)
-		reserve := queuePark(ctx, q.Reserve)
-		queuePark(ctx, queueSend(q, 3))
-		canceledSend.Abort(errPipeCause)
-		canceledReserve.Abort(errPipeCause)
-		queueFails(t, canceledSend, errPipeCause)
-		queueFails(t, canceledReserve, errPipeCause)
+		startAndWait(ctx, sendFunc(q, 1))
+		canceledSend, canceledReserve := startAndWait(ctx, sendFunc(q, -1)), startAndWait(ctx, q.Reserve)
+		reserve := startAndWait(ctx, q.Reserve)
+		startAndWait(ctx, sendFunc(q, 3))
+		canceledSend.Abort(errCause)
+		canceledReserve.Abort(errCause)
+		assertTaskFails(t, canceledSend, errCause)
+		assertTaskFails(t, canceledReserve, errCause)
 
 		assert.Equal(t, 0, testutil.Ready(t, q))
 		assert.Same(t, stream.ErrFull, q.TrySend(-1), "nobody overtakes")
 		assert.Equal(t, 1, testutil.Ready(t, q))
 
-		first, canceled, second := queuePark(ctx, q.Next), queuePark(ctx, q.Next), queuePark(ctx, q.Next)
+		first, canceled, second := startAndWait(ctx, q.Next), startAndWait(ctx, q.Next), startAndWait(ctx, q.Next)
 		canceled.Stop()
 		testutil.Ready(t, reserve).Send(2)
 		assert.Equal(t, 2, testutil.Ready(t, first))
@@ -111,7 +111,7 @@ func TestQueueCancelThatRacesAHandoverIsAllOrNothing(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		for range 200 {
 			q := queueOf(t, 1)
-			next := queuePark(ctx, q.Next)
+			next := startAndWait(ctx, q.Next)
 			next.Abort(nil)
 			require.NoError(t, q.TrySend(1))
 			if v, err := next.Await(ctx); err == nil {
@@ -119,7 +119,7 @@ func TestQueueCancelThatRacesAHandoverIsAllOrNothing(t *testing.T) {
 			}
 			require.Equal(t, 1, q.Len())
 
-			send := queuePark(ctx, queueSend(q, 2))
+			send := startAndWait(ctx, sendFunc(q, 2))
 			send.Abort(nil)
 			_, _, _ = q.Poll()
 			if _, err := send.Await(ctx); err != nil {
@@ -127,7 +127,7 @@ func TestQueueCancelThatRacesAHandoverIsAllOrNothing(t *testing.T) {
 			}
 			require.Equal(t, 1, q.Len())
 
-			reserve := queuePark(ctx, q.Reserve)
+			reserve := startAndWait(ctx, q.Reserve)
 			reserve.Abort(nil)
 			_, _, _ = q.Poll()
 			if p, err := reserve.Await(ctx); err == nil {
@@ -141,13 +141,13 @@ func TestQueueCancelThatRacesAHandoverIsAllOrNothing(t *testing.T) {
 func TestQueueCloseRefusesSendersAndDropsNothing(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		q := queueOf(t, 1, 1)
-		send, reserve := queuePark(ctx, queueSend(q, 2)), queuePark(ctx, q.Reserve)
+		send, reserve := startAndWait(ctx, sendFunc(q, 2)), startAndWait(ctx, q.Reserve)
 		q.Close()
 		q.Close()
-		queueFails(t, send, stream.ErrClosed)
-		queueFails(t, reserve, stream.ErrClosed)
+		assertTaskFails(t, send, stream.ErrClosed)
+		assertTaskFails(t, reserve, stream.ErrClosed)
 		assert.Same(t, stream.ErrClosed, q.TrySend(2))
-		assert.Equal(t, []any{1, io.EOF}, pipeRest(ctx, stream.New(ctx, q.Next)))
+		assert.Equal(t, []any{1, io.EOF}, remaining(ctx, stream.New(ctx, q.Next)))
 		assert.Same(t, stream.ErrClosed, q.Send(ctx, 2))
 		_, err := q.Reserve(ctx)
 		assert.Same(t, stream.ErrClosed, err)
@@ -159,16 +159,16 @@ func TestQueueEndsOnlyWithNoPermitOut(t *testing.T) {
 		"Send":    func(sent, released *stream.Permit[int]) { released.Release(); sent.Send(1) },
 		"Release": func(sent, released *stream.Permit[int]) { sent.Send(1); released.Release() },
 	} {
-		pipeCase(t, name, func(t testing.TB, ctx context.Context) {
+		runVirtual(t, name, func(t testing.TB, ctx context.Context) {
 			q := queueOf(t, 2)
-			sent, released := queueReserve(t, q), queueReserve(t, q)
-			first, second := queuePark(ctx, q.Next), queuePark(ctx, q.Next)
+			sent, released := mustReserve(t, q), mustReserve(t, q)
+			first, second := startAndWait(ctx, q.Next), startAndWait(ctx, q.Next)
 			q.Close()
 			testutil.Pending(t, first)
 			_, wait, _ := q.Poll()
 			last(sent, released)
 			assert.Equal(t, 1, testutil.Ready(t, first))
-			queueFails(t, second, io.EOF)
+			assertTaskFails(t, second, io.EOF)
 			<-wait
 			_, _, err := q.Poll()
 			assert.Same(t, io.EOF, err)
@@ -178,9 +178,9 @@ func TestQueueEndsOnlyWithNoPermitOut(t *testing.T) {
 
 func TestPermitServesOnce(t *testing.T) {
 	q := queueOf(t, 1)
-	released := queueReserve(t, q)
+	released := mustReserve(t, q)
 	released.Release()
-	sent := queueReserve(t, q)
+	sent := mustReserve(t, q)
 	sent.Send(1)
 	sent.Release()
 	for _, p := range []*stream.Permit[int]{sent, released} {

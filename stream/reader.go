@@ -6,32 +6,36 @@ import (
 
 	"github.com/belay/belay/internal/arg"
 	"github.com/belay/belay/internal/await"
+	"github.com/belay/belay/stream/internal/bytebuf"
+	"github.com/belay/belay/stream/internal/iocall"
+	"github.com/belay/belay/stream/internal/sysio"
 )
 
-// A Reader reads whole messages from an [io.Reader], and loses nothing when a
-// read is canceled: the part of a message that has arrived stays in the Reader,
-// for the next call of any method.
+// A Reader reads whole messages from an [io.Reader], called its source. It loses
+// nothing when a read is canceled: the part of a message that has arrived stays in
+// the Reader for the next call of any method.
 //
-// A Reader serves one call at a time, and must be its source's only reader. Only
-// Close may be called beside another method. The bytes that a method returns are
-// valid until the next call, which may reuse them, even for another Reader: copy
-// what you keep. The zero value is not usable.
+// A Reader is not safe for concurrent use, except that Close may be called at any
+// time. Nothing else may read from its source. The bytes that a method returns are
+// valid only until the next call, after which their memory may be reused, even by
+// another Reader. Copy any that you keep. The zero value is not usable.
 //
 // # Errors
 //
-// An error of the source comes after the whole messages that precede it. At the
-// end of the source, a method returns [io.EOF] between messages, and
-// [io.ErrUnexpectedEOF] within one, whose bytes stay in [Reader.Buffered].
+// An error from the source is returned after the whole messages that precede it. At
+// the end of the source, a method returns [io.EOF] if it is between messages. Within
+// a message it returns [io.ErrUnexpectedEOF], and [Reader.Buffered] returns the part
+// that arrived.
 //
-// The call after an error asks the source again. So a timeout of the source's own
-// loses nothing, and a growing file yields more. If a source fails and from then
-// on reports only its end, as a reset connection does, the Reader keeps returning
-// the failure.
+// The call after an error reads from the source again. So the source's own timeout
+// loses nothing, and a growing file yields more. If a source fails and from then on
+// reports only io.EOF, as a reset connection does, the Reader keeps returning the
+// failure.
 //
-// A broken connection can still look complete. The system reports a reset once, so
-// if a write gets that error, the Reader sees an ordinary end. So it does when the
-// peer dies. Use [RequireNewline] for lines from a connection, so that part of a
-// line is never taken for a whole one.
+// A broken connection can still look complete. The system reports a reset only once,
+// so if a write gets that error, the Reader sees an ordinary end. It also sees one
+// when the peer's process exits. Use [RequireNewline] for lines from a connection,
+// so that part of a line is never taken for a whole one.
 //
 // # Bad messages
 //
@@ -40,46 +44,46 @@ import (
 // storing it, and reads what follows. The exception is that ReadLine does not skip
 // a JSON value: see [Reader.ReadJSON].
 //
-// Until then, Read, ReadFull, Peek, ReadAll and [Copy] return the bytes of the
-// message, so it can be read in pieces. What they leave of a line or a frame is
-// still skipped. Once they have consumed part of any other message, nothing more
-// of it is skipped.
+// Until such a call, Read, ReadFull, Peek, ReadAll and [Copy] return the bytes of the
+// long message, so that it can be read in pieces. What they leave of a line or a
+// frame is still skipped. If they consume part of any other kind of message, the rest
+// is not skipped, and the next call starts where they stopped.
 type Reader struct {
-	// These belong to the call being served.
-	buf      byteBuffer
-	marks    readMarks
-	err      error // the source's, to follow the bytes in buf
-	failure  error // the source's last, unless bytes have come since
-	timeout  error // the source's last of any kind, unless bytes have come since
-	liftable bool  // that error was a deadline that the user can lift
-	offered  int   // the size of the last read
-	flowing  bool  // the last read suggests that more is waiting
-	started  bool  // a call was started, and its result is not yet collected
+	// Only the current method call uses these.
+	buf          bytebuf.Buffer
+	state        parseState
+	err          error // from the source; it is reported after the bytes in buf
+	failure      error // the source's last failure, unless bytes have arrived since
+	lastErr      error // the source's last error of any kind, unless bytes have arrived since
+	readSize     int   // how many bytes the last read asked for
+	liftable     bool  // lastErr is a deadline that the user can lift
+	moreExpected bool  // the last read suggests that more input is waiting
+	started      bool  // a read was started, and its result has not been collected
 
 	opts options
-	src  readSource
-	call ioCall
+	src  sysio.Source
+	call iocall.Tracker
 
-	result readResult // of the call that returned last; guarded by call.mu
+	result readResult // of the read that returned last; guarded by call.Mu
 }
 
-// NewReader returns a Reader of src. It reads nothing until it is asked to. The
-// caller must end it with [Reader.Close] or [Reader.Detach].
+// NewReader returns a Reader that reads from src. It reads nothing until a method
+// needs input. The caller must call [Reader.Close] or [Reader.Detach] when done.
 func NewReader(src io.Reader, opts ...Option) *Reader {
 	arg.NotNil("stream.NewReader", "src", src == nil)
 	r := &Reader{opts: newOptions("stream.NewReader", opts)}
-	r.marks = readMarks{atStart: true, set: true}
-	r.src, r.call.interrupter = newReadSource(src)
-	r.call.closer = r.opts.closer(src)
+	r.state = parseState{atStart: true, active: true}
+	r.src, r.call.Interrupter = sysio.NewSource(src)
+	r.call.Closer = r.opts.closer(src)
 	return r
 }
 
-// Read waits for at least one byte, and copies up to len(p) into p. It returns
-// bytes or an error, never both. With an empty p it does not wait.
+// Read waits for at least one byte, and copies up to len(p) bytes into p. It returns
+// bytes or an error, never both. If p is empty, it does not wait for input.
 //
 // # Cancel safety
 //
-// A canceled Read consumes nothing, and p is not touched after it returns.
+// A canceled Read consumes nothing. Read does not use p after it has returned.
 func (r *Reader) Read(ctx context.Context, p []byte) (int, error) {
 	data, err := r.next(ctx, skipNothing, func(data []byte) ([]byte, error) {
 		if len(data) == 0 && len(p) > 0 {
@@ -90,8 +94,8 @@ func (r *Reader) Read(ctx context.Context, p []byte) (int, error) {
 	return copy(p, data), err
 }
 
-// ReadFull fills p, or fails and leaves it alone. A p longer than [MaxSize] gives
-// [ErrTooLong].
+// ReadFull reads exactly len(p) bytes into p. If it returns an error, p is unchanged.
+// If p is longer than [MaxSize], it returns [ErrTooLong].
 //
 // # Cancel safety
 //
@@ -104,13 +108,13 @@ func (r *Reader) ReadFull(ctx context.Context, p []byte) error {
 	return nil
 }
 
-// Peek returns the next n bytes without consuming them. If the source ends
-// sooner, [Reader.Buffered] has what there is. An n above [MaxSize] gives
-// [ErrTooLong], and a negative one panics.
+// Peek returns the next n bytes without consuming them. If the source ends sooner,
+// Peek returns an error, and [Reader.Buffered] returns the bytes that did arrive. If
+// n is larger than [MaxSize], Peek returns [ErrTooLong]. It panics if n is negative.
 //
 // # Cancel safety
 //
-// Peek never consumes anything.
+// A canceled Peek consumes nothing.
 func (r *Reader) Peek(ctx context.Context, n int) ([]byte, error) {
 	arg.NotNegative("stream.Reader.Peek", "n", n)
 	return r.next(ctx, skipNothing, func(data []byte) ([]byte, error) {
@@ -124,12 +128,13 @@ func (r *Reader) Peek(ctx context.Context, n int) ([]byte, error) {
 	})
 }
 
-// ReadAll reads to the end of the source, which is then no error. The result is
-// a copy that the caller may keep. More than [MaxSize] bytes give [ErrTooLong].
+// ReadAll reads until the source ends, and returns a copy of the bytes, which the
+// caller may keep. A successful call returns nil, not [io.EOF]. If there are more
+// than [MaxSize] bytes, it returns [ErrTooLong].
 //
 // # Cancel safety
 //
-// A ReadAll that is canceled, or fails, consumes nothing.
+// A ReadAll that is canceled or fails consumes nothing.
 func (r *Reader) ReadAll(ctx context.Context) ([]byte, error) {
 	return r.next(ctx, skipNothing, func(data []byte) ([]byte, error) {
 		switch {
@@ -143,18 +148,19 @@ func (r *Reader) ReadAll(ctx context.Context) ([]byte, error) {
 	})
 }
 
-// Buffered returns the bytes that have been read from the source and not
-// consumed. It does not wait or consume, and it still works after Close.
+// Buffered returns the bytes that have been read from the source but not consumed.
+// It neither waits nor consumes them, and it may be called after Close.
 func (r *Reader) Buffered() []byte {
 	r.collect()
-	return r.buf.bytes()
+	return r.buf.Bytes()
 }
 
-// Bind returns an [io.Reader] whose Read is [Reader.Read] under ctx.
+// Bind returns an [io.Reader] whose Read calls [Reader.Read] with ctx.
 //
-// A canceled Read loses nothing in r, but most decoders do not survive an error:
-// [bufio.Scanner], [encoding/json.Decoder] and gzip stop for good. To resume after
-// a cancel, read a whole message with one of r's methods, and decode that.
+// A canceled Read loses nothing in r, but most decoders cannot continue after an
+// error: [bufio.Scanner], [encoding/json.Decoder] and gzip all stop permanently. To
+// be able to continue after a cancellation, read a whole message with one of r's
+// methods, and then decode it.
 func (r *Reader) Bind(ctx context.Context) io.Reader {
 	arg.NotNil("stream.Reader.Bind", "ctx", ctx == nil)
 	return boundReader{ctx, r}
@@ -167,56 +173,60 @@ type boundReader struct {
 
 func (b boundReader) Read(p []byte) (int, error) { return b.r.Read(b.ctx, p) }
 
-// Detach ends r, leaves the source open, and returns the bytes that were read
-// from it and not consumed, for the caller to keep. Those bytes and then the
-// source are the rest of the stream, as a protocol upgrade needs. An error of
-// the source that r had yet to report is dropped. Afterwards Close does nothing.
+// Detach closes r but leaves the source open. It returns the bytes that were read
+// from the source and not consumed, which the caller may keep. Those bytes, followed
+// by the source, are the rest of the stream, as a protocol upgrade needs. If r holds
+// an error from the source that it has not yet returned, that error is dropped. After
+// Detach, Close does nothing.
 //
-// If a canceled call left a read pending, Detach withdraws it where
-// [Reader.Close] could, and otherwise waits for it to return.
+// If a canceled call left a read pending, Detach interrupts it on the sources that
+// [Reader.Close] lists. On any other source it waits for the read to return.
 //
 // # Cancel safety
 //
-// After a canceled Detach, r carries on with all its bytes.
+// After a canceled Detach, r is still open and has all of its bytes.
 func (r *Reader) Detach(ctx context.Context) ([]byte, error) {
 	return await.Next(ctx, func() ([]byte, <-chan struct{}, error) {
 		c := &r.call
-		c.mu.Lock()
-		defer c.mu.Unlock()
+		c.Mu.Lock()
+		defer c.Mu.Unlock()
 		switch {
-		case c.closed.Load():
+		case c.Closed():
 			return nil, nil, ErrClosed
-		case c.pending:
-			c.interrupt()
-			return nil, c.changed.Chan(), nil
+		case c.Pending():
+			c.Interrupt()
+			return nil, c.Changed(), nil
 		}
-		c.closed.Store(true)
-		c.closeDone.Set()
+		c.MarkClosed()
+		r.src.Release()
 		r.collectLocked()
-		rest := r.buf.bytes()
-		r.buf = byteBuffer{}
+		rest := r.buf.Bytes()
+		r.buf = bytebuf.Buffer{}
 		return rest, nil, nil
 	})
 }
 
-// Close ends r and closes the source, if that is an [io.Closer] and [KeepOpen]
-// was not given. A source that is already closed is no error. Calls on r, one
-// that is waiting too, then give [ErrClosed]. Close may be called from any
-// goroutine, and a second call returns what the first did.
+// Close closes r. It also closes the source, if that is an [io.Closer] and [KeepOpen]
+// was not given. It is not an error if the source is already closed. From then on,
+// calls on r return [ErrClosed], including one that is waiting. Close may be called
+// from any goroutine, and a second call returns the same result as the first.
 //
-// Close waits for a read that a canceled call left pending. Closing the source
-// ends most reads. With the source left open, Close can withdraw a read from a
-// [*net.TCPConn], a [*net.UnixConn] and, on Linux and macOS, an [*os.File] that is
-// a terminal or a pipe, such as standard input. That clears their read deadline.
+// If a canceled call left a read pending, Close waits for it. Closing the source ends
+// most reads. If the source is left open, Close can interrupt a read from a
+// [*net.TCPConn], a [*net.UnixConn] and, on Linux and macOS, an [*os.File] that is a
+// terminal or a pipe, such as standard input. Doing so clears their read deadline.
 //
-// The source's Close runs beside the pending read. If that is not safe, as with a
-// decompressor, use KeepOpen and close what lies beneath it.
+// The source's Close runs concurrently with the pending read. If that is not safe, as
+// with a decompressor, use KeepOpen, and close the decompressor's own source.
 //
 // # Cancel safety
 //
-// Close takes no context. If the pending read and the source's Close take over a
-// second, it gives up with [ErrStuck]. The stuck read keeps its goroutine, and
-// will swallow the next bytes of the source.
+// Close takes no context. If the pending read and the source's Close have not both
+// returned after one second, Close returns [ErrStuck]. A stuck read keeps its
+// goroutine, and the next bytes of the source go to that read and are lost.
 func (r *Reader) Close() error {
-	return r.call.close(func(err error) error { return err })
+	return r.call.Close(func(err error) error {
+		r.src.Release()
+		return err
+	})
 }

@@ -18,8 +18,8 @@ import (
 
 var benchLine = []byte(strings.Repeat("x", 79) + "\n")
 
-// readFlood returns a connection on which lines arrive until it is closed.
-func readFlood(b *testing.B) net.Conn {
+// floodedConn returns a connection on which lines arrive until it is closed.
+func floodedConn(b *testing.B) net.Conn {
 	near, far := socketPair(b, "tcp")
 	done := make(chan struct{})
 	go func() {
@@ -37,7 +37,7 @@ func readFlood(b *testing.B) net.Conn {
 
 func BenchmarkReadLine(b *testing.B) {
 	b.Run("belay", func(b *testing.B) {
-		ctx, r := b.Context(), readerOf(b, readFlood(b))
+		ctx, r := b.Context(), readerOf(b, floodedConn(b))
 		b.ReportAllocs()
 		for b.Loop() {
 			if line, err := r.ReadLine(ctx); len(line) != 79 {
@@ -46,7 +46,7 @@ func BenchmarkReadLine(b *testing.B) {
 		}
 	})
 	b.Run("bufio", func(b *testing.B) {
-		s := bufio.NewScanner(readFlood(b))
+		s := bufio.NewScanner(floodedConn(b))
 		s.Buffer(make([]byte, 64<<10), 8<<20)
 		for b.Loop() {
 			if !s.Scan() || len(s.Bytes()) != 79 {
@@ -159,7 +159,7 @@ func BenchmarkLongMessage(b *testing.B) {
 				b.SetBytes(int64(size))
 				b.ReportAllocs()
 				for b.Loop() {
-					src := &readCanceler{src: strings.NewReader(message), size: func() int { return 100 }, cancels: func() bool { return true }}
+					src := &cancelingReader{src: strings.NewReader(message), size: func() int { return 100 }, cancels: func() bool { return true }}
 					r := stream.NewReader(src)
 					require.NoError(b, src.retry(b, func(ctx context.Context) error { return methods[name](ctx, r) }))
 					require.NoError(b, r.Close())
@@ -179,7 +179,7 @@ func BenchmarkIdleConnection(b *testing.B) {
 		runtime.ReadMemStats(&m)
 		return int64(m.HeapAlloc + m.StackInuse)
 	}
-	for name, wrap := range map[string]func(net.Conn) net.Conn{"tcp": func(c net.Conn) net.Conn { return c }, "hidden": socketHidden} {
+	for name, wrap := range map[string]func(net.Conn) net.Conn{"tcp": func(c net.Conn) net.Conn { return c }, "hidden": hideConnType} {
 		b.Run(name, func(b *testing.B) {
 			const conns = 1000
 			var near, far [conns]net.Conn
@@ -195,7 +195,7 @@ func BenchmarkIdleConnection(b *testing.B) {
 				require.NoError(b, err)
 				_, err = r.ReadLine(ctx)
 				require.NoError(b, err)
-				readLeavePending(b, r)
+				leaveReadPending(b, r)
 			}
 			b.ReportMetric(float64(inUse()-before)/conns, "B/conn")
 			b.ReportMetric(0, "ns/op")

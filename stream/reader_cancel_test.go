@@ -23,14 +23,15 @@ import (
 	"github.com/belay/belay/testutil"
 )
 
-// readBriefly returns a context that times out in a virtual second, with waittest.ErrCause.
-func readBriefly(t testing.TB) context.Context {
+// oneSecondContext returns a context that times out after a second, with
+// waittest.ErrCause as its cause.
+func oneSecondContext(t testing.TB) context.Context {
 	ctx, stop := context.WithTimeoutCause(t.Context(), time.Second, waittest.ErrCause)
 	t.Cleanup(stop)
 	return ctx
 }
 
-func readRequireTimedOut(t testing.TB, err error) {
+func requireTimedOut(t testing.TB, err error) {
 	t.Helper()
 	require.ErrorIs(t, err, context.DeadlineExceeded)
 	require.ErrorIs(t, err, waittest.ErrCause)
@@ -87,8 +88,8 @@ func TestReaderCancelHasNoEffect(t *testing.T) {
 				src, peer := io.Pipe()
 				r := readerOf(t, src)
 				go func() { _, _ = io.WriteString(peer, m.head) }()
-				got, err := m.read(readBriefly(t), r)
-				readRequireTimedOut(t, err)
+				got, err := m.read(oneSecondContext(t), r)
+				requireTimedOut(t, err)
 				require.Empty(t, got)
 				require.Equal(t, m.head, string(r.Buffered()))
 				_, err = io.WriteString(peer, m.tail) // the pending read takes it
@@ -97,7 +98,7 @@ func TestReaderCancelHasNoEffect(t *testing.T) {
 			})
 		})
 		t.Run(name+"/racing", func(t *testing.T) {
-			src := &readCanceler{
+			src := &cancelingReader{
 				src:  strings.NewReader(strings.Repeat(m.head+m.tail, 200)),
 				size: func() int { runtime.Gosched(); return 2 }, cancels: func() bool { return true },
 			}
@@ -140,7 +141,7 @@ func TestReadLineReadAllAndDetachResume(t *testing.T) {
 	})
 }
 
-func TestReaderIsNotOutrunByAnEndlessLine(t *testing.T) {
+func TestReaderCanBeCanceledDuringAnEndlessLine(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	r := readerOf(t, readerFunc(func(p []byte) (int, error) { clear(p); return len(p), nil }), stream.MaxSize(10))
 	readStep{readLine, stream.ErrTooLong}.check(t, r)
@@ -149,21 +150,21 @@ func TestReaderIsNotOutrunByAnEndlessLine(t *testing.T) {
 	require.Equal(t, context.Canceled, err)
 }
 
-// A readStubborn is a source whose Read and Close both wait for release.
-type readStubborn struct{ release chan struct{} }
+// A blockingSource is a source whose Read and Close both wait for release.
+type blockingSource struct{ release chan struct{} }
 
-func (s readStubborn) Read([]byte) (int, error) { <-s.release; return 0, io.EOF }
-func (s readStubborn) Close() error             { <-s.release; return errReadBroken }
+func (s blockingSource) Read([]byte) (int, error) { <-s.release; return 0, io.EOF }
+func (s blockingSource) Close() error             { <-s.release; return errBroken }
 
 func TestReaderCloseGivesUpAfterASecond(t *testing.T) {
 	for name, opts := range map[string][]stream.Option{"stuck read": {stream.KeepOpen()}, "stuck close": nil} {
 		t.Run(name, func(t *testing.T) {
 			testutil.Run(t, func(t testing.TB, _ context.Context) {
-				src := readStubborn{make(chan struct{})}
+				src := blockingSource{make(chan struct{})}
 				defer close(src.release)
 				r := stream.NewReader(src, opts...)
 				if opts != nil {
-					readLeavePending(t, r)
+					leaveReadPending(t, r)
 				}
 				start := time.Now()
 				var closers sync.WaitGroup
@@ -185,7 +186,7 @@ func TestReaderCloseWaitsForThePendingRead(t *testing.T) {
 			time.Sleep(time.Second / 2)
 			return copy(p, "late\n"), nil
 		}))
-		readLeavePending(t, r)
+		leaveReadPending(t, r)
 		start := time.Now()
 		require.NoError(t, r.Close())
 		require.Equal(t, time.Second/2, time.Since(start))
@@ -196,11 +197,11 @@ func TestReaderCloseWaitsForThePendingRead(t *testing.T) {
 }
 
 func TestReaderCloseReportsTheSourcesError(t *testing.T) {
-	src := readStubborn{make(chan struct{})}
+	src := blockingSource{make(chan struct{})}
 	close(src.release)
 	r := stream.NewReader(src)
-	require.Equal(t, errReadBroken, r.Close())
-	require.Equal(t, errReadBroken, r.Close())
+	require.Equal(t, errBroken, r.Close())
+	require.Equal(t, errBroken, r.Close())
 	require.NoError(t, stream.NewReader(src, stream.KeepOpen()).Close())
 }
 
@@ -208,9 +209,9 @@ func TestDetachWaitsForAReadThatItCannotWithdraw(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		src, peer := io.Pipe()
 		r := stream.NewReader(src)
-		readLeavePending(t, r)
-		_, err := r.Detach(readBriefly(t))
-		readRequireTimedOut(t, err)
+		leaveReadPending(t, r)
+		_, err := r.Detach(oneSecondContext(t))
+		requireTimedOut(t, err)
 
 		go func() { _, _ = io.WriteString(peer, "taken"); _, _ = io.WriteString(peer, "left"); peer.Close() }()
 		unread, err := r.Detach(ctx)
@@ -243,18 +244,18 @@ func TestLinesLeaveInTheReaderWhatWasNotPulled(t *testing.T) {
 	})
 }
 
-func TestLinesAndFramesEndOnlyOnALastingError(t *testing.T) {
+func TestLinesAndFramesEndOnlyOnAPermanentError(t *testing.T) {
 	ctx, timeout := t.Context(), os.ErrDeadlineExceeded
-	lines := readerOf(t, readScript("12345\na", timeout, "\nb", errReadBroken, "\n"), stream.MaxSize(4)).Lines()
+	lines := readerOf(t, scriptedReader("12345\na", timeout, "\nb", errBroken, "\n"), stream.MaxSize(4)).Lines()
 	defer lines.Close()
 	var got []any
 	require.NoError(t, sel.Loop(ctx, sel.On(lines, func(line string, err error) error {
-		got = append(got, line, errors.Is(err, stream.ErrTooLong) || err == timeout, err == errReadBroken) //nolint:errorlint // they pass through as they are
+		got = append(got, line, errors.Is(err, stream.ErrTooLong) || err == timeout, err == errBroken) //nolint:errorlint // they pass through as they are
 		return nil
 	})))
 	require.Equal(t, []any{"", true, false, "", true, false, "a", false, false, "", false, true}, got)
 
-	frames := readerOf(t, readScript(readFramed("12345", "ab"), readFramed("cd"), "\x00"), stream.MaxSize(4)).Frames()
+	frames := readerOf(t, scriptedReader(framed("12345", "ab"), framed("cd"), "\x00"), stream.MaxSize(4)).Frames()
 	defer frames.Close()
 	_, err := frames.Next(ctx)
 	require.ErrorIs(t, err, stream.ErrTooLong)
@@ -269,6 +270,6 @@ func TestLinesAndFramesEndOnlyOnALastingError(t *testing.T) {
 
 func TestAPollOfAnEndlessLineInMemoryComesBack(t *testing.T) {
 	src := strings.NewReader(strings.Repeat("x", 1000))
-	readLeavePending(t, readerOf(t, src, stream.BufferSize(1)))
+	leaveReadPending(t, readerOf(t, src, stream.BufferSize(1)))
 	require.Positive(t, src.Len())
 }

@@ -14,13 +14,13 @@ import (
 	"github.com/belay/belay/stream"
 )
 
-// readPackets drops what does not fit, as a datagram socket does.
-type readPackets struct {
+// packetReader drops what does not fit, as a datagram socket does.
+type packetReader struct {
 	net.PacketConn
 	packets []string
 }
 
-func (r *readPackets) Read(p []byte) (int, error) {
+func (r *packetReader) Read(p []byte) (int, error) {
 	if len(r.packets) == 0 {
 		return 0, io.EOF
 	}
@@ -32,7 +32,7 @@ func (r *readPackets) Read(p []byte) (int, error) {
 func TestBufferedBytesLeaveRoomForAWholePacket(t *testing.T) {
 	for _, size := range []int{1400, 9000, 40_000, 64 << 10} {
 		text := strings.Repeat(strings.Repeat("x", 99_999)+"\n", 5)
-		src := new(readPackets)
+		src := new(packetReader)
 		for rest := text; rest != ""; rest = rest[min(size, len(rest)):] {
 			src.packets = append(src.packets, rest[:min(size, len(rest))])
 		}

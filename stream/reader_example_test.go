@@ -43,17 +43,17 @@ func ExampleReader() {
 
 // A prompt that gives up leaves no goroutine behind to swallow the next keystrokes.
 func ExampleKeepOpen() {
-	stdin, keyboard, err := os.Pipe() // stands in for os.Stdin
+	stdin, keyboard, err := os.Pipe() // in place of os.Stdin
 	if err != nil {
 		log.Fatal(err)
 	}
 	defer stdin.Close()
 	defer keyboard.Close()
 
-	ask := func(ctx context.Context, patience time.Duration) string {
+	ask := func(ctx context.Context, timeout time.Duration) string {
 		r := stream.NewReader(stdin, stream.KeepOpen())
 		defer r.Close()
-		ctx, stop := context.WithTimeout(ctx, patience)
+		ctx, stop := context.WithTimeout(ctx, timeout)
 		defer stop()
 		answer, err := r.ReadLine(ctx)
 		if err != nil {

@@ -1,14 +1,15 @@
 package stream
 
-// How a Reader gets its bytes.
+// This file fills a Reader's buffer. Invariants:
 //
-//  1. Every method is a parser over the buffer. It takes a whole message or asks
-//     for more, so there is never half a message outside the buffer to lose.
-//  2. A read that may block runs in a goroutine, into the room after the buffered
-//     bytes. Until its result is collected, the buffer does not move.
-//  3. That goroutine touches only its room and, under call.mu, result. Close
-//     touches neither, so the rest of the Reader needs no lock.
-//  4. The source is not asked for more while it has an error to report.
+//  1. Every method is a parser that looks at the buffer. It consumes a whole message
+//     or asks for more input, so no partial message is ever held outside the buffer,
+//     where a cancellation could lose it.
+//  2. A read that may block runs in a goroutine, and reads into the free space after
+//     the buffered bytes. The buffer does not move until its result is collected.
+//  3. That goroutine uses only that space and, holding call.Mu, the result field.
+//     Close uses neither, so the rest of the Reader needs no lock.
+//  4. The source is not read while the Reader holds an error that it has not returned.
 
 import (
 	"context"
@@ -17,25 +18,26 @@ import (
 	"os"
 
 	"github.com/belay/belay/internal/await"
+	"github.com/belay/belay/stream/internal/bytebuf"
+	"github.com/belay/belay/stream/internal/iocall"
 	"github.com/belay/belay/stream/internal/ioerr"
+	"github.com/belay/belay/stream/internal/sysio"
 )
 
 const (
-	// quietRead is the size of a read that may stay pending for long, and so is
-	// what an idle Reader pins. An idle socket pins nothing.
-	quietRead = 2 << 10
+	// maxRead limits one read, so that a huge BufferSize is not allocated in advance.
+	maxRead = bytebuf.MaxPooled
 
-	// largestRead keeps a huge BufferSize from being allocated up front.
-	largestRead = 1 << maxPooledShift
-
-	// readsPerPoll keeps a source that is always ready from outrunning a cancel.
+	// readsPerPoll limits the reads between two checks of the context, so that a call
+	// on a source that is always ready can still be canceled.
 	readsPerPoll = 16
 )
 
-// errNeedMore is how a parser says that its message is not all there.
+// errNeedMore is returned by a parser when the buffer does not hold a whole message.
 var errNeedMore = errors.New("stream: need more input")
 
-// A parser is given the buffered bytes. It consumes with [Reader.take].
+// A parser looks for a message in data, which is the buffered bytes. It consumes
+// bytes by calling [Reader.take].
 type parser func(data []byte) ([]byte, error)
 
 type readResult struct {
@@ -43,24 +45,25 @@ type readResult struct {
 	err error
 }
 
-// next is an await point that waits until parse has a result.
+// next waits until parse has a result. It is an await point. If the buffer starts
+// with a message that was rejected for one of the reasons in skip, next first skips it.
 func (r *Reader) next(ctx context.Context, skip rejection, parse parser) ([]byte, error) {
 	return await.Next(ctx, func() ([]byte, <-chan struct{}, error) { return r.poll(skip, parse) })
 }
 
-// poll returns the result of parse, or a channel to wait on.
+// poll is like next, but instead of waiting it returns a channel to wait on.
 func (r *Reader) poll(skip rejection, parse parser) ([]byte, <-chan struct{}, error) {
 	for range readsPerPoll {
-		if r.call.closed.Load() {
+		if r.call.Closed() {
 			return nil, nil, ErrClosed
 		}
-		if m := &r.marks.rejected; m.reason&skip == 0 && !m.skipping || r.skipRejected() {
-			if message, err := parse(r.buf.bytes()); err != errNeedMore { //nolint:errorlint // never wrapped
-				return message, nil, err
+		if m := &r.state.rejected; m.reason&skip == 0 && !m.skipping || r.skipRejected() {
+			if msg, err := parse(r.buf.Bytes()); err != errNeedMore { //nolint:errorlint // never wrapped
+				return msg, nil, err
 			}
 		}
 		if r.err != nil {
-			return nil, nil, r.report()
+			return nil, nil, r.takeError()
 		}
 		if wait := r.fill(); wait != nil {
 			return nil, wait, nil
@@ -69,136 +72,141 @@ func (r *Reader) poll(skip rejection, parse parser) ([]byte, <-chan struct{}, er
 	return nil, await.Closed(), nil
 }
 
-// report hands over the source's error, to a parser that needed more.
-func (r *Reader) report() error {
+// takeError returns the source's error for a parser that needed more input, and
+// clears it so that the next call reads again.
+func (r *Reader) takeError() error {
 	err := r.err
-	if !await.Is(err, ioerr.ErrBadCount) { // after that, the place in the stream is unknown
+	if !await.Is(err, ioerr.ErrBadCount) { // after a bad count, the position in the stream is unknown
 		r.err = nil
 	}
-	m := &r.marks.rejected
-	midSkip := m.skipping || m.reason == longFrame || m.reason == longLine && r.opts.requireNewline
-	if err == io.EOF && (r.buf.len() > 0 || midSkip) {
+	m := &r.state.rejected
+	inRejected := m.skipping || m.reason == longFrame || m.reason == longLine && r.opts.requireNewline
+	if err == io.EOF && (r.buf.Len() > 0 || inRejected) {
 		return io.ErrUnexpectedEOF
 	}
 	return err
 }
 
-// fill takes one step towards more bytes or an error. It returns a channel if
-// the next step has to wait.
+// fill makes or starts a read, or collects the result of one. It returns a channel if
+// the caller must wait before calling it again.
 func (r *Reader) fill() <-chan struct{} {
 	switch {
 	case r.started:
 		return r.collect()
-	case !r.src.inMemory && r.src.socket == nil:
+	case !r.src.InMemory && r.src.Socket == nil:
 		return r.start(r.room())
-	case r.attempt():
+	case r.tryRead():
 		return nil
 	}
-	if r.buf.len() < quietRead { // a longer message would be copied at every pause
-		r.buf.trim()
+	if r.buf.Len() < sysio.SmallRead { // trimming would copy a longer message at every pause
+		r.buf.Trim()
 	}
 	return r.start(nil)
 }
 
-// attempt makes a read that cannot block, on the caller's goroutine, and returns
-// false if there is input to wait for. It counts as a pending call, so that the
-// source is not touched once Close has returned.
-func (r *Reader) attempt() bool {
+// tryRead makes a read that cannot block, on the caller's goroutine. It reports false
+// if the caller must wait for input. The read is recorded as a pending call, so that
+// the source is not used after Close has returned.
+func (r *Reader) tryRead() bool {
 	c := &r.call
-	c.mu.Lock()
-	open := !c.closed.Load()
-	c.pending = open
-	c.mu.Unlock()
+	c.Mu.Lock()
+	open := !c.Closed()
+	if open {
+		c.Begin()
+	}
+	c.Mu.Unlock()
 	if !open {
 		return true
 	}
-	n, err := r.src.tryRead(r.room())
-	c.mu.Lock()
-	c.returned()
-	c.mu.Unlock()
-	if err == errWouldBlock { //nolint:errorlint // never wrapped
+	n, err := r.src.TryRead(r.room())
+	c.Mu.Lock()
+	c.End()
+	c.Mu.Unlock()
+	if err == sysio.ErrWouldBlock { //nolint:errorlint // never wrapped
 		return false
 	}
-	r.record(n, err)
+	r.recordRead(n, err)
 	return true
 }
 
-// room returns the space for the next read.
+// room returns the space for the next read, and records its size.
 func (r *Reader) room() []byte {
-	size := quietRead
-	if r.flowing || r.src.packets {
-		size = largestRead
+	size := sysio.SmallRead
+	if r.moreExpected || r.src.Packets {
+		size = maxRead
 	}
 	size = min(size, r.opts.bufferSize)
-	if r.src.packets { // only half of a block's free space is sure to be room
-		size = r.buf.len() + 2*size
+	if r.src.Packets { // up to half of a block's free space may lie before the bytes
+		size = r.buf.Len() + 2*size
 	}
-	room := r.buf.room(size)
-	r.offered = min(len(room), r.opts.bufferSize)
-	return room[:r.offered:r.offered]
+	room := r.buf.Room(size)
+	r.readSize = min(len(room), r.opts.bufferSize)
+	return room[:r.readSize:r.readSize]
 }
 
-// start leaves a call pending: a read into room or, on a socket, a wait for input.
+// start starts a pending call, which reads into room or, on a socket, only waits for
+// input. It returns a channel to wait on, or nil if r is closed.
 func (r *Reader) start(room []byte) <-chan struct{} {
 	c := &r.call
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.closed.Load() {
+	c.Mu.Lock()
+	defer c.Mu.Unlock()
+	if c.Closed() {
 		return nil
 	}
-	r.started, c.pending = true, true
-	if socket := r.src.socket; socket != nil {
-		go func() { r.finish(0, socket.awaitInput()) }()
+	r.started = true
+	c.Begin()
+	if socket := r.src.Socket; socket != nil {
+		go func() { r.finish(0, socket.WaitForInput()) }()
 	} else {
-		go guardCall(func() { r.finish(r.src.read(room)) }, func(err error) { r.finish(0, err) })
+		go iocall.Run(func() { r.finish(r.src.Read(room)) }, func(err error) { r.finish(0, err) })
 	}
-	return c.changed.Chan()
+	return c.Changed()
 }
 
-// finish ends the pending call, on its goroutine.
+// finish records the result of the pending call. It runs on that call's goroutine.
 func (r *Reader) finish(n int, err error) {
-	expired := await.Is(err, os.ErrDeadlineExceeded)
+	expired := err != nil && await.Is(err, os.ErrDeadlineExceeded)
 	c := &r.call
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	// Our own interrupt is no error. Nor is a socket's deadline, which the next
-	// attempt will meet again, unless the user has moved it by then.
-	if expired && (c.interrupted || r.src.socket != nil) {
+	c.Mu.Lock()
+	defer c.Mu.Unlock()
+	// A timeout that the Reader caused is not an error. Neither is a socket's deadline:
+	// the next tryRead reports that, unless the user has moved it by then.
+	if expired && (c.Interrupted() || r.src.Socket != nil) {
 		err = nil
 	}
 	r.result = readResult{n, err}
-	c.returned()
+	c.End()
 }
 
-// collect takes in the result of the call that was started, or returns a channel
-// if it is still pending and r is open.
+// collect records the result of the call that was started. If that call is still
+// pending and r is open, collect returns a channel to wait on instead.
 func (r *Reader) collect() <-chan struct{} {
 	c := &r.call
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if !c.pending {
+	c.Mu.Lock()
+	defer c.Mu.Unlock()
+	if !c.Pending() {
 		r.collectLocked()
-	} else if !c.closed.Load() {
-		return c.changed.Chan()
+	} else if !c.Closed() {
+		return c.Changed()
 	}
 	return nil
 }
 
-// collectLocked needs call.mu, and no call pending.
+// collectLocked must be called with call.Mu held and no call pending.
 func (r *Reader) collectLocked() {
 	if r.started {
 		r.started = false
-		r.record(r.result.n, r.result.err)
+		r.recordRead(r.result.n, r.result.err)
 	}
 }
 
-// record takes in the result of a read into the room.
-func (r *Reader) record(n int, err error) {
+// recordRead adds the n bytes that were read to the buffer, and stores err.
+func (r *Reader) recordRead(n int, err error) {
 	if n > 0 {
-		r.buf.end += n
-		r.failure, r.timeout = nil, nil
-		// A large read of a socket costs nothing if it finds no input.
-		r.flowing = n == r.offered || r.src.socket != nil && n >= quietRead
+		r.buf.Commit(n)
+		r.failure, r.lastErr = nil, nil
+		// On a socket, a large read that finds no input holds no memory.
+		r.moreExpected = n == r.readSize || r.src.Socket != nil && n >= sysio.SmallRead
 	}
 	switch {
 	case err == nil:
@@ -207,7 +215,9 @@ func (r *Reader) record(n int, err error) {
 	case err != io.EOF && err != io.ErrNoProgress && !ioerr.IsTimeout(err):
 		r.failure = err
 	}
-	if r.err = err; err != nil {
-		r.liftable, r.timeout = ioerr.IsLiftableDeadline(err, r.timeout), err
+	r.err = err
+	if err != nil {
+		r.liftable = ioerr.IsLiftableDeadline(err, r.lastErr)
+		r.lastErr = err
 	}
 }

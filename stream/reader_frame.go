@@ -5,14 +5,14 @@ import (
 	"encoding/binary"
 )
 
-// frameHeader is the size of a frame's length.
-const frameHeader = 4
+// frameHeaderSize is the number of bytes that hold a frame's length.
+const frameHeaderSize = 4
 
-// ReadFrame reads a 4-byte big-endian length, and returns that many bytes.
+// ReadFrame reads a 4-byte big-endian length, and returns that many following bytes.
 //
-// A length above [MaxSize] gives [ErrTooLong] at once, and the next ReadFrame
-// skips that frame without storing it. Memory follows the bytes that arrive,
-// never the length that they claim.
+// If the length is larger than [MaxSize], ReadFrame returns [ErrTooLong] at once, and
+// the next call skips that frame: see "Bad messages" under [Reader]. Memory is
+// allocated for the bytes that arrive, and not for the length that the header claims.
 //
 // # Cancel safety
 //
@@ -22,15 +22,15 @@ func (r *Reader) ReadFrame(ctx context.Context) ([]byte, error) {
 }
 
 func (r *Reader) parseFrame(data []byte) ([]byte, error) {
-	if len(data) < frameHeader {
+	if len(data) < frameHeaderSize {
 		return nil, errNeedMore
 	}
 	switch size := int64(binary.BigEndian.Uint32(data)); {
 	case size > int64(r.opts.maxSize):
-		return nil, r.rejectTooLong(rejectedMessage{reason: longFrame, remaining: frameHeader + size})
-	case size > int64(len(data)-frameHeader):
+		return nil, r.rejectTooLong(rejectedMessage{reason: longFrame, remaining: frameHeaderSize + size})
+	case size > int64(len(data)-frameHeaderSize):
 		return nil, errNeedMore
 	default:
-		return r.take(frameHeader + int(size))[frameHeader:], nil
+		return r.take(frameHeaderSize + int(size))[frameHeaderSize:], nil
 	}
 }

@@ -18,14 +18,14 @@ import (
 	"github.com/belay/belay/stream"
 )
 
-const readTooLong = "<too long>"
+const tooLongMarker = "<too long>"
 
-// readFuzzed reads input in random fragments, under random cancellations, up to
+// readAllInFragments reads input in random fragments, under random cancellations, up to
 // the first error other than ErrTooLong.
-func readFuzzed(t *testing.T, input []byte, seed uint64, read readFunc, opts ...stream.Option) (messages []string, err error) {
+func readAllInFragments(t *testing.T, input []byte, seed uint64, read readFunc, opts ...stream.Option) (messages []string, err error) {
 	random := rand.New(rand.NewPCG(seed, 0))
 	largest := 1 << random.IntN(13)
-	src := &readCanceler{
+	src := &cancelingReader{
 		src:     bytes.NewReader(input),
 		size:    func() int { return random.IntN(largest + 1) },
 		cancels: func() bool { return random.IntN(3) == 0 },
@@ -35,7 +35,7 @@ func readFuzzed(t *testing.T, input []byte, seed uint64, read readFunc, opts ...
 		var message string
 		err := src.retry(t, func(ctx context.Context) (err error) { message, err = read(ctx, r); return err })
 		if errors.Is(err, stream.ErrTooLong) {
-			message = readTooLong
+			message = tooLongMarker
 		} else if err != nil {
 			return messages, err
 		}
@@ -43,7 +43,7 @@ func readFuzzed(t *testing.T, input []byte, seed uint64, read readFunc, opts ...
 	}
 }
 
-func readSeeds(f *testing.F, inputs ...string) {
+func addSeeds(f *testing.F, inputs ...string) {
 	for _, input := range inputs {
 		for seed := range uint64(4) {
 			f.Add([]byte(input), seed)
@@ -51,12 +51,12 @@ func readSeeds(f *testing.F, inputs ...string) {
 	}
 }
 
-func readScanned(t *testing.T, input []byte, split bufio.SplitFunc, limit int) (tokens []string) {
+func scanAll(t *testing.T, input []byte, split bufio.SplitFunc, limit int) (tokens []string) {
 	s := bufio.NewScanner(bytes.NewReader(input))
 	s.Buffer(nil, len(input)+2)
 	for s.Split(split); s.Scan(); {
 		if len(s.Bytes()) > limit {
-			tokens = append(tokens, readTooLong)
+			tokens = append(tokens, tooLongMarker)
 		} else {
 			tokens = append(tokens, s.Text())
 		}
@@ -65,25 +65,25 @@ func readScanned(t *testing.T, input []byte, split bufio.SplitFunc, limit int) (
 	return tokens
 }
 
-var readTextSeeds = []string{"", "\n", "\r", "a\r\n\r\n\nb", "één  twee\u2003drie\xff\xe2\x80\n", "abc\r\r\n" + strings.Repeat("long ", 1000) + "\r\nz\n"}
+var textSeeds = []string{"", "\n", "\r", "a\r\n\r\n\nb", "één  twee\u2003drie\xff\xe2\x80\n", "abc\r\r\n" + strings.Repeat("long ", 1000) + "\r\nz\n"}
 
 func FuzzReadLineAgainstScanner(f *testing.F) {
-	readSeeds(f, readTextSeeds...)
+	addSeeds(f, textSeeds...)
 	f.Fuzz(func(t *testing.T, input []byte, seed uint64) {
 		limit := []int{1, 3, 20, 8 << 20}[seed%4]
-		got, err := readFuzzed(t, input, seed, readLine, stream.MaxSize(limit))
+		got, err := readAllInFragments(t, input, seed, readLine, stream.MaxSize(limit))
 		require.Equal(t, io.EOF, err)
-		require.Equal(t, readScanned(t, input, bufio.ScanLines, limit), got)
+		require.Equal(t, scanAll(t, input, bufio.ScanLines, limit), got)
 	})
 }
 
 func FuzzReadTokenAgainstScanner(f *testing.F) {
-	readSeeds(f, readTextSeeds...)
+	addSeeds(f, textSeeds...)
 	f.Fuzz(func(t *testing.T, input []byte, seed uint64) {
 		split := []bufio.SplitFunc{bufio.ScanWords, bufio.ScanLines, bufio.ScanRunes, bufio.ScanBytes}[seed%4]
-		got, err := readFuzzed(t, input, seed, readToken(split))
+		got, err := readAllInFragments(t, input, seed, readToken(split))
 		require.Equal(t, io.EOF, err)
-		require.Equal(t, readScanned(t, input, split, 8<<20), got)
+		require.Equal(t, scanAll(t, input, split, 8<<20), got)
 	})
 }
 
@@ -97,7 +97,7 @@ func jsonErrorKind(err error) string {
 }
 
 func FuzzReadJSONAgainstDecoder(f *testing.F) {
-	readSeeds(f, "", " \r\n\t", `{"a":[1,2.50,-0e+1,1E-2,{"b":null}],"":{}} [] "\u00e9\n\\\"" true false`, `01 1.5.2`, `12[1]"a""b"0`,
+	addSeeds(f, "", " \r\n\t", `{"a":[1,2.50,-0e+1,1E-2,{"b":null}],"":{}} [] "\u00e9\n\\\"" true false`, `01 1.5.2`, `12[1]"a""b"0`,
 		`{"a" 1}`, `{"a":1,}`, `[1,]`, `[1}`, `{1}`, `]`, `"\x"`, `"\u12g4"`, "\"\n\"", `trUe`, `-`, `-a`, `1.`, `1.e`, `1e`, `1e+`, `1e+-`,
 		`[1`, `{"a`, `nul`, "\ufeff{}", "\ufeff", "\xef\xbb", "\ufeff\ufeff1", " \ufeff1", `1 , 2`, `1e1e1`, `[0 0]`)
 	f.Fuzz(func(t *testing.T, input []byte, seed uint64) {
@@ -108,14 +108,14 @@ func FuzzReadJSONAgainstDecoder(f *testing.F) {
 		for ; wantErr == nil; wantErr = decoder.Decode(&raw) {
 			want = append(want, string(raw))
 		}
-		got, err := readFuzzed(t, input, seed, readJSON)
+		got, err := readAllInFragments(t, input, seed, readJSON)
 		require.Equal(t, want, got)
 		require.Equal(t, jsonErrorKind(wantErr), jsonErrorKind(err))
 	})
 }
 
 func FuzzReadFrameAgainstSlicing(f *testing.F) {
-	readSeeds(f, "", "\x00", "\xff\xff\xff\xffabc", readFramed("", "a", strings.Repeat("b", 5000), "c")+"\x00\x00\x00\x02d")
+	addSeeds(f, "", "\x00", "\xff\xff\xff\xffabc", framed("", "a", strings.Repeat("b", 5000), "c")+"\x00\x00\x00\x02d")
 	f.Fuzz(func(t *testing.T, input []byte, seed uint64) {
 		limit := []int{1, 3, 20, 8 << 20}[seed%4]
 		var want []string
@@ -124,7 +124,7 @@ func FuzzReadFrameAgainstSlicing(f *testing.F) {
 			size := uint64(binary.BigEndian.Uint32(rest))
 			whole := size <= uint64(len(rest)-4)
 			if size > uint64(limit) {
-				want = append(want, readTooLong)
+				want = append(want, tooLongMarker)
 			} else if whole {
 				want = append(want, string(rest[4:4+size]))
 			}
@@ -133,7 +133,7 @@ func FuzzReadFrameAgainstSlicing(f *testing.F) {
 			}
 			rest = rest[4+size:]
 		}
-		got, err := readFuzzed(t, input, seed, readFrame, stream.MaxSize(limit))
+		got, err := readAllInFragments(t, input, seed, readFrame, stream.MaxSize(limit))
 		require.Equal(t, want, got)
 		require.Equal(t, map[bool]error{true: io.EOF, false: io.ErrUnexpectedEOF}[len(rest) == 0], err)
 	})

@@ -14,10 +14,10 @@ import (
 func TestParsersNeverScanAByteTwice(t *testing.T) {
 	for _, parse := range []func(*Reader, []byte) ([]byte, error){(*Reader).parseLine, (*Reader).parseJSON} {
 		r := NewReader(strings.NewReader(""))
-		r.buf.append([]byte(`"`))
+		r.buf.Append([]byte(`"`))
 		for range 100 {
-			r.buf.append([]byte("piece"))
-			data := r.buf.bytes()
+			r.buf.Append([]byte("piece"))
+			data := r.buf.Bytes()
 			_, err := parse(r, data)
 			require.Equal(t, errNeedMore, err)
 			copy(data, strings.Repeat("\n", len(data)))
@@ -25,29 +25,11 @@ func TestParsersNeverScanAByteTwice(t *testing.T) {
 	}
 }
 
-func TestByteBufferCopiesInLinearTime(t *testing.T) {
-	for _, backlog := range []int{0, 1000, 52_000, 1 << 30} {
-		var b byteBuffer
-		const piece, total = 10, 2 << 20
-		moved := 0
-		for i := range total / piece {
-			before := b.bytes()
-			room := b.room([]int{quietRead, 64 << 10}[i/1000%2])
-			if len(before) > 0 && &before[0] != &b.bytes()[0] {
-				moved += len(before)
-			}
-			b.end += min(piece, len(room))
-			b.start += max(0, b.len()-backlog)
-		}
-		require.Less(t, moved, 10*total, "backlog %d", backlog)
-	}
-}
-
 func TestIdleWriterHoldsNoBuffer(t *testing.T) {
 	w := NewWriter(io.Discard)
 	require.NoError(t, w.Write(t.Context(), make([]byte, 1<<20)))
 	require.NoError(t, w.Flush(t.Context()))
-	require.Zero(t, len(w.sending.mem)+len(w.queued.mem))
+	require.Zero(t, w.sending.Cap()+w.queued.Cap())
 	require.NoError(t, w.Close())
 }
 
@@ -59,10 +41,10 @@ func TestIdleSocketReaderHoldsNoBuffer(t *testing.T) {
 	require.NoError(t, err)
 	r := NewReader(conn)
 	defer r.Close()
-	if r.src.socket == nil {
-		t.Skip("sockets take the general path on this system")
+	if r.src.Socket == nil {
+		t.Skip("this system reads a socket like any other source")
 	}
 	_, wait, _ := r.poll(skipBeforeLine, r.parseLine)
 	require.NotNil(t, wait)
-	require.Empty(t, r.buf.mem)
+	require.Zero(t, r.buf.Cap())
 }

@@ -7,6 +7,7 @@ import (
 	"reflect"
 
 	"github.com/belay/belay/internal/await"
+	"github.com/belay/belay/stream/internal/jsonscan"
 )
 
 // ReadJSON decodes the next JSON value into v, as a [json.Decoder] would. Values
@@ -26,7 +27,7 @@ import (
 //
 // # Cancel safety
 //
-// A canceled ReadJSON consumes no part of a value, and leaves v alone.
+// A canceled ReadJSON consumes no part of a value, and does not change v.
 func (r *Reader) ReadJSON(ctx context.Context, v any) error {
 	if target := reflect.ValueOf(v); target.Kind() != reflect.Pointer || target.IsNil() {
 		if err := await.Check(ctx); err != nil {
@@ -44,7 +45,7 @@ func (r *Reader) ReadJSON(ctx context.Context, v any) error {
 const byteOrderMark = "\ufeff"
 
 func (r *Reader) parseJSON(data []byte) ([]byte, error) {
-	if r.marks.atStart {
+	if r.state.atStart {
 		switch head := data[:min(len(data), len(byteOrderMark))]; {
 		case string(head) == byteOrderMark:
 			r.take(len(head))
@@ -53,27 +54,28 @@ func (r *Reader) parseJSON(data []byte) ([]byte, error) {
 			return nil, errNeedMore
 		}
 	}
-	if r.marks.json == nil {
-		r.marks.json = new(jsonScan)
+	if r.state.json == nil {
+		r.state.json = new(jsonscan.Scanner)
 	}
-	scan := r.marks.json
-	r.marks.set = true
-	scan.advance(data)
-	space, value := scan.space, data[scan.space:scan.pos]
+	scan := r.state.json
+	r.state.active = true
+	scan.Scan(data)
+	start, end := scan.Span()
+	value := data[start:end]
 
 	switch {
 	case len(value) > r.opts.maxSize:
-		r.take(space)
-		return nil, r.rejectTooLong(rejectedMessage{reason: longJSON, json: new(jsonScan)})
-	case scan.state == jsonDone || r.endsLine() && scan.isWholeNumber():
-		r.take(scan.pos)
+		r.take(start)
+		return nil, r.rejectTooLong(rejectedMessage{reason: longJSON, json: new(jsonscan.Scanner)})
+	case scan.Done() || r.endsWithoutNewline() && scan.IsWholeNumber():
+		r.take(end)
 		return value, nil
-	case scan.state == jsonBad:
-		r.take(space)
+	case scan.Malformed():
+		r.take(start)
 		r.reject(rejectedMessage{reason: malformedJSON, delim: '\n'})
-		return nil, json.Unmarshal(value, new(json.RawMessage)) // for the standard error
-	case r.err == io.EOF || space > r.opts.maxSize: // endless white space must not fill the buffer
-		r.take(space)
+		return nil, json.Unmarshal(value, new(json.RawMessage)) // returns the usual SyntaxError
+	case r.err == io.EOF || start > r.opts.maxSize: // endless white space must not fill the buffer
+		r.take(start)
 	}
 	return nil, errNeedMore
 }

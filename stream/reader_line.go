@@ -8,24 +8,24 @@ import (
 	"github.com/belay/belay/internal/await"
 )
 
-// ReadLine returns the next line, without its LF or CRLF. The last line needs
-// neither, unless [RequireNewline] was given.
+// ReadLine returns the next line, without its LF or CRLF. The last line may lack a
+// line ending, unless [RequireNewline] was given.
 //
-// A line longer than [MaxSize] gives [ErrTooLong] as soon as that is certain. The
-// next ReadLine skips the rest of it without storing it.
+// ReadLine returns [ErrTooLong] as soon as it is certain that the line is longer than
+// [MaxSize], and the next call skips that line: see "Bad messages" under [Reader].
 //
 // # Cancel safety
 //
 // A canceled ReadLine consumes nothing: the part that has arrived stays in r.
 func (r *Reader) ReadLine(ctx context.Context) ([]byte, error) {
-	// Most lines are already here, and need nothing of the general path.
-	if !r.marks.set {
-		data := r.buf.mem[r.buf.start:r.buf.end]
-		if i := bytes.IndexByte(data, '\n'); i >= 0 && i <= r.opts.maxSize && !r.call.closed.Load() {
-			if await.Point(ctx); ctx.Err() != nil { // await.Check, less two calls
+	// Fast path: the line is already buffered, and there is no state to update.
+	if !r.state.active {
+		data := r.buf.Bytes()
+		if i := bytes.IndexByte(data, '\n'); i >= 0 && i <= r.opts.maxSize && !r.call.Closed() {
+			if await.Point(ctx); ctx.Err() != nil { // await.Check, inlined by hand
 				return nil, await.Err(ctx)
 			}
-			r.buf.start += i + 1
+			r.buf.Discard(i + 1)
 			return dropCR(data[:i]), nil
 		}
 	}
@@ -34,23 +34,23 @@ func (r *Reader) ReadLine(ctx context.Context) ([]byte, error) {
 
 func (r *Reader) parseLine(data []byte) ([]byte, error) {
 	line, size := data, len(data)
-	i := r.marks.index(data, '\n')
+	i := r.state.index(data, '\n')
 	if i >= 0 {
 		line, size = data[:i], i+1
 	}
-	line = dropCR(line) // with no LF yet, a CR may still turn out to be the ending
+	line = dropCR(line) // even with no LF yet, a last CR may be part of the line ending
 	switch {
 	case len(line) > r.opts.maxSize:
 		return nil, r.rejectTooLong(rejectedMessage{reason: longLine, delim: '\n'})
-	case i >= 0 || size > 0 && r.endsLine():
+	case i >= 0 || size > 0 && r.endsWithoutNewline():
 		r.take(size)
 		return line, nil
 	}
 	return nil, errNeedMore
 }
 
-// endsLine tells whether the end of the source has come, and stands for an LF.
-func (r *Reader) endsLine() bool { return r.err == io.EOF && !r.opts.requireNewline }
+// endsWithoutNewline reports whether the source has ended, and its end counts as an LF.
+func (r *Reader) endsWithoutNewline() bool { return r.err == io.EOF && !r.opts.requireNewline }
 
 func dropCR(line []byte) []byte {
 	n := len(line)
@@ -69,7 +69,7 @@ func dropCR(line []byte) []byte {
 // A canceled ReadUntil consumes nothing: the part that has arrived stays in r.
 func (r *Reader) ReadUntil(ctx context.Context, delim byte) ([]byte, error) {
 	return r.next(ctx, skipTooLong, func(data []byte) ([]byte, error) {
-		switch i := r.marks.index(data, delim); {
+		switch i := r.state.index(data, delim); {
 		case i > r.opts.maxSize || i < 0 && len(data) > r.opts.maxSize:
 			return nil, r.rejectTooLong(rejectedMessage{reason: longDelimited, delim: delim})
 		case i < 0:

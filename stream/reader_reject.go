@@ -3,6 +3,8 @@ package stream
 import (
 	"bytes"
 	"io"
+
+	"github.com/belay/belay/stream/internal/jsonscan"
 )
 
 // A rejection says why the message at the front of a Reader's buffer was refused.
@@ -34,14 +36,14 @@ type rejectedMessage struct {
 	reason   rejection
 	skipping bool // a call has begun to skip it, so every method must finish that
 
-	delim     byte      // for all but longFrame and longJSON: the message's last byte
-	remaining int64     // for longFrame: the bytes not yet consumed
-	json      *jsonScan // for longJSON
-	lastByte  byte      // for longJSON: the last byte that was skipped
+	delim     byte              // for all but longFrame and longJSON: the message's last byte
+	remaining int64             // for longFrame: the bytes not yet consumed
+	json      *jsonscan.Scanner // for longJSON
+	lastByte  byte              // for longJSON: the last byte that was skipped
 }
 
 // reject records that the message at the front of the buffer was refused.
-func (r *Reader) reject(m rejectedMessage) { r.marks.rejected, r.marks.set = m, true }
+func (r *Reader) reject(m rejectedMessage) { r.state.rejected, r.state.active = m, true }
 
 // rejectTooLong is like reject, and returns the error for the caller.
 func (r *Reader) rejectTooLong(m rejectedMessage) error {
@@ -52,11 +54,11 @@ func (r *Reader) rejectTooLong(m rejectedMessage) error {
 // skipRejected drops the buffered part of the rejected message, and reports
 // whether that was all of it.
 func (r *Reader) skipRejected() bool {
-	m := r.marks.rejected
-	n, found := m.findEnd(r.buf.bytes())
+	m := r.state.rejected
+	n, found := m.findEnd(r.buf.Bytes())
 	r.take(n)
 	if found || r.err == io.EOF && m.mayEndAtEOF() && !r.opts.requireNewline {
-		r.marks.rejected = rejectedMessage{}
+		r.state.rejected = rejectedMessage{}
 		return true
 	}
 	m.skipping = true
@@ -84,10 +86,10 @@ func (m *rejectedMessage) findEnd(data []byte) (n int, found bool) {
 // findEndOfJSON follows the syntax, since a value may span lines or share one. If
 // the value turns out to be malformed, it ends with the current line.
 func (m *rejectedMessage) findEndOfJSON(data []byte) (n int, found bool) {
-	m.json.pos = 0
-	m.json.advance(data)
-	n = m.json.pos
-	malformed := m.json.state == jsonBad
+	m.json.DropScanned()
+	m.json.Scan(data)
+	_, n = m.json.Span()
+	malformed := m.json.Malformed()
 	if malformed {
 		n-- // the bad byte
 	}
@@ -96,7 +98,7 @@ func (m *rejectedMessage) findEndOfJSON(data []byte) (n int, found bool) {
 	}
 	switch {
 	case !malformed:
-		return n, m.json.state == jsonDone
+		return n, m.json.Done()
 	case m.lastByte == '\n': // the value was cut short, and the bad byte starts the next one
 		return n, true
 	}
@@ -108,7 +110,7 @@ func (m *rejectedMessage) findEndOfJSON(data []byte) (n int, found bool) {
 // mayEndAtEOF reports whether the end of the source can complete the message, as
 // it does a last line without LF.
 func (m *rejectedMessage) mayEndAtEOF() bool {
-	return m.reason&(longLine|malformedJSON) != 0 || m.reason == longJSON && m.json.isWholeNumber()
+	return m.reason&(longLine|malformedJSON) != 0 || m.reason == longJSON && m.json.IsWholeNumber()
 }
 
 // consumed updates m after a method has consumed bytes without skipping them.

@@ -37,7 +37,7 @@ func (s *messageScript) addGood(random *rand.Rand, id int) {
 	case 0:
 		s.add(text+"\r\n", readStep{readLine, text})
 	case 1:
-		s.add(readFramed(text), readStep{readFrame, text})
+		s.add(framed(text), readStep{readFrame, text})
 	case 2:
 		s.add(text+";", readStep{readUntil(';'), text + ";"})
 	case 3:
@@ -45,7 +45,7 @@ func (s *messageScript) addGood(random *rand.Rand, id int) {
 	case 4:
 		s.add(text+"\n", readStep{readMethods["Lines"].read, text})
 	case 5:
-		s.add(readFramed(text), readStep{readMethods["Frames"].read, text})
+		s.add(framed(text), readStep{readMethods["Frames"].read, text})
 	default:
 		s.add(text, readStep{readJSON, text})
 	}
@@ -62,9 +62,9 @@ func (s *messageScript) addBad(random *rand.Rand) {
 	case 1:
 		s.add(long+"\n", tooLong(readLine), readStep{readPeek(1), "x"}, readStep{readFull(part), long[:part]})
 	case 2:
-		s.add(readFramed("\n;"+long), tooLong(readFrame))
+		s.add(framed("\n;"+long), tooLong(readFrame))
 	case 3:
-		s.add(readFramed(long), tooLong(readFrame), readStep{readFull(5), readFramed(long)[:5]})
+		s.add(framed(long), tooLong(readFrame), readStep{readFull(5), framed(long)[:5]})
 	case 4:
 		s.add(long+"\n;", tooLong(readUntil(';')))
 	case 5:
@@ -82,7 +82,7 @@ func (s *messageScript) addBad(random *rand.Rand) {
 	case 11: // too long, and cut short in a string or between two members
 		s.add(`{"a":"`+long+[]string{"", `"`, `" oops`}[random.IntN(3)]+"\n{}", tooLong(readJSON), readStep{readJSON, "{}"})
 	default:
-		s.add(`["`+long+`"]`+readFramed("ok"), tooLong(readJSON), readStep{readFrame, "ok"})
+		s.add(`["`+long+`"]`+framed("ok"), tooLong(readJSON), readStep{readFrame, "ok"})
 	}
 }
 
@@ -100,7 +100,7 @@ func TestAnyMixOfReadsSkipsExactlyTheBadMessages(t *testing.T) {
 		script.add("", readStep{readLine, io.EOF})
 
 		largest := 1 << random.IntN(10)
-		src := &readCanceler{
+		src := &cancelingReader{
 			src:     strings.NewReader(script.input),
 			size:    func() int { return 1 + random.IntN(largest) },
 			cancels: func() bool { return random.IntN(3) == 0 },
@@ -146,9 +146,9 @@ func TestTheEndOfTheSourceWithinARejectedMessage(t *testing.T) {
 }
 
 func TestReadFinishesASkipThatWasInterrupted(t *testing.T) {
-	r := readerOf(t, readScript("123456", errReadBroken, "78\nok"), stream.MaxSize(4))
+	r := readerOf(t, scriptedReader("123456", errBroken, "78\nok"), stream.MaxSize(4))
 	readStep{readLine, stream.ErrTooLong}.check(t, r)
-	readStep{readLine, errReadBroken}.check(t, r)
+	readStep{readLine, errBroken}.check(t, r)
 	readStep{readAll, "ok"}.check(t, r)
 }
 
@@ -160,8 +160,8 @@ func TestReadJSONStartsAfreshWhereTheCallerHasMoved(t *testing.T) {
 }
 
 func TestReadJSONSkipsOnlyALeadingByteOrderMark(t *testing.T) {
-	r := readerOf(t, readScript("\xef", errReadBroken, "\xbb", errReadBroken, "\xbf{}\n\ufeff{}"))
-	for _, want := range []any{errReadBroken, errReadBroken, "{}"} {
+	r := readerOf(t, scriptedReader("\xef", errBroken, "\xbb", errBroken, "\xbf{}\n\ufeff{}"))
+	for _, want := range []any{errBroken, errBroken, "{}"} {
 		readStep{readJSON, want}.check(t, r)
 	}
 	require.ErrorAs(t, r.ReadJSON(t.Context(), new(any)), new(*json.SyntaxError))

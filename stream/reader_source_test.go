@@ -19,15 +19,15 @@ import (
 	"github.com/belay/belay/testutil"
 )
 
-var errReadBroken = errors.New("broken")
+var errBroken = errors.New("broken")
 
 type readerFunc func([]byte) (int, error)
 
 func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 
-// readScript gives each string, with the error that follows it if one does, and
+// scriptedReader gives each string, with the error that follows it if one does, and
 // then io.EOF.
-func readScript(script ...any) io.Reader {
+func scriptedReader(script ...any) io.Reader {
 	return readerFunc(func(p []byte) (n int, err error) {
 		if len(script) == 0 {
 			return 0, io.EOF
@@ -51,12 +51,12 @@ func TestReaderCopesWithAnySource(t *testing.T) {
 		src  io.Reader
 		want []any
 	}{
-		"whole lines precede an error": {readScript("a\nb\nc", errReadBroken, "d\n"), []any{"a", "b", errReadBroken, "cd", io.EOF}},
-		"a timeout loses nothing":      {readScript("a", timeout, timeout, "b", timeout), []any{timeout, timeout, timeout, "ab", io.EOF}},
-		"a failure is no clean end":    {readScript("a", errReadBroken), []any{errReadBroken, errReadBroken, errReadBroken}},
-		"nor is a dead connection":     {readScript("a", syscall.ETIMEDOUT), []any{syscall.ETIMEDOUT, syscall.ETIMEDOUT}},
-		"a file grows":                 {readScript("a\n", io.EOF, "b\n"), []any{"a", io.EOF, "b", io.EOF}},
-		"a few empty reads":            {readScript("a", "", "", "\n"), []any{"a", io.EOF}},
+		"whole lines precede an error": {scriptedReader("a\nb\nc", errBroken, "d\n"), []any{"a", "b", errBroken, "cd", io.EOF}},
+		"a timeout loses nothing":      {scriptedReader("a", timeout, timeout, "b", timeout), []any{timeout, timeout, timeout, "ab", io.EOF}},
+		"a failure is no clean end":    {scriptedReader("a", errBroken), []any{errBroken, errBroken, errBroken}},
+		"nor is a dead connection":     {scriptedReader("a", syscall.ETIMEDOUT), []any{syscall.ETIMEDOUT, syscall.ETIMEDOUT}},
+		"a file grows":                 {scriptedReader("a\n", io.EOF, "b\n"), []any{"a", io.EOF, "b", io.EOF}},
+		"a few empty reads":            {scriptedReader("a", "", "", "\n"), []any{"a", io.EOF}},
 		"only empty reads":             {count(0), []any{io.ErrNoProgress, io.ErrNoProgress}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -102,7 +102,7 @@ func TestReaderStoresNothingOfAnOversizedMessage(t *testing.T) {
 		want               []any
 	}{
 		"line":        {"", "x", "\nok\n", readLine, []any{stream.ErrTooLong, "ok"}},
-		"frame":       {"\x02\x00\x00\x00", "x", readFramed("ok"), readFrame, []any{stream.ErrTooLong, "ok"}},
+		"frame":       {"\x02\x00\x00\x00", "x", framed("ok"), readFrame, []any{stream.ErrTooLong, "ok"}},
 		"white space": {"", " ", "1", readJSON, []any{"1"}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -110,7 +110,7 @@ func TestReaderStoresNothingOfAnOversizedMessage(t *testing.T) {
 			var r *stream.Reader
 			filler := readerFunc(func(p []byte) (int, error) { return copy(p, block), nil })
 			r = readerOf(t, io.MultiReader(strings.NewReader(c.head), io.LimitReader(filler, size), strings.NewReader(c.tail)), stream.MaxSize(100))
-			allocated := readAllocated(func() {
+			allocated := bytesAllocated(func() {
 				for _, want := range c.want {
 					readStep{c.read, want}.check(t, r)
 				}
@@ -120,7 +120,7 @@ func TestReaderStoresNothingOfAnOversizedMessage(t *testing.T) {
 	}
 }
 
-func readAllocated(fn func()) uint64 {
+func bytesAllocated(fn func()) uint64 {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	fn()
@@ -128,7 +128,7 @@ func readAllocated(fn func()) uint64 {
 	return after.TotalAlloc - before.TotalAlloc
 }
 
-func TestReaderJudgesAMessageWithoutWaitingForIt(t *testing.T) {
+func TestReaderRejectsALongMessageWithoutWaitingForIt(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, _ context.Context) {
 		stalled := func(data string) *stream.Reader {
 			src, peer := io.Pipe()
@@ -143,7 +143,7 @@ func TestReaderJudgesAMessageWithoutWaitingForIt(t *testing.T) {
 
 func TestReadFrameDoesNotAllocateAClaimedLength(t *testing.T) {
 	r := readerOf(t, strings.NewReader("\x00\x7f\xff\xffabc"))
-	require.Less(t, readAllocated(func() { readStep{readFrame, io.ErrUnexpectedEOF}.check(t, r) }), uint64(1<<20))
+	require.Less(t, bytesAllocated(func() { readStep{readFrame, io.ErrUnexpectedEOF}.check(t, r) }), uint64(1<<20))
 }
 
 func TestReaderAsksForLittleOnceTrafficStops(t *testing.T) {
@@ -165,7 +165,7 @@ func TestReadTokenCopesWithAnySplitFunction(t *testing.T) {
 	for _, step := range []readStep{
 		{gives(-1, nil, nil), bufio.ErrNegativeAdvance},
 		{gives(7, nil, nil), bufio.ErrAdvanceTooFar},
-		{gives(1, []byte("a"), errReadBroken), errReadBroken},
+		{gives(1, []byte("a"), errBroken), errBroken},
 		{gives(0, nil, nil), io.ErrUnexpectedEOF},
 		{readPeek(6), "abcdef"},
 		{gives(1, []byte("a"), bufio.ErrFinalToken), "a"},
@@ -192,7 +192,7 @@ func TestReadTokenSplitsAgainAfterASkipAndIsToldOnlyOfTheTrueEnd(t *testing.T) {
 		}
 		return bufio.ScanLines(data, atEOF)
 	})
-	r := readerOf(t, readScript("##a\nb", errReadBroken))
+	r := readerOf(t, scriptedReader("##a\nb", errBroken))
 	readStep{split, "a"}.check(t, r)
-	readStep{split, errReadBroken}.check(t, r)
+	readStep{split, errBroken}.check(t, r)
 }

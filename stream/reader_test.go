@@ -67,7 +67,7 @@ func readSome(n int) readFunc {
 	}
 }
 
-func readFramed(bodies ...string) string {
+func framed(bodies ...string) string {
 	var p []byte
 	for _, body := range bodies {
 		p = append(binary.BigEndian.AppendUint32(p, uint32(len(body))), body...)
@@ -95,8 +95,8 @@ func (s readStep) check(t testing.TB, r *stream.Reader) {
 	}
 }
 
-// readMakers are the awkward ways in which the same bytes can arrive.
-var readMakers = map[string]func(string) io.Reader{
+// sourceMakers are the awkward ways in which the same bytes can arrive.
+var sourceMakers = map[string]func(string) io.Reader{
 	"strings.Reader": func(s string) io.Reader { return strings.NewReader(s) },
 	"bytes.Buffer":   func(s string) io.Reader { return bytes.NewBufferString(s) },
 	"one byte":       func(s string) io.Reader { return iotest.OneByteReader(strings.NewReader(s)) },
@@ -123,7 +123,7 @@ func TestReaderGivesTheSameMessagesHoweverTheyArrive(t *testing.T) {
 			{readFull(1), eof}, {readPeek(1), eof}, {readSome(1), eof}, {readAll, ""}, {readFull(0), ""}, {readSome(0), ""}, {readPeek(0), ""}}},
 		"line endings": {input: "é\r\n\n\r\r\na\rb\nlast\r",
 			steps: steps{{readLine, "é"}, {readLine, ""}, {readLine, "\r"}, {readLine, "a\rb"}, {readLine, "last"}, {readLine, eof}}},
-		"longer than the buffer": {input: big + "\n" + readFramed(big), opts: []stream.Option{stream.MaxSize(math.MaxInt)},
+		"longer than the buffer": {input: big + "\n" + framed(big), opts: []stream.Option{stream.MaxSize(math.MaxInt)},
 			steps: steps{{readLine, big}, {readFrame, big}, {readFrame, eof}}},
 		"line at the limit": {input: "1234\r\n12345\n1234\r\r\n123456789012\nok\n12345678", opts: max4,
 			steps: steps{{readLine, "1234"}, {readLine, long}, {readLine, long}, {readLine, long}, {readLine, "ok"}, {readLine, long}, {readLine, eof}}},
@@ -131,12 +131,12 @@ func TestReaderGivesTheSameMessagesHoweverTheyArrive(t *testing.T) {
 		"long line cut short": {input: "1234567", opts: strict, steps: steps{{readLine, long}, {readLine, cut}}},
 		"long line read by hand": {input: "123456\na\n", opts: max4,
 			steps: steps{{readLine, long}, {readFull(4), "1234"}, {readFull(3), "56\n"}, {readLine, "a"}}},
-		"frames": {input: readFramed("", "1234", "12345", "ok"), opts: max4,
+		"frames": {input: framed("", "1234", "12345", "ok"), opts: max4,
 			steps: steps{{readFrame, ""}, {readFrame, "1234"}, {readFrame, long}, {readFrame, "ok"}, {readFrame, eof}}},
-		"long frame partly read by hand": {input: readFramed("123456", "ok"), opts: max4,
+		"long frame partly read by hand": {input: framed("123456", "ok"), opts: max4,
 			steps: steps{{readFrame, long}, {readFull(4), "\x00\x00\x00\x06"}, {readFull(2), "12"}, {readFrame, "ok"}}},
 		"header cut short":     {input: "\x00\x00", steps: steps{{readFrame, cut}}, left: "\x00\x00"},
-		"frame cut short":      {input: readFramed("abc")[:6], steps: steps{{readFrame, cut}}, left: readFramed("abc")[:6]},
+		"frame cut short":      {input: framed("abc")[:6], steps: steps{{readFrame, cut}}, left: framed("abc")[:6]},
 		"long frame cut short": {input: "\xff\xff\xff\xffabc", steps: steps{{readFrame, long}, {readFrame, cut}}},
 		"delimiters": {input: "1234;12345;ab", opts: max4,
 			steps: steps{{semi, "1234;"}, {semi, long}, {readFull(1), "1"}, {semi, "2345;"}, {semi, cut}}, left: "ab"},
@@ -151,10 +151,10 @@ func TestReaderGivesTheSameMessagesHoweverTheyArrive(t *testing.T) {
 		"JSON cut short": {input: ` {"a":1`, steps: steps{{readJSON, cut}}, left: `{"a":1`},
 		"JSON at the limit": {input: "            1234 \"12\"\n[123]\n1 ", opts: max4,
 			steps: steps{{readJSON, "1234"}, {readJSON, `"12"`}, {readJSON, long}, {readLine, long}, {readLine, "1 "}}},
-		"mixed": {input: "HEAD\r\n" + readFramed("body") + `{"a":1}x y;rest`,
+		"mixed": {input: "HEAD\r\n" + framed("body") + `{"a":1}x y;rest`,
 			steps: steps{{readLine, "HEAD"}, {readFrame, "body"}, {readJSON, `{"a":1}`}, {words, "x"}, {semi, "y;"}, {readAll, "rest"}}},
 	} {
-		for maker, open := range readMakers {
+		for maker, open := range sourceMakers {
 			t.Run(name+"/"+maker, func(t *testing.T) {
 				for _, size := range []int{1, 3, 64 << 10, math.MaxInt} {
 					r := readerOf(t, open(c.input), append(c.opts[:len(c.opts):len(c.opts)], stream.BufferSize(size))...)
@@ -172,14 +172,14 @@ func TestReaderGivesTheSameMessagesHoweverTheyArrive(t *testing.T) {
 
 func TestReaderBindPassesIotest(t *testing.T) {
 	content := strings.Repeat("some content\n", 500)
-	for name, open := range readMakers {
+	for name, open := range sourceMakers {
 		require.NoError(t, iotest.TestReader(readerOf(t, open(content)).Bind(t.Context()), []byte(content)), name)
 	}
 }
 
 func TestReaderResultsCannotBeAppendedOverUnreadBytes(t *testing.T) {
 	ctx := t.Context()
-	r := readerOf(t, strings.NewReader("a\nb\nc;"+readFramed("d")+"e end"))
+	r := readerOf(t, strings.NewReader("a\nb\nc;"+framed("d")+"e end"))
 	for _, read := range []func() ([]byte, error){
 		func() ([]byte, error) { return r.ReadLine(ctx) },
 		func() ([]byte, error) { return r.ReadLine(ctx) },
@@ -205,7 +205,7 @@ func TestReadLineDoesNotAllocate(t *testing.T) {
 	}))
 }
 
-func TestReadJSONSortsItsErrors(t *testing.T) {
+func TestReadJSONDistinguishesItsErrors(t *testing.T) {
 	ctx := t.Context()
 	src, peer := io.Pipe()
 	r := readerOf(t, src)

@@ -10,43 +10,49 @@ import (
 	"github.com/belay/belay/internal/await"
 )
 
-var errSplitStalls = fmt.Errorf("stream: split function gave %d tokens without advancing: %w", maxStalls, io.ErrNoProgress)
+// maxStalls is how many tokens in a row a split function may return without advancing.
+const maxStalls = 100
+
+var errSplitStalled = fmt.Errorf("stream: split function gave %d tokens without advancing: %w", maxStalls, io.ErrNoProgress)
 
 // ReadToken returns the next token that split finds, as a [bufio.Scanner] would.
-// split runs on the caller's goroutine, and each of its results takes effect
-// once, so it may keep state. It is told atEOF only at the true end of the source,
-// never for a cancel or an error. As in a Scanner, it sees a token's start again
-// after each read, so a long token in small pieces can cost quadratic time. The
-// other methods are linear.
 //
-// An error from split is returned, and consumes nothing. After
-// [bufio.ErrFinalToken], ReadToken gives [io.EOF] until another method has
-// consumed something. Bytes that split leaves at the end give
-// [io.ErrUnexpectedEOF]. A split that advances out of range, or keeps giving
-// tokens without advancing, gets an error, not a panic.
+// split runs on the caller's goroutine, and each of its results is applied exactly
+// once, so it may keep state. Its atEOF argument is true only at the end of the
+// source, never after a cancellation or an error. As in a Scanner, split sees the
+// start of a token again after each read, so a long token that arrives in small
+// pieces can take quadratic time. The other methods of Reader take linear time.
 //
-// split is shown up to [MaxSize] bytes and one more. If it needs more than that,
-// ReadToken gives [ErrTooLong] and leaves them for [Reader.Read]. A token that split
-// does give, but that is longer than MaxSize, is consumed and gives ErrTooLong too.
+// If split returns an error, ReadToken returns it and consumes nothing. After
+// [bufio.ErrFinalToken], ReadToken returns [io.EOF] until another method has consumed
+// something. If split leaves bytes at the end of the source, ReadToken returns
+// [io.ErrUnexpectedEOF]. If split advances out of range, or keeps returning tokens
+// without advancing, ReadToken returns an error where a Scanner might panic.
+//
+// split sees at most [MaxSize] bytes and one more. If it asks for more than that,
+// ReadToken returns [ErrTooLong] and consumes nothing. It cannot skip such a token,
+// because only split knows where it ends: get past it with another method, such as
+// [Reader.ReadLine] or [Reader.Read]. If split does return a token that is longer than
+// MaxSize, ReadToken consumes it and returns ErrTooLong.
 //
 // # Cancel safety
 //
-// A canceled ReadToken consumes only what split has chosen to skip.
+// A canceled ReadToken consumes only the bytes that split has chosen to skip.
 func (r *Reader) ReadToken(ctx context.Context, split bufio.SplitFunc) ([]byte, error) {
 	arg.NotNil("stream.Reader.ReadToken", "split", split == nil)
-	tooFew := 0 // split has seen so many bytes, and wants more
+	alreadySeen := 0 // split has seen this many bytes, and asked for more
 	return r.next(ctx, skipTooLong, func(data []byte) ([]byte, error) {
 		switch {
-		case r.marks.lastToken:
+		case r.state.afterFinalToken:
 			return nil, io.EOF
-		case len(data) == tooFew && r.err != io.EOF:
+		case len(data) == alreadySeen && r.err != io.EOF:
 			return nil, errNeedMore
 		}
-		for { // ends, since each round consumes something
-			before := r.buf.len()
+		for { // this ends, because each iteration consumes something
+			before := r.buf.Len()
 			token, err := r.splitOnce(split)
-			if err != errNeedMore || r.buf.len() == before { //nolint:errorlint // never wrapped
-				tooFew = before
+			if err != errNeedMore || r.buf.Len() == before { //nolint:errorlint // never wrapped
+				alreadySeen = before
 				return token, err
 			}
 		}
@@ -54,7 +60,7 @@ func (r *Reader) ReadToken(ctx context.Context, split bufio.SplitFunc) ([]byte, 
 }
 
 func (r *Reader) splitOnce(split bufio.SplitFunc) ([]byte, error) {
-	data, atEOF := r.buf.bytes(), r.err == io.EOF
+	data, atEOF := r.buf.Bytes(), r.err == io.EOF
 	full := len(data) > r.opts.maxSize
 	if full {
 		data, atEOF = data[:r.opts.maxSize+1], false
@@ -75,7 +81,7 @@ func (r *Reader) splitOnce(split bufio.SplitFunc) ([]byte, error) {
 	r.take(advance)
 	switch {
 	case last:
-		r.marks.lastToken, r.marks.set = true, true
+		r.state.afterFinalToken, r.state.active = true, true
 		if token == nil {
 			return nil, io.EOF
 		}
@@ -84,11 +90,11 @@ func (r *Reader) splitOnce(split bufio.SplitFunc) ([]byte, error) {
 	case token == nil:
 		return nil, errNeedMore
 	case advance == 0:
-		if r.marks.stalls == maxStalls {
-			return nil, errSplitStalls
+		if r.state.stalls == maxStalls {
+			return nil, errSplitStalled
 		}
-		r.marks.stalls++
-		r.marks.set = true
+		r.state.stalls++
+		r.state.active = true
 	}
 	if len(token) > r.opts.maxSize {
 		return nil, r.opts.tooLong()

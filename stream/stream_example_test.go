@@ -175,3 +175,58 @@ func ExampleStream_OnDiscard() {
 	// no batch yet; jobs left: 0
 	// <nil> resize upload
 }
+
+// The same chain is closed with three undelivered values in it: two results of Map,
+// and one input that Map's function has not finished.
+func ExampleStream_Close() {
+	closeWith := func(sourceHook, mapHook, batchHook bool) {
+		ctx, stop := context.WithCancel(context.Background())
+		defer stop()
+		words := stream.FromSeq(strings.FieldsSeq("one two slow"))
+		started := make(chan struct{})
+		upper := stream.Map(ctx, words, 1, func(ctx context.Context, word string) (string, error) {
+			if word == "slow" {
+				close(started)
+				<-ctx.Done()
+			}
+			return strings.ToUpper(word), ctx.Err()
+		})
+		batches := stream.Batch(upper, 10, 0)
+		if sourceHook {
+			words.OnDiscard(func(word string) { fmt.Println("  source's hook:", word) })
+		}
+		if mapHook {
+			upper.OnDiscard(func(word string) { fmt.Println("  Map's hook:", word) })
+		}
+		if batchHook {
+			batches.OnDiscard(func(batch []string) { fmt.Println("  Batch's hook:", batch) })
+		}
+
+		// Pull until the function is working on "slow".
+		pull, stopPull := context.WithCancel(ctx)
+		go func() { <-started; stopPull() }()
+		_, _ = batches.Next(pull)
+		fmt.Println("  Close:", batches.Close())
+	}
+
+	fmt.Println("A value goes to the hook of the stream that produced it.")
+	closeWith(true, true, true)
+	fmt.Println("If that stream has none, it goes to the next hook, here in a batch.")
+	closeWith(true, false, true)
+	fmt.Println("It never goes past a Map, so Close counts the input.")
+	closeWith(false, true, true)
+	// Output:
+	// A value goes to the hook of the stream that produced it.
+	//   Map's hook: ONE
+	//   Map's hook: TWO
+	//   source's hook: slow
+	//   Close: <nil>
+	// If that stream has none, it goes to the next hook, here in a batch.
+	//   source's hook: slow
+	//   Batch's hook: [ONE TWO]
+	//   Close: <nil>
+	// It never goes past a Map, so Close counts the input.
+	//   Map's hook: ONE
+	//   Map's hook: TWO
+	//   Close: stream: 1 undelivered value reached no OnDiscard hook
+}

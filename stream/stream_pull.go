@@ -7,81 +7,83 @@ import (
 	"github.com/belay/belay/internal/task"
 )
 
-// A pulled is one result on its way down a chain: a value or an error. The zero
-// value is no result, and has no label to read. All else is behind one pointer
-// so that a result travels in registers, which halves the cost of a stage.
-type pulled[T any] struct {
+// A result is a value or an error on its way down a chain. The zero result means that
+// there is none, and has a nil resultInfo. Everything but the value is behind that one
+// pointer so that a result is passed in registers, which halves the cost of a stage.
+type result[T any] struct {
 	v T
-	*pullLabel[T]
+	*resultInfo[T]
 }
 
-// A pullLabel never changes, so the values that a stream makes share one.
-type pullLabel[T any] struct {
-	from origin[T] // of a value
-	err  error
-	last bool // err ends the stream
-	owed bool // err is a failure beside a cancellation: Close returns it if no pull does
+// A resultInfo is immutable, so all the values that a stream produces share one.
+type resultInfo[T any] struct {
+	from          origin[T] // set only for a value
+	err           error
+	final         bool // err ends the stream
+	reportOnClose bool // err joins a failure to a cancellation; Close returns it if no pull does
 }
 
-func (r pulled[T]) ok() bool { return r.pullLabel != nil }
+func (r result[T]) ok() bool { return r.resultInfo != nil }
 
-func failedPull[T any](err error, last bool) pulled[T] {
-	return pulled[T]{pullLabel: &pullLabel[T]{err: err, last: last}}
+func errorResult[T any](err error, final bool) result[T] {
+	return result[T]{resultInfo: &resultInfo[T]{err: err, final: final}}
 }
 
-func lastPull[T any](err error) pulled[T] { return failedPull[T](err, true) }
+func finalError[T any](err error) result[T] { return errorResult[T](err, true) }
 
-// userFailure labels the error of a function that ran under ctx. One that came with
-// a cancellation is owed, since that cancellation often keeps it from any pull.
-func userFailure[T any](ctx context.Context, err error, last bool) pulled[T] {
-	r := failedPull[T](await.AddCause(ctx, err), last)
-	r.owed = await.Is(r.err, ctx.Err()) && !await.IsOnlyCancellation(ctx, r.err)
+// userError returns the result for an error from a user's function that ran with ctx.
+// An error that joins a failure to ctx's cancellation is marked for Close to report,
+// because after a cancellation there is often no pull to return it.
+func userError[T any](ctx context.Context, err error, final bool) result[T] {
+	r := errorResult[T](await.AddCause(ctx, err), final)
+	r.reportOnClose = await.Is(r.err, ctx.Err()) && !await.IsOnlyCancellation(ctx, r.err)
 	return r
 }
 
-// passOn is an input's error as a result of the stream that follows it.
-func passOn[U, T any](r pulled[T]) pulled[U] {
-	return pulled[U]{pullLabel: &pullLabel[U]{err: r.err, last: r.last, owed: r.owed}}
+// convertError converts an input's error into a result of the stream that consumes it.
+func convertError[U, T any](r result[T]) result[U] {
+	return result[U]{resultInfo: &resultInfo[U]{err: r.err, final: r.final, reportOnClose: r.reportOnClose}}
 }
 
-// made labels v as a value of s's own making.
-func (s *Stream[T]) made(v T) pulled[T] { return pulled[T]{v, &s.label} }
+// valueResult returns a result for v, with s as its origin.
+func (s *Stream[T]) valueResult(v T) result[T] { return result[T]{v, &s.valueInfo} }
 
-// A producer is what differs between kinds of stream. Its methods run one at a
-// time, and neither try nor pull runs after a result that was the last.
+// A producer is the part of a Stream that differs between sources and operators. Its
+// methods are called one at a time. Neither try nor pull is called after a final result.
 type producer[T any] interface {
-	// try takes a result if that needs no wait. Otherwise it may return a
-	// channel that is closed when it is worth trying again or the chain stops.
-	// If it has none, a poll leaves a pull pending instead.
-	try() (pulled[T], <-chan struct{})
+	// try returns a result if one is ready. Otherwise it may return a channel that is
+	// closed when it is worth trying again, or when the chain stops. If it returns
+	// neither, a consumer that polls starts a pending pull instead.
+	try() (result[T], <-chan struct{})
 
-	// pull waits for a result. It gives up, having lost nothing, only when ctx
-	// or the stage's life has ended.
-	pull(ctx context.Context) pulled[T]
+	// pull waits for a result. It returns without one only if ctx or the stage's
+	// lifetime is done, and then it has lost nothing.
+	pull(ctx context.Context) result[T]
 
-	// connect calls connect on the inputs, given where the stream's own
+	// routeDiscards calls routeDiscards on the inputs. route is where this stream's own
 	// discarded values go.
-	connect(d *discards, route func(T))
+	routeDiscards(d *discardPlan, route func(T))
 
-	// drain discards what the producer holds, and then drains its inputs.
-	drain(d *discards)
+	// drain discards the values that the producer holds, and then drains its inputs.
+	drain(d *discardPlan)
 }
 
-// A pendingPull is a producer's pull in a goroutine, for a consumer that polls.
+// A pendingPull is a call of a producer's pull that runs in a goroutine, on behalf of
+// a consumer that polls.
 type pendingPull[T any] struct {
 	done chan struct{}
-	r    pulled[T] // fixed once done is closed
+	r    result[T] // valid once done is closed
 }
 
-// try is the producer's try, for the stream as a whole.
-func (s *Stream[T]) try() (pulled[T], <-chan struct{}) { return s.attempt(false) }
+// try is like the producer's try, but also handles a pending pull and the stream's end.
+func (s *Stream[T]) try() (result[T], <-chan struct{}) { return s.tryOrPoll(false) }
 
-// poll is try, but without a result it always returns a channel.
-func (s *Stream[T]) poll() (pulled[T], <-chan struct{}) { return s.attempt(true) }
+// poll is like try, but always returns a channel if it has no result.
+func (s *Stream[T]) poll() (result[T], <-chan struct{}) { return s.tryOrPoll(true) }
 
-func (s *Stream[T]) attempt(needsChannel bool) (r pulled[T], wait <-chan struct{}) {
+func (s *Stream[T]) tryOrPoll(needsChannel bool) (r result[T], wait <-chan struct{}) {
 	if !s.enter() {
-		return lastPull[T](s.stopReason()), nil
+		return finalError[T](s.stopReason()), nil
 	}
 	returned := false
 	defer s.exit(&r, &returned)
@@ -91,26 +93,26 @@ func (s *Stream[T]) attempt(needsChannel bool) (r pulled[T], wait <-chan struct{
 	case s.pending != nil:
 		select {
 		case <-s.pending.done:
-			r = s.collect()
+			r = s.collectPendingPull()
 		default:
 			wait = s.pending.done
 		}
 	case s.interrupted():
-		r = lastPull[T](s.interruption())
+		r = finalError[T](s.interruptError())
 	default:
 		if r, wait = s.src.try(); needsChannel && !r.ok() && wait == nil {
-			wait = s.leavePending()
+			wait = s.startPendingPull()
 		}
 	}
 	returned = true
 	return r, wait
 }
 
-// pull waits for a result, and gives up only when ctx has ended. It is no await
-// point, and the caller has seen ctx live.
-func (s *Stream[T]) pull(ctx context.Context) (r pulled[T]) {
+// pull waits for a result, and returns without one only if ctx is done. It is not an
+// await point: the caller has already checked ctx.
+func (s *Stream[T]) pull(ctx context.Context) (r result[T]) {
 	if !s.enter() {
-		return lastPull[T](s.stopReason())
+		return finalError[T](s.stopReason())
 	}
 	returned := false
 	defer s.exit(&r, &returned)
@@ -119,63 +121,65 @@ func (s *Stream[T]) pull(ctx context.Context) (r pulled[T]) {
 		r = s.end
 	case s.pending != nil:
 		if await.Wait(ctx, s.pending.done) == nil {
-			r = s.collect()
+			r = s.collectPendingPull()
 		}
 	case s.interrupted():
-		r = lastPull[T](s.interruption())
+		r = finalError[T](s.interruptError())
 	default:
 		if r = s.src.pull(ctx); !r.ok() && s.interrupted() {
-			r = lastPull[T](s.interruption())
+			r = finalError[T](s.interruptError())
 		}
 	}
 	returned = true
 	return r
 }
 
-// exit is deferred by each call that has entered the stage. It does the job of
-// [task.Guard] without its two frames, which are dear here: after a switch of
-// goroutines, the processor mispredicts every return.
-func (s *Stream[T]) exit(r *pulled[T], returned *bool) {
+// exit is deferred by each call that has entered the stage. It does the work of
+// [task.Guard] without Guard's two stack frames. They are expensive here, because after
+// a switch between goroutines the processor mispredicts every return.
+func (s *Stream[T]) exit(r *result[T], returned *bool) {
 	if !*returned {
-		*r = s.broke(recover())
+		*r = s.handleAbort(recover())
 	}
-	if r.ok() && r.last {
+	if r.ok() && r.final {
 		s.end = *r
-		s.endLife(nil)
-		s.forgetMerged()
+		s.endLifetime(nil)
+		s.releaseMerged()
 	}
 	s.leave()
 }
 
-// broke turns a panic, or a Goexit if recovered is nil, into the last result.
-func (s *Stream[T]) broke(recovered any) pulled[T] {
+// handleAbort returns the final result for a function that panicked or, if recovered is
+// nil, called runtime.Goexit.
+func (s *Stream[T]) handleAbort(recovered any) result[T] {
 	if recovered == nil {
-		return lastPull[T](task.ErrGoexit)
+		return finalError[T](task.ErrGoexit)
 	}
-	s.panicked(recovered)
-	return lastPull[T](s.stopReason())
+	s.stopOnPanic(recovered)
+	return finalError[T](s.stopReason())
 }
 
-func (s *Stream[T]) leavePending() <-chan struct{} {
+func (s *Stream[T]) startPendingPull() <-chan struct{} {
 	p := &pendingPull[T]{done: make(chan struct{})}
 	s.pending = p
-	s.work.Go(func() {
+	s.goroutines.Go(func() {
 		defer close(p.done)
 		task.Guard(
-			func() { p.r = s.src.pull(s.life) },
-			func(recovered any) { p.r = s.broke(recovered) },
+			func() { p.r = s.src.pull(s.lifetime) },
+			func(recovered any) { p.r = s.handleAbort(recovered) },
 		)
 	})
 	return p.done
 }
 
-// collect takes the result of the pending pull, which is done. That pull ran
-// under life, so if it gave up, the stream was interrupted.
-func (s *Stream[T]) collect() pulled[T] {
+// collectPendingPull returns the result of the pending pull, which must be done. That
+// pull ran with the stage's lifetime as its context, so if it has no result, the stream
+// was interrupted.
+func (s *Stream[T]) collectPendingPull() result[T] {
 	r := s.pending.r
 	s.pending = nil
 	if !r.ok() {
-		return lastPull[T](s.interruption())
+		return finalError[T](s.interruptError())
 	}
 	return r
 }

@@ -12,21 +12,22 @@ import (
 	"github.com/belay/belay/stream/internal/seqpull"
 )
 
-// holdsNothing completes a producer that has no inputs and keeps no values.
-type holdsNothing[T any] struct{}
+// noDiscards is embedded in a producer that has no inputs and holds no values.
+type noDiscards[T any] struct{}
 
-func (holdsNothing[T]) connect(*discards, func(T)) {}
-func (holdsNothing[T]) drain(*discards)            {}
+func (noDiscards[T]) routeDiscards(*discardPlan, func(T)) {}
+func (noDiscards[T]) drain(*discardPlan)                  {}
 
-// New returns a stream of what next returns. It ends when next returns io.EOF
-// or ctx ends. Any other error from next passes once, and a value beside an
-// error is ignored.
+// New returns a stream of the values that next returns. The stream ends when next
+// returns io.EOF or ctx is done. Any other error from next is returned once, and the
+// stream continues. A value that next returns together with an error is ignored.
 //
-// next is called only for a pull, one call at a time, and not always on the same
-// goroutine. Its context has ctx's values, and ends with ctx, with the pull's
-// context, or on Close. next must be all or nothing, as [Queue.Next] is: when
-// canceled, it either returns the value that it took, or takes none and returns
-// its context's error.
+// next is called only when the stream is pulled. The calls do not overlap, but may
+// come from different goroutines. The context passed to next has ctx's values. It is
+// canceled when ctx or the pull's context is, and by Close.
+//
+// next must not lose a value when it is canceled. Like [Queue.Next], it must either
+// return the value that it took, or take none and return its context's error.
 func New[T any](ctx context.Context, next func(context.Context) (T, error)) *Stream[T] {
 	arg.NotNil("stream.New", "ctx", ctx == nil)
 	arg.NotNil("stream.New", "next", next == nil)
@@ -36,23 +37,23 @@ func New[T any](ctx context.Context, next func(context.Context) (T, error)) *Str
 }
 
 type funcProducer[T any] struct {
-	holdsNothing[T]
+	noDiscards[T]
 	out  *Stream[T]
 	next func(context.Context) (T, error)
 }
 
-func (*funcProducer[T]) try() (pulled[T], <-chan struct{}) { return pulled[T]{}, nil }
+func (*funcProducer[T]) try() (result[T], <-chan struct{}) { return result[T]{}, nil }
 
-func (p *funcProducer[T]) pull(ctx context.Context) pulled[T] {
-	ctx = p.out.within(ctx)
+func (p *funcProducer[T]) pull(ctx context.Context) result[T] {
+	ctx = p.out.mergeContext(ctx)
 	v, err := p.next(ctx)
 	switch {
 	case err == nil:
-		return p.out.made(v)
-	case await.IsOnlyCancellation(ctx, err): // before io.EOF, which may be the cause
-		return pulled[T]{}
+		return p.out.valueResult(v)
+	case await.IsOnlyCancellation(ctx, err): // checked first, since the cause may be io.EOF
+		return result[T]{}
 	}
-	return userFailure[T](ctx, err, err == io.EOF)
+	return userError[T](ctx, err, err == io.EOF)
 }
 
 // FromChan returns a stream of the values received from ch, which ends when ch
@@ -66,47 +67,47 @@ func FromChan[T any](ch <-chan T) *Stream[T] {
 }
 
 type chanProducer[T any] struct {
-	holdsNothing[T]
+	noDiscards[T]
 	out *Stream[T]
 	ch  <-chan T
 }
 
-func (s *Stream[T]) madeOrEOF(v T, more bool) pulled[T] {
+func (s *Stream[T]) valueOrEOF(v T, more bool) result[T] {
 	if !more {
-		return lastPull[T](io.EOF)
+		return finalError[T](io.EOF)
 	}
-	return s.made(v)
+	return s.valueResult(v)
 }
 
-func (p *chanProducer[T]) try() (pulled[T], <-chan struct{}) {
+func (p *chanProducer[T]) try() (result[T], <-chan struct{}) {
 	select {
 	case v, more := <-p.ch:
-		return p.out.madeOrEOF(v, more), nil
+		return p.out.valueOrEOF(v, more), nil
 	default:
-		return pulled[T]{}, nil
+		return result[T]{}, nil
 	}
 }
 
-func (p *chanProducer[T]) pull(ctx context.Context) pulled[T] {
-	if r, _ := p.try(); r.ok() { // far cheaper than the select
+func (p *chanProducer[T]) pull(ctx context.Context) result[T] {
+	if r, _ := p.try(); r.ok() { // much cheaper than the select below
 		return r
 	}
 	await.Parking(ctx)
 	select {
 	case v, more := <-p.ch:
-		return p.out.madeOrEOF(v, more)
+		return p.out.valueOrEOF(v, more)
 	case <-ctx.Done():
-	case <-p.out.life.Done():
+	case <-p.out.lifetime.Done():
 	}
-	return pulled[T]{}
+	return result[T]{}
 }
 
-// FromSeq returns a stream of the values of seq. seq starts on the first pull and
-// advances by one value for each; Close stops it. It must not block, since
-// nothing could cancel it: use [New] for a source that waits.
+// FromSeq returns a stream of the values of seq. The first pull starts seq, each pull
+// advances it by one value, and Close stops it. seq must not block, because nothing
+// could cancel it. For a source that waits, use [New].
 //
 // seq runs in a goroutine of its own, so the stream may be pulled and closed from
-// goroutines that are locked to threads, as the one that runs init functions is.
+// goroutines that are locked to threads, such as the one that runs init functions.
 func FromSeq[T any](seq iter.Seq[T]) *Stream[T] {
 	arg.NotNil("stream.FromSeq", "seq", seq == nil)
 	s := newStream[T](context.Background())
@@ -115,22 +116,23 @@ func FromSeq[T any](seq iter.Seq[T]) *Stream[T] {
 }
 
 type seqProducer[T any] struct {
-	holdsNothing[T]
+	noDiscards[T]
 	out    *Stream[T]
 	seq    iter.Seq[T]
 	values *seqpull.Iterator[T] // nil before the first pull and after Close
 }
 
-func (p *seqProducer[T]) try() (pulled[T], <-chan struct{}) { return p.pull(p.out.life), nil }
+func (p *seqProducer[T]) try() (result[T], <-chan struct{}) { return p.pull(p.out.lifetime), nil }
 
-func (p *seqProducer[T]) pull(context.Context) pulled[T] {
+func (p *seqProducer[T]) pull(context.Context) result[T] {
 	if p.values == nil {
 		p.values = seqpull.New(p.run)
 	}
-	return p.out.madeOrEOF(p.values.Next())
+	return p.out.valueOrEOF(p.values.Next())
 }
 
-// run keeps the stack of a panic, which the iterator would pass on without it.
+// run calls seq. It records the stack of a panic, which would be lost when the iterator
+// passes the panic to another goroutine.
 func (p *seqProducer[T]) run(yield func(T) bool) {
 	task.Guard(func() { p.seq(yield) }, func(recovered any) {
 		if recovered != nil {
@@ -139,32 +141,32 @@ func (p *seqProducer[T]) run(yield func(T) bool) {
 	})
 }
 
-func (p *seqProducer[T]) drain(d *discards) {
+func (p *seqProducer[T]) drain(d *discardPlan) {
 	if p.values != nil {
-		d.calls = append(d.calls, p.values.Stop) // it runs the rest of seq, which is user code
+		d.calls = append(d.calls, p.values.Stop) // Stop runs user code, so it is treated like a hook
 		p.values = nil
 	}
 }
 
-// A pollable is a source that keeps its values until they are pulled, so that a
-// stream over it never leaves a pull pending.
-type pollable[T any] struct {
-	// poll is sel.Source's Poll. The stream makes one call at a time, and none
-	// after it has ended or Close has returned.
+// A pollSource is a source that keeps its values until they are pulled, so a stream
+// over it never needs a pending pull.
+type pollSource[T any] struct {
+	// poll is like the Poll method of sel.Source. The stream makes one call at a time,
+	// and none after it has ended or Close has returned.
 	poll func() (T, <-chan struct{}, error)
 
-	// ends tells whether an error from poll ends the stream, or passes once.
-	// io.EOF always ends it.
+	// ends reports whether an error from poll ends the stream. If not, the error is
+	// returned once. io.EOF always ends the stream.
 	ends func(error) bool
 
-	// wake closes the channel that poll last returned, if it is still open, so
-	// that whoever waits on it learns that the stream was closed. It must not
-	// block. It is called once, from any goroutine, after the last poll.
+	// wake closes the channel that poll last returned, if it is still open, so that a
+	// goroutine that waits on it learns that the stream was closed. It must not block.
+	// It is called once, from any goroutine, after the last call of poll.
 	wake func()
 }
 
-// fromPollable returns a stream over src. Closing it only calls src.wake.
-func fromPollable[T any](src pollable[T]) *Stream[T] {
+// fromPollSource returns a stream over src. Closing the stream only calls src.wake.
+func fromPollSource[T any](src pollSource[T]) *Stream[T] {
 	s := newStream[T](context.Background())
 	s.src = &pollProducer[T]{out: s, src: src}
 	s.wake = src.wake
@@ -172,23 +174,23 @@ func fromPollable[T any](src pollable[T]) *Stream[T] {
 }
 
 type pollProducer[T any] struct {
-	holdsNothing[T]
+	noDiscards[T]
 	out *Stream[T]
-	src pollable[T]
+	src pollSource[T]
 }
 
-func (p *pollProducer[T]) try() (pulled[T], <-chan struct{}) {
+func (p *pollProducer[T]) try() (result[T], <-chan struct{}) {
 	v, wait, err := p.src.poll()
 	switch {
 	case wait != nil:
-		return pulled[T]{}, wait
+		return result[T]{}, wait
 	case err != nil:
-		return failedPull[T](err, err == io.EOF || p.src.ends(err)), nil
+		return errorResult[T](err, err == io.EOF || p.src.ends(err)), nil
 	}
-	return p.out.made(v), nil
+	return p.out.valueResult(v), nil
 }
 
-func (p *pollProducer[T]) pull(ctx context.Context) pulled[T] {
+func (p *pollProducer[T]) pull(ctx context.Context) result[T] {
 	for {
 		r, wait := p.try()
 		if r.ok() {
@@ -201,7 +203,7 @@ func (p *pollProducer[T]) pull(ctx context.Context) pulled[T] {
 				continue
 			}
 		case <-ctx.Done():
-		case <-p.out.life.Done(): // wake comes only after this call has left
+		case <-p.out.lifetime.Done(): // wake is not called until this call has returned
 		}
 		return r
 	}

@@ -9,77 +9,74 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"os"
 	"slices"
 	"time"
 
 	"github.com/belay/belay/internal/arg"
 	"github.com/belay/belay/internal/await"
+	"github.com/belay/belay/stream/internal/bytebuf"
+	"github.com/belay/belay/stream/internal/iocall"
 	"github.com/belay/belay/stream/internal/ioerr"
+	"github.com/belay/belay/stream/internal/sysio"
 )
 
-var errLineHasLF = errors.New("stream: a line must not contain LF")
+var errLineContainsLF = errors.New("stream: a line must not contain LF")
 
-// A Writer accepts each message whole or not at all, and sends what it accepted in
-// the background, in order. Messages that pile up are sent together. There is no
-// need to flush to get them on their way. The destination sees a stream of bytes,
-// so one that makes a packet of each Write, such as UDP, may get several in one.
+// A Writer writes messages to an [io.Writer], called its destination. It accepts each
+// message whole or not at all, and sends the accepted messages in the background, in
+// order. They are sent without a call of Flush. Messages that accumulate during one
+// Write to the destination are combined in the next, so a destination that makes a
+// packet of each Write, such as UDP, may get several messages in one packet.
 //
-// Any number of goroutines may write. A write waits while [BufferSize] bytes are
-// unsent, first come, first served, so a peer that stops reading holds that much
-// and one message. A write copies its message, and the Writer must be its
-// destination's only writer. The zero value is not usable.
+// A Writer is safe for concurrent use. While [BufferSize] or more bytes are unsent,
+// writes wait, and they are accepted in the order of their arrival. So a peer that
+// stops reading ties up at most that many bytes plus one message. A write copies its
+// message. Nothing else may write to the destination. The zero value is not usable.
 //
-// A nil error from a write means accepted, not sent. The destination's first
-// error, even a timeout, stops the sending for good, and every later call returns
-// it. End a Writer with [Writer.Shutdown] to learn that everything went out.
+// A nil error from a write means that the message was accepted, not that it was sent.
+// The first error from the destination, even a timeout, stops the sending permanently,
+// and every later call returns it. To learn whether everything was sent, close the
+// Writer with [Writer.Shutdown].
 type Writer struct {
-	opts   options
-	dst    io.Writer
-	socket *socket // if not nil, it is dst
-	call   ioCall
+	opts options
+	dst  sysio.Destination
+	call iocall.Tracker
 
-	// Guarded by call.mu.
-	sending   byteBuffer // the pending call reads it; only its goroutine changes it
-	queued    byteBuffer // follows sending
-	sent      int64
-	waiting   await.Line[outgoing]
-	refusing  bool  // Shutdown or Close has begun
-	err       error // the destination's
-	idleSince time.Time
+	// Guarded by call.Mu.
+	sending        bytebuf.Buffer // being written; only the pending call changes it
+	queued         bytebuf.Buffer // accepted, and to be written after sending
+	sent           int64
+	blockedWriters await.Line[message]
+	closing        bool  // Shutdown or Close has begun
+	err            error // the first error from the destination
+	idleSince      time.Time
 }
 
-// An UnsentError reports that a [Writer] was closed before it had sent all that it
-// accepted.
+// An UnsentError reports that a [Writer] was closed before it had sent everything that
+// it had accepted.
 type UnsentError struct {
-	// Data is what the destination did not take, framing included. It may start in
-	// mid-message. Beside [ErrStuck], its start may yet be sent.
+	// Data is the bytes that the destination did not take, including frame headers and
+	// line endings. It may start in the middle of a message. If the error also matches
+	// [ErrStuck], the stuck write may still send the start of Data.
 	Data []byte
 }
 
-// Error gives the number of bytes.
+// Error returns a message with the number of unsent bytes.
 func (e *UnsentError) Error() string {
 	return fmt.Sprintf("stream: closed with %d bytes unsent", len(e.Data))
 }
 
-// NewWriter returns a Writer to dst. The caller must end it with [Writer.Shutdown]
-// or [Writer.Close].
+// NewWriter returns a Writer that writes to dst. The caller must call
+// [Writer.Shutdown] or [Writer.Close] when done.
 func NewWriter(dst io.Writer, opts ...Option) *Writer {
 	arg.NotNil("stream.NewWriter", "dst", dst == nil)
-	w := &Writer{opts: newOptions("stream.NewWriter", opts), dst: dst}
-	w.call.closer = w.opts.closer(dst)
-	if conn := exactConn(dst); conn != nil {
-		w.call.interrupter = deadlineSetter(conn.SetWriteDeadline)
-		if w.socket = newSocket(conn); w.socket != nil {
-			w.dst = w.socket
-		}
-	} else if file, ok := dst.(*os.File); ok {
-		w.call.interrupter = deadlineSetter(file.SetWriteDeadline)
-	}
+	w := &Writer{opts: newOptions("stream.NewWriter", opts)}
+	w.call.Closer = w.opts.closer(dst)
+	w.dst, w.call.Interrupter = sysio.NewDestination(dst)
 	return w
 }
 
-// Write accepts p as one message. A p longer than [MaxSize] gives [ErrTooLong].
+// Write accepts p as one message. It returns [ErrTooLong] if p exceeds [MaxSize].
 //
 // # Cancel safety
 //
@@ -88,11 +85,11 @@ func (w *Writer) Write(ctx context.Context, p []byte) error {
 	if err := await.Check(ctx); err != nil {
 		return err
 	}
-	return w.write(ctx, outgoing{body: p})
+	return w.write(ctx, message{body: p})
 }
 
-// WriteLine accepts p and an LF as one message. It refuses a p that holds an LF,
-// which would be read as two. For CRLF, end p with a CR.
+// WriteLine accepts p followed by an LF as one message. It returns an error if p
+// contains an LF, since the peer would read two lines. To send CRLF, end p with a CR.
 //
 // # Cancel safety
 //
@@ -102,12 +99,12 @@ func (w *Writer) WriteLine(ctx context.Context, p []byte) error {
 		return err
 	}
 	if bytes.IndexByte(p, '\n') >= 0 {
-		return errLineHasLF
+		return errLineContainsLF
 	}
-	return w.write(ctx, outgoing{body: p, line: true})
+	return w.write(ctx, message{body: p, line: true})
 }
 
-// WriteFrame accepts a 4-byte big-endian length and p as one message.
+// WriteFrame accepts a 4-byte big-endian length followed by p as one message.
 //
 // # Cancel safety
 //
@@ -119,10 +116,10 @@ func (w *Writer) WriteFrame(ctx context.Context, p []byte) error {
 	if uint64(len(p)) > math.MaxUint32 {
 		return fmt.Errorf("%w: a frame holds less than 4 GiB", ErrTooLong)
 	}
-	return w.write(ctx, outgoing{body: p, frame: true})
+	return w.write(ctx, message{body: p, frame: true})
 }
 
-// WriteJSON accepts the [json.Marshal] of v and an LF as one message.
+// WriteJSON accepts v, encoded by [json.Marshal] and followed by an LF, as one message.
 //
 // # Cancel safety
 //
@@ -135,24 +132,24 @@ func (w *Writer) WriteJSON(ctx context.Context, v any) error {
 	if err != nil {
 		return err
 	}
-	return w.write(ctx, outgoing{body: p, line: true})
+	return w.write(ctx, message{body: p, line: true})
 }
 
-// An outgoing is a message that has not been accepted yet.
-type outgoing struct {
+// A message is a write that has not been accepted yet.
+type message struct {
 	body        []byte
 	frame, line bool
 }
 
-func (m outgoing) appendTo(b *byteBuffer) {
+func (m message) appendTo(b *bytebuf.Buffer) {
 	if m.frame {
-		var header [frameHeader]byte
+		var header [frameHeaderSize]byte
 		binary.BigEndian.PutUint32(header[:], uint32(len(m.body)))
-		b.append(header[:])
+		b.Append(header[:])
 	}
-	b.append(m.body)
+	b.Append(m.body)
 	if m.line {
-		b.append([]byte{'\n'})
+		b.Append([]byte{'\n'})
 	}
 }
 
@@ -161,7 +158,7 @@ func (m outgoing) appendTo(b *byteBuffer) {
 //
 // # Cancel safety
 //
-// Flush only waits. If it is canceled, the sending goes on.
+// Flush only waits. If it is canceled, the sending continues.
 func (w *Writer) Flush(ctx context.Context) error {
 	if err := await.Check(ctx); err != nil {
 		return err
@@ -169,9 +166,9 @@ func (w *Writer) Flush(ctx context.Context) error {
 	return w.flush(ctx)
 }
 
-// Bind returns an [io.Writer] whose Write is [Writer.Write] under ctx. A slice
-// longer than [MaxSize] becomes several messages, and the count tells how much of
-// it was accepted.
+// Bind returns an [io.Writer] whose Write calls [Writer.Write] with ctx. A slice
+// longer than [MaxSize] is written as several messages, and the returned count says
+// how many of its bytes were accepted.
 func (w *Writer) Bind(ctx context.Context) io.Writer {
 	arg.NotNil("stream.Writer.Bind", "ctx", ctx == nil)
 	return boundWriter{ctx, w}
@@ -194,7 +191,7 @@ func (b boundWriter) Write(p []byte) (n int, err error) {
 	}
 }
 
-// Shutdown refuses further messages, flushes, and closes. It returns nil only if
+// Shutdown refuses further messages, flushes w, and closes it. It returns nil only if
 // the destination has taken everything that was accepted.
 //
 // # Cancel safety
@@ -204,54 +201,56 @@ func (b boundWriter) Write(p []byte) (n int, err error) {
 // continues as [Writer.Close] does, and returns ctx's error joined to that result.
 // So it can return up to a second after ctx has ended.
 func (w *Writer) Shutdown(ctx context.Context) error {
-	w.refuse()
+	w.refuseWrites()
 	canceled := await.Check(ctx)
 	if canceled == nil && w.flush(ctx) != nil {
 		canceled = await.Err(ctx) // finishClose reports any other reason
 	}
-	err := w.call.shutdown(ctx, w.finishClose)
+	err := w.call.Shutdown(ctx, w.finishClose)
 	if canceled == nil && await.Is(err, ErrStuck) {
 		canceled = await.Err(ctx)
 	}
 	return ioerr.Join(canceled, err)
 }
 
-// Close ends w without flushing, and closes the destination, if that is an
-// [io.Closer] and [KeepOpen] was not given. One that is already closed is no
-// error. Calls on w, those that are waiting too, then give [ErrClosed]. Close may
-// be called from any goroutine, and a second call returns what the first did.
+// Close closes w without flushing it. It also closes the destination, if that is an
+// [io.Closer] and [KeepOpen] was not given. It is not an error if the destination is
+// already closed. From then on, calls on w return [ErrClosed], including those that
+// are waiting. Close may be called from any goroutine, and a second call returns the
+// same result as the first.
 //
-// If accepted bytes remain, the error holds an [*UnsentError] with them. It also
-// matches the destination's error, if there was one.
+// If accepted bytes remain unsent, the error wraps an [*UnsentError] that holds them.
+// It also matches the error from the destination, if there was one.
 //
-// Close waits for a write in progress. Closing the destination ends most writes.
-// With it left open, Close can interrupt a write to a [*net.TCPConn], a
-// [*net.UnixConn] or an [*os.File] that has deadlines. That clears their write
-// deadline. Calling [os.File.Fd] makes a file blocking, and then its writes cannot
-// be interrupted. On macOS the same goes for a connection, after a call of Fd on
-// the result of its File method. SyscallConn gives the descriptor without that effect.
+// Close waits for a write in progress. Closing the destination ends most writes. If
+// the destination is left open, Close can interrupt a write to a [*net.TCPConn], a
+// [*net.UnixConn] or an [*os.File] that supports deadlines. Doing so clears their
+// write deadline. Calling [os.File.Fd] makes a file blocking, and then its writes
+// cannot be interrupted. On macOS the same is true of a connection, after a call of Fd
+// on the result of its File method. Use SyscallConn to get the descriptor instead.
 //
-// The destination's Close runs beside the write in progress. If that is not safe,
-// as with a compressor, use KeepOpen and close it after a successful Shutdown.
+// The destination's Close runs concurrently with the write in progress. If that is not
+// safe, as with a compressor, use KeepOpen and close it after a successful Shutdown.
 //
 // # Cancel safety
 //
-// Close takes no context. If the write in progress and the destination's Close
-// take over a second, it gives up with [ErrStuck].
+// Close takes no context. If the write in progress and the destination's Close have
+// not both returned after one second, Close returns [ErrStuck]. To wait longer, use
+// [Writer.Shutdown].
 func (w *Writer) Close() error {
-	w.refuse()
-	return w.call.close(w.finishClose)
+	w.refuseWrites()
+	return w.call.Close(w.finishClose)
 }
 
 // finishClose adds the destination's error and the unsent bytes to err, which is
 // the result of closing.
 func (w *Writer) finishClose(err error) error {
-	w.call.mu.Lock()
-	defer w.call.mu.Unlock()
+	w.call.Mu.Lock()
+	defer w.call.Mu.Unlock()
 	err = ioerr.Join(w.err, err)
 	if w.unsent() > 0 {
-		err = ioerr.Join(&UnsentError{slices.Concat(w.sending.bytes(), w.queued.bytes())}, err)
+		err = ioerr.Join(&UnsentError{slices.Concat(w.sending.Bytes(), w.queued.Bytes())}, err)
 	}
-	w.queued.release()
+	w.queued.Release()
 	return err
 }

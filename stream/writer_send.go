@@ -1,13 +1,14 @@
 package stream
 
-// How a Writer sends.
+// This file sends a Writer's messages. Invariants:
 //
-//  1. A message is accepted by being appended to queued, whole, under call.mu. No
-//     context reaches the destination, so a cancel cannot tear one.
-//  2. The unsent bytes are sending and then queued. While there are any, a call is
-//     pending, unless the Writer has failed or is closed.
-//  3. Writers wait only while BufferSize bytes are unsent: whoever lowers the count
-//     admits them, under the same lock. So a newcomer who finds room passes nobody.
+//  1. A message is accepted by appending all of it to queued while holding call.Mu.
+//     No context reaches the destination, so a cancellation cannot cut a message.
+//  2. The unsent bytes are those in sending, followed by those in queued. While there
+//     are any, a call is pending, unless the Writer has failed or is closed.
+//  3. Writes wait only while BufferSize or more bytes are unsent. The goroutine that
+//     lowers that count accepts their messages without releasing the lock. So a new
+//     write that finds room does not overtake one that is waiting.
 //  4. An idle Writer has no goroutine and no buffer.
 
 import (
@@ -16,153 +17,158 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/await"
+	"github.com/belay/belay/stream/internal/iocall"
 	"github.com/belay/belay/stream/internal/ioerr"
 )
 
-// burstGap is about the cost of a system call. A message that follows a send
-// sooner than this is taken for part of a burst, and is left to a goroutine so
-// that the rest can join it. A lone message goes out from its caller.
+// burstGap is about the time that a system call takes. A message that arrives sooner
+// than this after the last send is probably part of a burst. It is sent by a
+// goroutine, so that the following messages can be combined with it. Any other
+// message to a socket is sent directly by the goroutine that wrote it.
 const burstGap = 2 * time.Microsecond
 
-// unsent needs call.mu.
-func (w *Writer) unsent() int { return w.sending.len() + w.queued.len() }
+// unsent returns the number of unsent bytes. call.Mu must be held.
+func (w *Writer) unsent() int { return w.sending.Len() + w.queued.Len() }
 
-// write waits for room and accepts m. It is no await point of its own.
-func (w *Writer) write(ctx context.Context, m outgoing) error {
+// write waits for room and accepts m. The caller has already checked ctx.
+func (w *Writer) write(ctx context.Context, m message) error {
 	if len(m.body) > w.opts.maxSize {
 		return w.opts.tooLong()
 	}
 	c := &w.call
-	c.mu.Lock()
+	c.Mu.Lock()
 	err := w.err
 	switch {
-	case w.refusing:
+	case w.closing:
 		err = ErrClosed
 	case err != nil:
 	case w.unsent() >= w.opts.bufferSize:
-		_, err = w.waiting.Wait(ctx, &c.mu, m)
+		_, err = w.blockedWriters.Wait(ctx, &c.Mu, m)
 		return err
 	default:
 		m.appendTo(&w.queued)
-		if !c.pending && w.unsent() > 0 {
+		if !c.Pending() && w.unsent() > 0 {
 			w.startSending()
 		}
 	}
-	c.mu.Unlock()
+	c.Mu.Unlock()
 	return err
 }
 
-// startSending needs call.mu, and releases it for an attempt that cannot block.
+// startSending begins a pending call. call.Mu must be held, and is released during a
+// write that cannot block.
 func (w *Writer) startSending() {
-	w.call.pending = true
-	if w.socket != nil && time.Since(w.idleSince) >= burstGap {
+	w.call.Begin()
+	if w.dst.Socket != nil && time.Since(w.idleSince) >= burstGap {
 		p := w.nextBatch()
-		w.call.mu.Unlock()
-		n, err := w.socket.tryWrite(p)
-		w.call.mu.Lock()
-		if !w.wrote(n, err) {
+		w.call.Mu.Unlock()
+		n, err := w.dst.Socket.TryWrite(p)
+		w.call.Mu.Lock()
+		if !w.recordWrite(n, err) {
 			return
 		}
 	}
-	go guardCall(w.send, func(err error) {
-		w.call.mu.Lock()
-		defer w.call.mu.Unlock()
-		w.wrote(0, err)
+	go iocall.Run(w.send, func(err error) {
+		w.call.Mu.Lock()
+		defer w.call.Mu.Unlock()
+		w.recordWrite(0, err)
 	})
 }
 
-// send is the pending call: it writes until nothing is left.
+// send is the body of the pending call. It writes until no unsent bytes are left.
 func (w *Writer) send() {
 	c := &w.call
-	c.mu.Lock()
-	for more := w.wrote(0, nil); more; { // Close may have come first
+	c.Mu.Lock()
+	for more := w.recordWrite(0, nil); more; { // w may have been closed already
 		p := w.nextBatch()
-		c.mu.Unlock()
+		c.Mu.Unlock()
 		n, err := w.dst.Write(p)
 		if n < 0 || n > len(p) {
 			n, err = 0, ioerr.Join(ioerr.BadCount("Write", n, len(p)), err)
 		} else if n < len(p) && err == nil {
 			err = io.ErrShortWrite
 		}
-		c.mu.Lock()
-		more = w.wrote(n, err)
+		c.Mu.Lock()
+		more = w.recordWrite(n, err)
 	}
-	c.mu.Unlock()
+	c.Mu.Unlock()
 }
 
-// nextBatch returns the bytes to write next. It needs call.mu.
+// nextBatch returns the bytes to write next. call.Mu must be held.
 func (w *Writer) nextBatch() []byte {
-	if w.sending.len() == 0 {
+	if w.sending.Len() == 0 {
 		w.sending, w.queued = w.queued, w.sending
 	}
-	return w.sending.bytes()
+	return w.sending.Bytes()
 }
 
-// wrote records the result of a write. It tells whether the pending call is to go
-// on, and ends it if not. It needs call.mu.
-func (w *Writer) wrote(n int, err error) (more bool) {
+// recordWrite records the result of a write. It reports whether the pending call
+// should write more, and otherwise ends that call. call.Mu must be held.
+func (w *Writer) recordWrite(n int, err error) (more bool) {
 	c := &w.call
 	w.sent += int64(n)
-	if w.sending.start += n; w.sending.len() == 0 {
-		w.sending.start, w.sending.end = 0, 0
+	if w.sending.Discard(n); w.sending.Len() == 0 {
+		w.sending.Reset()
 	}
-	if err != nil && !c.closed.Load() { // after Close, an error is Close's own doing
+	if err != nil && !c.Closed() { // after Close, the error was caused by closing
 		w.err = err
-		w.waiting.Dismiss(err)
+		w.blockedWriters.Dismiss(err)
 	}
-	for t := w.waiting.Front(); t != nil && w.unsent() < w.opts.bufferSize; t = w.waiting.Front() {
+	for t := w.blockedWriters.Front(); t != nil && w.unsent() < w.opts.bufferSize; t = w.blockedWriters.Front() {
 		t.Value.appendTo(&w.queued)
-		w.waiting.Serve(t, nil)
+		w.blockedWriters.Serve(t, nil)
 	}
 	if w.unsent() == 0 {
-		w.sending.release()
-		w.queued.release()
-		if w.socket != nil {
+		w.sending.Release()
+		w.queued.Release()
+		if w.dst.Socket != nil {
 			w.idleSince = time.Now()
 		}
-	} else if err == nil && !c.closed.Load() {
+	} else if err == nil && !c.Closed() {
 		if n > 0 {
-			c.changed.Notify()
+			c.Notify()
 		}
 		return true
 	}
-	c.returned()
+	c.End()
 	return false
 }
 
-// flush waits for the bytes that are unsent now. It is no await point of its own.
+// flush waits until the bytes that are unsent now have been sent. The caller has
+// already checked ctx.
 func (w *Writer) flush(ctx context.Context) error {
 	c := &w.call
-	c.mu.Lock()
+	c.Mu.Lock()
 	goal := w.sent + int64(w.unsent())
-	err := w.stopped()
+	err := w.stopReason()
 	for err == nil && w.sent < goal {
-		changed := c.changed.Chan()
-		c.mu.Unlock()
+		changed := c.Changed()
+		c.Mu.Unlock()
 		if err := await.Wait(ctx, changed); err != nil {
 			return err
 		}
-		c.mu.Lock()
+		c.Mu.Lock()
 		if w.sent < goal {
-			err = w.stopped()
+			err = w.stopReason()
 		}
 	}
-	c.mu.Unlock()
+	c.Mu.Unlock()
 	return err
 }
 
-// stopped says why nothing more will be sent, if that is so. It needs call.mu.
-func (w *Writer) stopped() error {
-	if w.call.closed.Load() {
+// stopReason returns the reason why nothing more will be sent, or nil if sending can
+// continue. call.Mu must be held.
+func (w *Writer) stopReason() error {
+	if w.call.Closed() {
 		return ErrClosed
 	}
 	return w.err
 }
 
-// refuse turns away the writers who wait, and all who come later.
-func (w *Writer) refuse() {
-	w.call.mu.Lock()
-	defer w.call.mu.Unlock()
-	w.refusing = true
-	w.waiting.Dismiss(ErrClosed)
+// refuseWrites makes waiting writes and all later ones return ErrClosed.
+func (w *Writer) refuseWrites() {
+	w.call.Mu.Lock()
+	defer w.call.Mu.Unlock()
+	w.closing = true
+	w.blockedWriters.Dismiss(ErrClosed)
 }

@@ -64,8 +64,8 @@ func TestWriterCancelSendsNothing(t *testing.T) {
 				w := stream.NewWriter(dst, stream.BufferSize(1))
 				waittest.Canceled(t, m.write(w, waittest.Done(ctx), []byte("7")))
 				require.NoError(t, m.write(w, ctx, []byte("1")))
-				readRequireTimedOut(t, m.write(w, readBriefly(t), []byte("8")))
-				readRequireTimedOut(t, w.Flush(readBriefly(t)))
+				requireTimedOut(t, m.write(w, oneSecondContext(t), []byte("8")))
+				requireTimedOut(t, w.Flush(oneSecondContext(t)))
 				require.NoError(t, m.write(w, ctx, []byte("1")))
 				require.NoError(t, w.Flush(ctx))
 				require.Equal(t, m.wire+m.wire, dst.String())
@@ -78,7 +78,7 @@ func TestWriterCancelSendsNothing(t *testing.T) {
 				dst, accepted := &writeLog{pause: time.Second}, 0
 				w := stream.NewWriter(dst, stream.BufferSize(1))
 				for range 200 { // room and the timeout come at the same instant
-					if m.write(w, readBriefly(t), []byte("1")) == nil {
+					if m.write(w, oneSecondContext(t), []byte("1")) == nil {
 						accepted++
 					}
 				}
@@ -161,7 +161,7 @@ func TestWriterKeepsTheDestinationsFirstErrorAndTheUnsentBytes(t *testing.T) {
 		write        func() (int, error)
 		want, unsent string
 	}{
-		"error":       {func() (int, error) { return 1, errReadBroken }, "broken", "bc"},
+		"error":       {func() (int, error) { return 1, errBroken }, "broken", "bc"},
 		"short write": {func() (int, error) { return 2, nil }, "short write", "c"},
 		"negative":    {func() (int, error) { return -1, nil }, "impossible count", "abc"},
 		"too many":    {func() (int, error) { return 4, nil }, "impossible count", "abc"},
@@ -176,13 +176,13 @@ func TestWriterKeepsTheDestinationsFirstErrorAndTheUnsentBytes(t *testing.T) {
 				require.ErrorContains(t, w.Flush(ctx), c.want)
 				err := w.Shutdown(ctx)
 				require.ErrorContains(t, err, c.want)
-				require.Equal(t, c.unsent, writeUnsent(t, err))
+				require.Equal(t, c.unsent, unsentData(t, err))
 			})
 		})
 	}
 }
 
-func writeUnsent(t testing.TB, err error) string {
+func unsentData(t testing.TB, err error) string {
 	t.Helper()
 	var unsent *stream.UnsentError
 	require.ErrorAs(t, err, &unsent)
@@ -205,7 +205,7 @@ func TestWriterCloseWakesEveryoneAndReturnsTheUnsentBytes(t *testing.T) {
 
 		err = w.Close()
 		parked.Wait()
-		require.Equal(t, "bc\ndef\n", writeUnsent(t, err))
+		require.Equal(t, "bc\ndef\n", unsentData(t, err))
 		require.Equal(t, err, w.Close())
 		require.Equal(t, err, w.Shutdown(ctx))
 		require.Equal(t, stream.ErrClosed, w.Write(ctx, nil))
@@ -222,7 +222,7 @@ func TestWriterCloseGivesUpAfterASecond(t *testing.T) {
 		err := w.Close()
 		require.ErrorIs(t, err, stream.ErrStuck)
 		time.Sleep(time.Minute)
-		require.Equal(t, "stuck never", writeUnsent(t, err))
+		require.Equal(t, "stuck never", unsentData(t, err))
 	})
 }
 
@@ -250,7 +250,7 @@ func TestShutdownAlwaysClosesAndAccountsForEveryByte(t *testing.T) {
 		unsent := ""
 		if err := w.Shutdown(ctx); err != nil {
 			require.ErrorIs(t, err, context.Canceled)
-			unsent = writeUnsent(t, err)
+			unsent = unsentData(t, err)
 		}
 		require.Equal(t, "abc", string(<-received)+unsent)
 	})
@@ -276,11 +276,11 @@ func TestCopyResumes(t *testing.T) {
 func TestCopyKeepsTheEndOfItsSourceUntilItHasFlushed(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		dst := &writeLog{pause: time.Minute}
-		r, w := readerOf(t, readScript("typed", io.EOF, "later")), writerOf(t, dst)
+		r, w := readerOf(t, scriptedReader("typed", io.EOF, "later")), writerOf(t, dst)
 		_, err := stream.Copy(waittest.Done(ctx), w, r)
 		waittest.Canceled(t, err)
-		n, err := stream.Copy(readBriefly(t), w, r)
-		readRequireTimedOut(t, err)
+		n, err := stream.Copy(oneSecondContext(t), w, r)
+		requireTimedOut(t, err)
 		require.EqualValues(t, 5, n)
 		_, err = stream.Copy(ctx, w, r)
 		require.NoError(t, err)
@@ -291,8 +291,8 @@ func TestCopyKeepsTheEndOfItsSourceUntilItHasFlushed(t *testing.T) {
 
 func TestCopyReportsEitherSidesErrorAndLosesNothing(t *testing.T) {
 	w := stream.NewWriter(io.Discard)
-	n, err := stream.Copy(t.Context(), w, readerOf(t, readScript("abc", errReadBroken)))
-	require.Equal(t, errReadBroken, err)
+	n, err := stream.Copy(t.Context(), w, readerOf(t, scriptedReader("abc", errBroken)))
+	require.Equal(t, errBroken, err)
 	require.EqualValues(t, 3, n)
 	require.NoError(t, w.Shutdown(t.Context()))
 
@@ -310,14 +310,14 @@ func TestAScopeDoesNotTakeUnsentBytesForAMereCancel(t *testing.T) {
 		require.NoError(t, w.Write(ctx, []byte("abc")))
 		s := future.NewScope(ctx)
 		s.Go(w.Shutdown)
-		require.Equal(t, "abc", writeUnsent(t, s.Close()))
+		require.Equal(t, "abc", unsentData(t, s.Close()))
 	})
 }
 
 // A slowCloser takes a minute to close, as an upload that commits on Close may.
 type slowCloser struct{ io.Writer }
 
-func (slowCloser) Close() error { time.Sleep(time.Minute); return errReadBroken }
+func (slowCloser) Close() error { time.Sleep(time.Minute); return errBroken }
 
 func TestShutdownWaitsForASlowCloseWhileEveryCallerHasTime(t *testing.T) {
 	shutdownWithin := func(limit time.Duration) func(context.Context, *stream.Writer) error {
@@ -333,15 +333,15 @@ func TestShutdownWaitsForASlowCloseWhileEveryCallerHasTime(t *testing.T) {
 		took   time.Duration
 		want   []error
 	}{
-		"time left":                {time.Hour, nil, time.Minute, []error{errReadBroken}},
+		"time left":                {time.Hour, nil, time.Minute, []error{errBroken}},
 		"context ends":             {9 * time.Second, nil, 9 * time.Second, []error{stream.ErrStuck, context.DeadlineExceeded}},
 		"context ends early":       {time.Millisecond, nil, time.Second, []error{stream.ErrStuck, context.DeadlineExceeded}},
-		"second, patient Shutdown": {time.Hour, shutdownWithin(time.Hour), time.Minute, []error{errReadBroken}},
+		"second, patient Shutdown": {time.Hour, shutdownWithin(time.Hour), time.Minute, []error{errBroken}},
 		"second, short Shutdown":   {time.Hour, shutdownWithin(time.Second), 6 * time.Second, []error{stream.ErrStuck}},
 		"Close": {time.Hour, func(_ context.Context, w *stream.Writer) error { return w.Close() },
 			5 * time.Second, []error{stream.ErrStuck}},
 	} {
-		pipeCase(t, name, func(t testing.TB, ctx context.Context) {
+		runVirtual(t, name, func(t testing.TB, ctx context.Context) {
 			defer time.Sleep(time.Hour) // for a Close that was left running
 			w, start := stream.NewWriter(slowCloser{io.Discard}), time.Now()
 			require.NoError(t, w.Write(ctx, []byte("a")))

@@ -16,27 +16,27 @@ import (
 )
 
 const (
-	maxLine = 4096
-	pace    = time.Millisecond // between one client's lines, so that a paste floods nobody
-	linger  = time.Second      // for a client to close its side, after we have closed ours
+	maxLine   = 4096
+	linePause = time.Millisecond // pause after each line, so that pasted text cannot flood the room
+	linger    = time.Second      // how long to wait for a client to close its side after we close ours
 )
 
 type client struct {
 	member
-	name  string
-	room  *room
-	cfg   config
-	r     *stream.Reader
-	w     *stream.Writer
-	heard time.Time
+	name      string
+	room      *room
+	cfg       config
+	r         *stream.Reader
+	w         *stream.Writer
+	lastInput time.Time
 }
 
-// attend serves one connection, and closes it.
-func attend(ctx context.Context, conn net.Conn, name string, room *room, cfg config) error {
+// serveClient serves one connection, and then closes it.
+func serveClient(ctx context.Context, conn net.Conn, name string, room *room, cfg config) error {
 	c := &client{
 		member: member{inbox: stream.NewQueue[string](cfg.backlog), token: cancel.NewToken(ctx)},
-		name:   name, room: room, cfg: cfg, heard: time.Now(),
-		// A client that vanishes in mid-line has not said that line.
+		name:   name, room: room, cfg: cfg, lastInput: time.Now(),
+		// RequireNewline keeps half a line from a broken connection out of the room.
 		r: stream.NewReader(conn, stream.MaxSize(maxLine), stream.RequireNewline()),
 		w: stream.NewWriter(conn),
 	}
@@ -46,7 +46,7 @@ func attend(ctx context.Context, conn net.Conn, name string, room *room, cfg con
 	room.join(&c.member, name)
 	defer room.leave(&c.member)
 
-	err := c.converse(c.token)
+	err := c.relay(c.token)
 	if err == nil {
 		err = c.hangUp(c.token, conn)
 	}
@@ -56,9 +56,10 @@ func attend(ctx context.Context, conn net.Conn, name string, room *room, cfg con
 	return nil
 }
 
-// converse returns nil once the inbox is closed and empty. Whichever case wins a
-// round, the others lose nothing: half a line stays in the Reader.
-func (c *client) converse(ctx context.Context) error {
+// relay passes lines between the client and the room, and returns nil once the inbox is
+// closed and empty. Whichever case is chosen, the others lose nothing: half a line stays
+// in the Reader.
+func (c *client) relay(ctx context.Context) error {
 	lines := c.r.Lines()
 	defer lines.Close()
 	return sel.Loop(ctx,
@@ -67,12 +68,12 @@ func (c *client) converse(ctx context.Context) error {
 				return sel.ErrBreak
 			}
 			return c.write(ctx, line)
-		}).Priority(1), // catch up before speaking
-		sel.On(lines, func(line string, err error) error { return c.hear(ctx, line, err) }),
+		}).Priority(1), // deliver waiting lines before reading more
+		sel.On(lines, func(line string, err error) error { return c.handleLine(ctx, line, err) }),
 		sel.Every(c.cfg.heartbeat, func() error { return c.write(ctx, "* ping") }),
-		sel.Every(max(c.cfg.idle/10, pace), func() error {
-			if time.Since(c.heard) >= c.cfg.idle {
-				c.tell("* idle for too long; goodbye")
+		sel.Every(max(c.cfg.idle/10, linePause), func() error {
+			if time.Since(c.lastInput) >= c.cfg.idle {
+				c.send("* idle for too long; goodbye")
 				c.room.leave(&c.member)
 			}
 			return nil
@@ -80,33 +81,33 @@ func (c *client) converse(ctx context.Context) error {
 	)
 }
 
-func (c *client) hear(ctx context.Context, line string, err error) error {
-	c.heard = time.Now()
+func (c *client) handleLine(ctx context.Context, line string, err error) error {
+	c.lastInput = time.Now()
 	switch {
 	case err == io.EOF || errors.Is(err, io.ErrUnexpectedEOF):
 		c.room.leave(&c.member)
 		return nil
 	case errors.Is(err, stream.ErrTooLong):
-		c.tell(fmt.Sprintf("* not sent: a line may have %d bytes", maxLine))
+		c.send(fmt.Sprintf("* not sent: a line may have %d bytes", maxLine))
 	case err != nil:
 		return err
 	case line != "": // an empty line only keeps the connection alive
 		c.room.broadcast(c.name + ": " + printable(line))
 	}
-	return cancel.Sleep(ctx, pace)
+	return cancel.Sleep(ctx, linePause)
 }
 
 func (c *client) write(ctx context.Context, line string) error {
-	ctx, stop := context.WithTimeoutCause(ctx, c.cfg.patience, errSlow)
+	ctx, stop := context.WithTimeoutCause(ctx, c.cfg.writeTimeout, errSlow)
 	defer stop()
 	return c.w.WriteLine(ctx, []byte(line))
 }
 
-// hangUp delivers what was written. Closing a TCP connection that has unread input
-// resets it, which can destroy the last lines on their way. So it closes the
-// sending side first, and reads until the client has closed too.
+// hangUp delivers what was written, and ends the connection cleanly. Closing a TCP
+// connection that has unread input resets it, which can destroy lines that are still in
+// transit. So hangUp closes only the sending side, and reads until the client closes too.
 func (c *client) hangUp(ctx context.Context, conn net.Conn) error {
-	flush, stop := context.WithTimeoutCause(ctx, c.cfg.patience, errSlow)
+	flush, stop := context.WithTimeoutCause(ctx, c.cfg.writeTimeout, errSlow)
 	defer stop()
 	if err := c.w.Flush(flush); err != nil {
 		return err
@@ -114,12 +115,12 @@ func (c *client) hangUp(ctx context.Context, conn net.Conn) error {
 	if half, ok := conn.(interface{ CloseWrite() error }); ok && half.CloseWrite() == nil {
 		drain, stop := context.WithTimeout(ctx, linger)
 		defer stop()
-		_, _ = io.Copy(io.Discard, c.r.Bind(drain)) // however this ends, we have done our part
+		_, _ = io.Copy(io.Discard, c.r.Bind(drain)) // an error here changes nothing
 	}
 	return nil
 }
 
-// printable keeps one client's text from steering the others' terminals.
+// printable replaces control characters, so that a client cannot control other terminals.
 func printable(line string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) && r != '\t' {

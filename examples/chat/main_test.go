@@ -32,8 +32,8 @@ type server struct {
 	log  strings.Builder
 }
 
-func patientConfig() config {
-	return config{heartbeat: time.Hour, idle: 24 * time.Hour, patience: time.Hour, grace: 5 * time.Second, backlog: 1024}
+func relaxedConfig() config {
+	return config{heartbeat: time.Hour, idle: 24 * time.Hour, writeTimeout: time.Hour, grace: 5 * time.Second, backlog: 1024}
 }
 
 func start(ctx context.Context, t testing.TB, cfg config) *server {
@@ -87,7 +87,7 @@ func (g guest) next(t testing.TB) string {
 }
 
 // rest reads until the server hangs up, and then does the same.
-func (g guest) rest() (lines []string) {
+func (g guest) readRemaining() (lines []string) {
 	defer g.Close()
 	for g.lines.Scan() {
 		lines = append(lines, g.lines.Text())
@@ -97,7 +97,7 @@ func (g guest) rest() (lines []string) {
 
 func TestEveryoneHearsWholeLinesAsPlainText(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
-		s := start(ctx, t, patientConfig())
+		s := start(ctx, t, relaxedConfig())
 		ann, bob, gone := s.join(t), s.join(t), s.join(t)
 		gone.say(t, "never finis")
 		gone.Close()
@@ -107,30 +107,30 @@ func TestEveryoneHearsWholeLinesAsPlainText(t *testing.T) {
 		require.Equal(t, "guest1: héllo", bob.next(t))
 		require.Equal(t, "guest1: \ufffd[2J\ufffdguest2: forged", bob.next(t))
 		s.Abort(nil)
-		require.Equal(t, []string{goodbye}, bob.rest())
+		require.Equal(t, []string{goodbye}, bob.readRemaining())
 	})
 }
 
-func TestAHeartbeatDoesNotBreakALineAndSilenceEndsTheVisit(t *testing.T) {
+func TestAHeartbeatDoesNotBreakALineAndSilenceDisconnects(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
-		cfg := patientConfig()
+		cfg := relaxedConfig()
 		cfg.heartbeat, cfg.idle = 40*time.Second, time.Minute
 		g := start(ctx, t, cfg).join(t)
 		g.say(t, "half a ")
 		require.Equal(t, "* ping", g.next(t))
 		g.say(t, "line\n")
-		require.Equal(t, []string{"guest1: half a line", "* ping", "* idle for too long; goodbye"}, g.rest())
+		require.Equal(t, []string{"guest1: half a line", "* ping", "* idle for too long; goodbye"}, g.readRemaining())
 	})
 }
 
 func TestASlowClientIsDroppedAndHoldsUpNobody(t *testing.T) {
 	for name, limit := range map[string]func(*config){
 		"backlog":  func(cfg *config) { cfg.backlog = 8 },
-		"patience": func(cfg *config) { cfg.patience = time.Second },
+		"patience": func(cfg *config) { cfg.writeTimeout = time.Second },
 	} {
 		t.Run(name, func(t *testing.T) {
 			testutil.Run(t, func(t testing.TB, ctx context.Context) {
-				cfg := patientConfig()
+				cfg := relaxedConfig()
 				limit(&cfg)
 				s := start(ctx, t, cfg)
 				talker, _ := s.join(t), s.join(t)
@@ -139,7 +139,7 @@ func TestASlowClientIsDroppedAndHoldsUpNobody(t *testing.T) {
 					talker.say(t, text+"\n")
 					require.Equal(t, "guest1: "+text, talker.next(t))
 				}
-				require.LessOrEqual(t, time.Since(began), 500*pace)
+				require.LessOrEqual(t, time.Since(began), 500*linePause)
 				time.Sleep(time.Second)
 				s.shutDown(t)
 				require.Regexp(t, "dropped guest2: .*too slow", s.log.String())
@@ -150,7 +150,7 @@ func TestASlowClientIsDroppedAndHoldsUpNobody(t *testing.T) {
 
 func TestShutdownAtAnyPointEndsWithAGoodbye(t *testing.T) {
 	testutil.Explore(t, func(t testing.TB, ctx context.Context) {
-		s := start(ctx, t, patientConfig())
+		s := start(ctx, t, relaxedConfig())
 		conn, err := s.dial(t.Context())
 		if err != nil {
 			return // it had already stopped listening
@@ -158,17 +158,17 @@ func TestShutdownAtAnyPointEndsWithAGoodbye(t *testing.T) {
 		g := guest{conn, bufio.NewScanner(conn)}
 		go func() { _, _ = io.WriteString(g, "hello\n") }()
 		time.AfterFunc(time.Second, func() { s.Abort(nil) })
-		if lines := g.rest(); len(lines) > 0 {
+		if lines := g.readRemaining(); len(lines) > 0 {
 			require.Equal(t, goodbye, lines[len(lines)-1])
 		}
 		s.shutDown(t)
 	})
 }
 
-// A narrowListener keeps the kernel from hiding a stalled client.
-type narrowListener struct{ net.Listener }
+// A smallBufferListener keeps the kernel from hiding a stalled client.
+type smallBufferListener struct{ net.Listener }
 
-func (l narrowListener) Accept() (net.Conn, error) {
+func (l smallBufferListener) Accept() (net.Conn, error) {
 	conn, err := l.Listener.Accept()
 	if err == nil {
 		err = conn.(*net.TCPConn).SetWriteBuffer(4096)
@@ -188,9 +188,9 @@ func TestAThousandClientsLeaveNothingBehind(t *testing.T) {
 	before := descriptors() - 1
 
 	// The grace period is long enough for a busy machine.
-	cfg := patientConfig()
+	cfg := relaxedConfig()
 	cfg.grace = time.Minute
-	s := startOn(t.Context(), t, cfg, narrowListener{l}, func(ctx context.Context) (net.Conn, error) {
+	s := startOn(t.Context(), t, cfg, smallBufferListener{l}, func(ctx context.Context) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "tcp", l.Addr().String())
 	})
 	var healthy, stalled []guest
@@ -218,7 +218,7 @@ func TestAThousandClientsLeaveNothingBehind(t *testing.T) {
 	want = append(want, goodbye)
 	var listeners sync.WaitGroup
 	for _, g := range healthy[1:] {
-		listeners.Go(func() { assert.Equal(t, want, g.rest()) })
+		listeners.Go(func() { assert.Equal(t, want, g.readRemaining()) })
 	}
 	for _, line := range want[:len(want)-1] {
 		talker.say(t, strings.TrimPrefix(line, "guest1: ")+"\n")
@@ -235,7 +235,7 @@ func TestAThousandClientsLeaveNothingBehind(t *testing.T) {
 
 func TestShutdownCutsOffAStalledClientAfterTheGrace(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
-		cfg := patientConfig()
+		cfg := relaxedConfig()
 		s := start(ctx, t, cfg)
 		stalled := s.join(t)
 		stalled.say(t, strings.Repeat(strings.Repeat("x", maxLine)+"\n", 20)) // more echo than the connection holds
@@ -248,7 +248,7 @@ func TestShutdownCutsOffAStalledClientAfterTheGrace(t *testing.T) {
 }
 
 func TestBadSettingsAreRefused(t *testing.T) {
-	cfg := patientConfig()
+	cfg := relaxedConfig()
 	require.ErrorContains(t, run("127.0.0.1:no-such-port", cfg), "no-such-port")
 	cfg.heartbeat = 0
 	require.ErrorContains(t, run("127.0.0.1:0", cfg), "must be positive")

@@ -11,15 +11,16 @@ import (
 
 var errSlow = errors.New("too slow")
 
-// A member is a client as the room sees it. Closing its inbox asks it to deliver
-// what is there and hang up. Canceling its token cuts it off.
+// A member is the room's view of a client. Closing its inbox asks it to deliver the
+// remaining lines and hang up. Canceling its token disconnects it at once.
 type member struct {
 	inbox *stream.Queue[string]
 	token *cancel.Token
 }
 
-// tell never waits, so a client that has stopped reading holds up nobody else.
-func (m *member) tell(line string) {
+// send queues a line for m, or disconnects m if its inbox is full. It never waits, so a
+// client that has stopped reading does not delay the others.
+func (m *member) send(line string) {
 	if errors.Is(m.inbox.TrySend(line), stream.ErrFull) {
 		m.token.Cancel(errSlow)
 	}
@@ -37,7 +38,7 @@ func (r *room) join(m *member, name string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.closed {
-		m.tell(r.notice)
+		m.send(r.notice)
 		m.inbox.Close()
 		return
 	}
@@ -45,10 +46,10 @@ func (r *room) join(m *member, name string) {
 		r.members = make(map[*member]bool)
 	}
 	r.members[m] = true
-	m.tell(fmt.Sprintf("* welcome, %s (%d here)", name, len(r.members)))
+	m.send(fmt.Sprintf("* welcome, %s (%d here)", name, len(r.members)))
 }
 
-// leave may be called twice.
+// leave removes m from the room. It may be called more than once.
 func (r *room) leave(m *member) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -60,16 +61,16 @@ func (r *room) broadcast(line string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for m := range r.members {
-		m.tell(line)
+		m.send(line)
 	}
 }
 
-// close makes notice the last line of every member, and of any who still joins.
+// close sends notice as the last line to every member, including any that joins later.
 func (r *room) close(notice string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for m := range r.members {
-		m.tell(notice)
+		m.send(notice)
 		m.inbox.Close()
 	}
 	r.members, r.closed, r.notice = nil, true, notice

@@ -15,7 +15,7 @@ const (
 	batchWait = 200 * time.Millisecond
 )
 
-// A broker lends out messages, by name. Each must be acknowledged or handed back.
+// A broker hands out messages, identified by name. Each must be acknowledged or handed back.
 type broker interface {
 	// Fetch waits for a message. If it is canceled, it has taken none.
 	Fetch(ctx context.Context) (string, error)
@@ -23,7 +23,7 @@ type broker interface {
 	HandBack(name string) error
 }
 
-// A record is a message, enriched.
+// A record is the result of enriching a message.
 type record struct {
 	Name   string `json:"name"`
 	Size   int64  `json:"size"`
@@ -40,11 +40,11 @@ type consumer struct {
 // run consumes until ctx ends or something fails. When it returns, each message
 // that it fetched has been written and acknowledged, or else handed back.
 func (c consumer) run(ctx context.Context) (err error) {
-	// Shutdown has two phases: ctx ends the intake, and work ends the rest.
+	// Shutdown has two phases: fetching stops with ctx, and the rest stops with work.
 	work, stop := cancel.Shield(ctx, c.grace)
 	defer stop()
 
-	// Hooks run inside Close, one at a time, so they may touch err.
+	// Hooks run inside Close, one at a time, so they may set err.
 	handBack := func(name string) { err = errors.Join(err, c.broker.HandBack(name)) }
 	messages := stream.New(work, c.broker.Fetch).OnDiscard(handBack)
 	records := stream.Map(work, stream.Until(ctx, messages), workers, c.enrich).
@@ -57,29 +57,29 @@ func (c consumer) run(ctx context.Context) (err error) {
 
 	for batch, err := range batches.All(work) {
 		if err != nil {
-			return unlessGraceExpired(work, err)
+			return ignoreGraceExpiry(work, err)
 		}
-		// A batch that was delivered is ours to settle, not the hooks'.
+		// The hooks never see a delivered batch, so acknowledge it or hand it back here.
 		if err := c.write(work, batch); err != nil {
-			return errors.Join(unlessGraceExpired(work, err), settle(batch, c.broker.HandBack))
+			return errors.Join(ignoreGraceExpiry(work, err), forEachName(batch, c.broker.HandBack))
 		}
-		if err := settle(batch, c.broker.Ack); err != nil {
+		if err := forEachName(batch, c.broker.Ack); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func settle(batch []record, how func(name string) error) (err error) {
+func forEachName(batch []record, fn func(name string) error) (err error) {
 	for _, r := range batch {
-		err = errors.Join(err, how(r.Name))
+		err = errors.Join(err, fn(r.Name))
 	}
 	return err
 }
 
-// unlessGraceExpired drops an error that only says that time ran out: handing the
-// rest back is a normal end.
-func unlessGraceExpired(work context.Context, err error) error {
+// ignoreGraceExpiry returns err, or nil if err says that the grace period has expired.
+// Handing back the remaining messages is then a normal way to end.
+func ignoreGraceExpiry(work context.Context, err error) error {
 	if work.Err() != nil && errors.Is(err, work.Err()) {
 		return nil
 	}

@@ -20,17 +20,17 @@ import (
 func TestMain(m *testing.M) { testutil.Main(m) }
 
 // A fake is the broker and the output of a consumer. Its ledger fails the test
-// unless each message that it lent out is settled exactly once.
+// unless each message that it handed out is acknowledged or handed back exactly once.
 type fake struct {
 	t                          testing.TB
-	lent                       *testutil.Ledger[string]
+	ledger                     *testutil.Ledger[string]
 	written                    map[string]bool
 	total                      int
 	fetched, acked, handedBack int
 }
 
 func newFake(t testing.TB, total int, enrichTakes, writeTakes time.Duration) (*fake, consumer) {
-	f := &fake{t: t, lent: testutil.NewLedger[string](t), written: map[string]bool{}, total: total}
+	f := &fake{t: t, ledger: testutil.NewLedger[string](t), written: map[string]bool{}, total: total}
 	return f, consumer{
 		broker: f,
 		grace:  5 * time.Second,
@@ -57,18 +57,18 @@ func (f *fake) Fetch(ctx context.Context) (string, error) {
 		return "", err
 	}
 	f.fetched++
-	return f.lent.Open(strconv.Itoa(f.fetched)), nil
+	return f.ledger.Open(strconv.Itoa(f.fetched)), nil
 }
 
 func (f *fake) Ack(name string) error {
 	assert.True(f.t, f.written[name], "%s was acknowledged before it was written", name)
-	f.lent.Close(name)
+	f.ledger.Close(name)
 	f.acked++
 	return nil
 }
 
 func (f *fake) HandBack(name string) error {
-	f.lent.Close(name)
+	f.ledger.Close(name)
 	f.handedBack++
 	return nil
 }

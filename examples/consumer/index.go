@@ -10,7 +10,7 @@ import (
 	"github.com/belay/belay/cancel"
 )
 
-// An index is a file of records, a line of JSON each.
+// An index is a file with one record on each line, in JSON.
 type index struct{ *os.File }
 
 func openIndex(path string) (index, error) {
@@ -24,7 +24,7 @@ func openIndex(path string) (index, error) {
 	return index{f}, nil
 }
 
-// endLine ends a line that a crash cut short, which would spoil the next record.
+// endLine terminates a line that a crash cut short, which would corrupt the next record.
 func endLine(f *os.File) error {
 	info, err := f.Stat()
 	if err != nil || info.Size() == 0 {

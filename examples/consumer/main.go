@@ -34,7 +34,7 @@ func main() {
 	}
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second signal kills
+	context.AfterFunc(ctx, stop) // so that a second signal ends the process
 	if err := run(ctx, *dir, *out, *grace); err != nil {
 		fmt.Fprintln(os.Stderr, "consumer:", err)
 		os.Exit(1)
@@ -46,7 +46,7 @@ func run(ctx context.Context, dir, out string, grace time.Duration) (err error) 
 	if err != nil {
 		return err
 	}
-	if spool.holds(out) {
+	if spool.contains(out) {
 		return fmt.Errorf("the output %s is in the spool, and would be consumed", out)
 	}
 	index, err := openIndex(out)

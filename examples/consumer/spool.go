@@ -19,10 +19,10 @@ const pollEvery = 100 * time.Millisecond
 
 // A spool is a broker for one consumer, kept in a directory. A message is a
 // regular file with a name that is never used again. Names that begin with a dot
-// are passed over, so a producer writes under such a name and then renames.
+// are ignored, so a producer writes under such a name and then renames.
 type spool struct {
 	dir     string
-	claimed string   // holds the messages that are lent out
+	claimed string   // holds the messages that have been fetched
 	listed  []string // seen in dir and not yet fetched
 }
 
@@ -49,14 +49,14 @@ func list(dir string) (names []string, err error) {
 	return names, err
 }
 
-// holds tells whether path is directly in the spool's directory.
-func (s *spool) holds(path string) bool {
+// contains reports whether path is directly in the spool's directory.
+func (s *spool) contains(path string) bool {
 	a, errA := os.Stat(s.dir)
 	b, errB := os.Stat(filepath.Dir(path))
 	return errA == nil && errB == nil && os.SameFile(a, b)
 }
 
-// Fetch waits only before it claims, so a canceled call takes nothing.
+// Fetch claims the next message. It waits only before claiming, so a canceled call takes nothing.
 func (s *spool) Fetch(ctx context.Context) (name string, err error) {
 	for len(s.listed) == 0 {
 		if s.listed, err = list(s.dir); err == nil && len(s.listed) == 0 {
@@ -76,7 +76,7 @@ func (s *spool) HandBack(name string) error {
 	return os.Rename(filepath.Join(s.claimed, name), filepath.Join(s.dir, name))
 }
 
-// describe enriches a claimed message. It looks at ctx once a megabyte.
+// describe enriches a claimed message. It checks ctx after each megabyte.
 func (s *spool) describe(ctx context.Context, name string) (record, error) {
 	f, err := os.Open(filepath.Join(s.claimed, name))
 	if err != nil {

@@ -44,19 +44,19 @@ func run(ctx context.Context, out io.Writer, args []string) error {
 
 	const row = "%-28s %9v %9v %10v %16v\n"
 	fmt.Fprintf(out, row, "reader", "timeouts", "lost", "corrupted", "goroutines left")
-	var verdict error
-	for _, way := range ways {
-		got, left, err := transfer(ctx, text, way.read)
+	var failure error
+	for _, reader := range readers {
+		got, left, err := transfer(ctx, text, reader.read)
 		if err != nil {
-			return fmt.Errorf("%s: %w", way.name, err)
+			return fmt.Errorf("%s: %w", reader.name, err)
 		}
 		lost, corrupted := compare(want, got.lines)
-		fmt.Fprintf(out, row, way.name, got.timeouts, lost, corrupted, left)
-		if way.lossless && lost+corrupted+left > 0 {
-			verdict = errors.New(way.name + " should have lost nothing and left nothing")
+		fmt.Fprintf(out, row, reader.name, got.timeouts, lost, corrupted, left)
+		if reader.lossless && lost+corrupted+left > 0 {
+			failure = errors.New(reader.name + " should have lost nothing and left nothing")
 		}
 	}
-	return verdict
+	return failure
 }
 
 func load(args []string) ([]byte, error) {
@@ -70,7 +70,7 @@ func load(args []string) ([]byte, error) {
 	return text, nil
 }
 
-// splitLines says what a reader should get, without using any of them.
+// splitLines returns the lines that a reader should get, using none of the readers.
 func splitLines(text []byte) []string {
 	var lines []string
 	for line := range bytes.Lines(text) {
@@ -84,7 +84,7 @@ func trimEnding(line string) string {
 }
 
 // compare counts the lines of want that did not arrive whole and in order, and the
-// lines of got that were never sent, or not at that place.
+// lines of got that were never sent, or not sent at that position.
 func compare(want, got []string) (lost, corrupted int) {
 	places := make(map[string][]int)
 	for i, line := range want {

@@ -25,7 +25,7 @@ type received struct {
 	timeouts int
 }
 
-var ways = []struct {
+var readers = []struct {
 	name     string
 	read     readFunc
 	lossless bool
@@ -35,7 +35,7 @@ var ways = []struct {
 	{"deadline + bufio.Scanner", readWithDeadline, false},
 }
 
-// readWithBelay needs no care: a read that timed out has consumed nothing.
+// readWithBelay simply tries again, because a read that timed out has consumed nothing.
 func readWithBelay(ctx context.Context, conn net.Conn) (got received, _ error) {
 	// The file's lines may have any length. RequireNewline reports a last line
 	// without LF, which on a connection could be one that was cut short.
@@ -62,7 +62,7 @@ func readWithBelay(ctx context.Context, conn net.Conn) (got received, _ error) {
 }
 
 // readWithGoroutine is wrong on purpose. The goroutine of a read that timed out
-// goes on, and takes a line that nobody receives. Without the mutex it would also
+// keeps running, and takes a line that nobody receives. Without the mutex it would also
 // race with the next one.
 func readWithGoroutine(_ context.Context, conn net.Conn) (got received, _ error) {
 	defer conn.Close()

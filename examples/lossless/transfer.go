@@ -53,8 +53,8 @@ func connect(ctx context.Context) (near, far net.Conn, _ error) {
 	return near, far, nil
 }
 
-// send writes text in up to a few thousand fragments that take no notice of lines,
-// and pauses after one in ten for longer than a read waits. Every reader gets the
+// send writes text in up to a few thousand fragments that ignore line boundaries,
+// and pauses after one in ten for longer than a read's timeout. Every reader gets the
 // same fragments.
 func send(ctx context.Context, conn net.Conn, text []byte) error {
 	defer conn.Close()

@@ -46,7 +46,7 @@ type timeoutError interface {
 // later deadline could let the next call succeed. previous is the error of the
 // call before, or nil if that call succeeded.
 //
-// A source that a deadline has broken for good, such as a TLS connection during
+// A source that a deadline has permanently broken, such as a TLS connection during
 // its handshake or a chunked HTTP body, also returns [os.ErrDeadlineExceeded]. But
 // it stores that error and returns the same one again, whereas a working
 // connection or file allocates a new error for each call.

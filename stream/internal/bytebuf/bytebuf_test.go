@@ -1,0 +1,30 @@
+package bytebuf_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/stream/internal/bytebuf"
+	"github.com/belay/belay/testutil"
+)
+
+func TestMain(m *testing.M) { testutil.Main(m) }
+
+func TestBufferCopiesInLinearTime(t *testing.T) {
+	for _, backlog := range []int{0, 1000, 52_000, 1 << 30} {
+		var b bytebuf.Buffer
+		const piece, total = 10, 2 << 20
+		moved := 0
+		for i := range total / piece {
+			before := b.Bytes()
+			room := b.Room([]int{2 << 10, 64 << 10}[i/1000%2])
+			if len(before) > 0 && &before[0] != &b.Bytes()[0] {
+				moved += len(before)
+			}
+			b.Commit(min(piece, len(room)))
+			b.Discard(max(0, b.Len()-backlog))
+		}
+		require.Less(t, moved, 10*total, "backlog %d", backlog)
+	}
+}

@@ -1,0 +1,6 @@
+//go:build !race && (linux || darwin)
+
+package sysio
+
+func raceBeforeSend()      {}
+func raceAfterReceive(int) {}

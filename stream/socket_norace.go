@@ -1,6 +1,0 @@
-//go:build !race && (linux || darwin)
-
-package stream
-
-func raceBeforeSend()      {}
-func raceAfterReceive(int) {}
