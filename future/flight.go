@@ -20,7 +20,7 @@ type Flight[K comparable, T any] struct {
 }
 
 // A sharedRun is one run of a function. It is in the map from its start until the
-// function has returned.
+// function has returned or its key is forgotten.
 //
 //  1. Some caller is waiting for it all that time, because the last to leave waits
 //     until it is over. So it has an owner, and its result or panic is received.
@@ -90,6 +90,15 @@ func (f *Flight[K, T]) Do(ctx context.Context, key K, fn Func[T]) (T, error) {
 	return run.value, run.err
 }
 
+// Forget makes the next call of [Flight.Do] with key start a new run, even if one is
+// in progress. Call it when that run's result is known to be out of date. The run is
+// not canceled, and the callers that are waiting for it still get its result.
+func (f *Flight[K, T]) Forget(key K) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	delete(f.runs, key)
+}
+
 // join adds a caller to the run for key, starting a run if there is none. If the
 // run is being canceled, join returns it and false, without adding the caller.
 func (f *Flight[K, T]) join(ctx context.Context, key K, fn Func[T]) (*sharedRun[T], bool) {
@@ -128,7 +137,9 @@ func (f *Flight[K, T]) run(key K, run *sharedRun[T], fn Func[T]) {
 		_, _ = run.ctx.End(nil)
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		delete(f.runs, key)
+		if f.runs[key] == run { // after Forget, the key may have a newer run
+			delete(f.runs, key)
+		}
 		run.done.Set()
 	}()
 	task.Guard(

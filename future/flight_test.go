@@ -152,3 +152,23 @@ func TestEveryoneGetsTheSameValueFromALazy(t *testing.T) {
 		assert.Equal(t, [3]int{got[0], got[0], got[0]}, got)
 	}, testutil.Schedules(3))
 }
+
+func TestForgetStartsANewRunAndLeavesTheOldOneToItsCallers(t *testing.T) {
+	testutil.Run(t, func(t testing.TB, ctx context.Context) {
+		var (
+			f   future.Flight[int, int]
+			wg  sync.WaitGroup
+			got [3]int
+		)
+		fn := numbered(3)
+		f.Forget(0) // there is nothing to forget yet
+		wg.Go(func() { got[0], _ = f.Do(ctx, 0, fn) })
+		time.Sleep(2 * time.Second)
+		f.Forget(0)
+		wg.Go(func() { got[1], _ = f.Do(ctx, 0, fn) })
+		time.Sleep(2 * time.Second) // the end of the first run must not remove the second
+		got[2], _ = f.Do(ctx, 0, fn)
+		wg.Wait()
+		assert.Equal(t, [3]int{1, 2, 2}, got)
+	})
+}

@@ -47,6 +47,9 @@ func classify(err, ctxErr, cause error) errorClass {
 	case isPanic(err):
 		return mixed
 	}
+	if e, ok := err.(*interruptedError); ok { //nolint:errorlint // This is the unwrapping.
+		return classify(e.canceled, ctxErr, cause)
+	}
 	joined, inner := unwrap(err)
 	all := classify(inner, ctxErr, cause)
 	for _, inner := range joined {

@@ -2,6 +2,7 @@ package await
 
 import (
 	"context"
+	"errors"
 	"fmt"
 )
 
@@ -32,6 +33,37 @@ func AddCause(ctx context.Context, err error) error {
 	}
 	return Combine(Combine(ctxErr, err), cause)
 }
+
+// Wrap implements cancel.Wrap.
+func Wrap(ctx context.Context, err error) error {
+	switch {
+	case err == nil || ctx.Err() == nil:
+		return err
+	case IsOnlyCancellation(ctx, err):
+		return AddCause(ctx, err)
+	case inTree(err, isPanic): // rule 6
+		return errors.Join(err, Err(ctx))
+	}
+	return Interrupted(Err(ctx), err)
+}
+
+// Interrupted returns an error that matches both canceled and detail, but which
+// [IsOnlyCancellation] judges by canceled alone. If detail is nil, it returns
+// canceled.
+func Interrupted(canceled, detail error) error {
+	if detail == nil {
+		return canceled
+	}
+	return &interruptedError{canceled, detail}
+}
+
+type interruptedError struct{ canceled, detail error }
+
+func (e *interruptedError) Error() string { return fmt.Sprintf("%v: %v", e.canceled, e.detail) }
+
+// Unwrap puts detail first, so that errors.As prefers it to a cause of the same
+// type, such as the gRPC status of another task.
+func (e *interruptedError) Unwrap() []error { return []error{e.detail, e.canceled} }
 
 // Combine returns an error that matches both a and b, which must describe the same
 // event, such as a cancellation and its cause. If one of them already matches the
