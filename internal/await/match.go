@@ -91,6 +91,15 @@ func matches(err, target error) bool {
 	return e.Is(target)
 }
 
+// Same reports whether a and b are the same error, without unwrapping them. Unlike ==, it
+// does not panic on a value that cannot be compared.
+func Same(a, b error) bool {
+	if a == nil || b == nil {
+		return a == nil && b == nil
+	}
+	return equal(a, b)
+}
+
 // equal reports whether a and b are the same error. Neither is nil.
 func equal(a, b error) bool {
 	va, vb := reflect.ValueOf(a), reflect.ValueOf(b)

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/await"
+	"github.com/belay/belay/internal/registry"
+	"github.com/belay/belay/internal/why"
 )
 
 // ErrAborted is future.ErrAborted.
@@ -40,11 +42,22 @@ type AbortHook struct {
 	Owner interface{ Aborted() } // called with no lock held, after the cancel
 
 	// These are set only in the value that Abort stores in place of the hook.
-	aborted bool
-	cause   error
+	note  *why.Note
+	cause error
 }
 
-func (h *AbortHook) isAborted() bool { return h != nil && h.aborted }
+func (h *AbortHook) isAborted() bool { return h != nil && h.note != nil }
+
+var (
+	// Aborted is the note of [Context.Abort].
+	Aborted = &why.Note{What: "task aborted"}
+
+	// Returned explains a Context that ended only because its call returned.
+	Returned = &why.Note{What: "task returned"}
+
+	// abortedLate is the note of an abort that found the context already done.
+	abortedLate = new(why.Note)
+)
 
 const (
 	stdCreated = 1 << iota
@@ -75,13 +88,41 @@ func (c *Context) Err() error {
 
 // Value implements [context.Context].
 func (c *Context) Value(key any) any {
-	switch {
-	case key == currentKey{}:
+	switch key.(type) {
+	case currentKey, why.Key:
 		return c
-	case c.state.Load()&stdCreated != 0:
+	}
+	if c.state.Load()&stdCreated != 0 {
 		return c.std.Value(key)
 	}
 	return c.parent.Value(key)
+}
+
+// Parent returns the context that was given to Init.
+func (c *Context) Parent() context.Context { return c.parent }
+
+// AbortNote implements [registry.Abortable].
+func (c *Context) AbortNote() (*why.Note, error) {
+	hook := c.abortHook.Load()
+	switch {
+	case !hook.isAborted() || hook.note == abortedLate:
+		return nil, nil
+	case hook.cause == nil:
+		return hook.note, context.Canceled
+	}
+	return hook.note, hook.cause
+}
+
+// Explain implements [why.Source].
+func (c *Context) Explain() (*why.Note, context.Context) {
+	cause := context.Cause(c)
+	if note, abortCause := c.AbortNote(); note != nil && await.Same(abortCause, cause) {
+		return note, nil
+	}
+	if why.HasCause(c.parent, cause) {
+		return nil, c.parent
+	}
+	return Returned, nil
 }
 
 // String keeps fmt from reading the fields, which would be a data race.
@@ -109,13 +150,28 @@ func (c *Context) createStd() {
 
 // Abort cancels c, unless the call has ended. Only the first cause is kept, and a
 // nil cause means [context.Canceled].
-func (c *Context) Abort(cause error) {
+func (c *Context) Abort(cause error) { c.AbortFor(cause, Aborted) }
+
+// AbortHere is like Abort, and records the user's line for cancel.Why.
+func (c *Context) AbortHere(cause error) {
+	if c.state.Load()&ended == 0 {
+		c.AbortFor(cause, Aborted.Here())
+	}
+}
+
+// AbortFor is like Abort, and records note as the reason for cancel.Why.
+func (c *Context) AbortFor(cause error, note *why.Note) {
 	if c.state.Load()&ended != 0 {
 		return
 	}
-	c.standard()
+	if c.standard().Err() != nil {
+		note = abortedLate
+	} else if registry.On() {
+		note = new(*note)
+		note.At = time.Now()
+	}
 	hook := c.abortHook.Load()
-	first := !hook.isAborted() && c.abortHook.CompareAndSwap(hook, &AbortHook{aborted: true, cause: cause})
+	first := !hook.isAborted() && c.abortHook.CompareAndSwap(hook, &AbortHook{note: note, cause: cause})
 	c.stop(c.abortHook.Load().cause) // even if not first, so that c is done when Abort returns
 	if first && hook != nil {
 		hook.Owner.Aborted()
@@ -143,6 +199,9 @@ func (c *Context) End(err error) (aborted bool, _ error) {
 
 type currentKey struct{}
 
+// CallerOnly makes currentKey a [CallerKey].
+func (currentKey) CallerOnly() {}
+
 // Current returns the innermost Context that ctx derives from. It returns nil if
 // there is none, or if ctx was derived from it through [Fork]. Every goroutine
 // that Belay starts has its own Context or a forked one, so a pool can use Current
@@ -153,6 +212,15 @@ func Current(ctx context.Context) *Context {
 }
 
 // Fork returns a copy of ctx for use on other goroutines. See [Current].
-func Fork(ctx context.Context) context.Context {
-	return context.WithValue(ctx, currentKey{}, nil)
+func Fork(ctx context.Context) context.Context { return &Forked{ctx} }
+
+// Forked is the result of [Fork], as a type that can be a field of a larger struct.
+type Forked struct{ context.Context }
+
+// Value implements [context.Context].
+func (f *Forked) Value(key any) any {
+	if key == (currentKey{}) {
+		return nil
+	}
+	return f.Context.Value(key)
 }
