@@ -18,14 +18,21 @@ const poolWorkers = 2
 func poolRows() []row {
 	do := func(name string, callers int) row {
 		return row{name: name, belay: doJobs(callers, belayPool), peers: []peer{
-			{"errgroup.SetLimit", 0.8, doJobs(callers, errgroupPool)},
+			{"errgroup.SetLimit", 1, doJobs(callers, errgroupPool)},
 			{"ants", 0.8, doJobs(callers, antsPool)},
+		}}
+	}
+	inline := func(name string, callers int) row {
+		return row{name: name, belay: doJobs(callers, belayInlinePool), peers: []peer{
+			{"errgroup.SetLimit", 0.4, doJobs(callers, errgroupPool)},
 		}}
 	}
 	submit := func(name string, batch int) row {
 		return row{name: name, belay: submitJobs(batch), peers: []peer{{"pond", 1, submitJobsPond(batch)}}}
 	}
 	return []row{
+		inline("pool.Inline, 1 caller", 1),
+		inline("pool.Inline, 8 callers", 8),
 		do("pool.Do, 1 caller", 1),
 		do("pool.Do, 8 callers", 8),
 		submit("pool.Submit and Await", 1),
@@ -41,6 +48,12 @@ type poolMaker func(workers int) (do doFunc, closePool func())
 func belayPool(workers int) (doFunc, func()) {
 	p := pool.New(pool.Config{Workers: workers})
 	do := func(ctx context.Context, fn future.Func[int]) (int, error) { return pool.Do(ctx, p, fn) }
+	return do, func() { check(p.Close()) }
+}
+
+func belayInlinePool(workers int) (doFunc, func()) {
+	p := pool.New(pool.Config{Workers: workers})
+	do := func(ctx context.Context, fn future.Func[int]) (int, error) { return pool.Inline(ctx, p, fn) }
 	return do, func() { check(p.Close()) }
 }
 

@@ -12,7 +12,7 @@ import (
 // panics if a field is negative.
 type Config struct {
 	// Workers is the number of slots: how many jobs run at once. The default is
-	// GOMAXPROCS.
+	// GOMAXPROCS. [Pool.Resize] changes the number.
 	Workers int
 
 	// Queue is how many jobs may wait to start. The default is 1024.

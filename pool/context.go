@@ -20,6 +20,7 @@ type jobContext struct {
 	// on timing.
 	activeJob atomic.Pointer[job]
 
+	inheritedClient bool        // client came from the parent context
 	canceledByClose atomic.Bool // the first Abort came from Pool.Close, not from Task.Abort
 }
 
@@ -51,7 +52,7 @@ func (c *jobContext) init(parent context.Context, p *Pool) {
 	c.Init(parent)
 	c.pool, c.client = p, &defaultClient
 	if key, ok := parent.Value(clientKey{}).(*string); ok {
-		c.client = key
+		c.client, c.inheritedClient = key, true
 	}
 }
 
@@ -89,9 +90,13 @@ func (c *jobContext) end(err error) error {
 	return err
 }
 
-// isNested reports whether ctx derives from a job that holds a slot of p.
-func (p *Pool) isNested(ctx context.Context) bool {
-	c, ok := ctx.Value(jobKey{p}).(*jobContext)
+// isNested reports whether the context of j's caller derives from a job that holds
+// a slot of the same pool.
+func (j *job) isNested() bool {
+	if !j.ctx.inheritedClient { // every jobContext has a client, so there is none to find
+		return false
+	}
+	c, ok := j.caller.Value(jobKey{j.ctx.pool}).(*jobContext)
 	return ok && c.activeJob.Load() != nil
 }
 

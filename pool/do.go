@@ -14,7 +14,8 @@ import (
 //
 // fn runs on a goroutine of the pool, under a context that derives from ctx and
 // ends when fn returns. If fn panics, Do panics with a [*future.PanicError]. If
-// it calls [runtime.Goexit], Do returns an error.
+// it calls [runtime.Goexit], Do returns an error. [Inline] is faster, because it
+// runs fn on the caller's goroutine.
 //
 // # Cancel safety
 //
@@ -38,11 +39,8 @@ func Do[T any](ctx context.Context, p *Pool, fn future.Func[T]) (T, error) {
 	}
 	if state == running { // from now on it is up to fn to notice a cancellation
 		<-j.wake
-	} else if err := await.Wait(ctx, j.wake); err != nil {
-		p.mu.Lock()
-		p.withdraw(j, err)
-		p.mu.Unlock()
-		<-j.wake
+	} else {
+		p.waitForWake(j)
 	}
 	if j.panicked != nil {
 		panic(j.panicked)
@@ -54,9 +52,6 @@ func Do[T any](ctx context.Context, p *Pool, fn future.Func[T]) (T, error) {
 
 // A doWork is the work of a call to Do. Its fields belong to the pool until its
 // job is settled.
-//
-// Running fn on the caller's goroutine would be faster, but then a Goexit in fn
-// would end the caller instead of becoming an error.
 type doWork[T any] struct {
 	ctx   jobContext
 	fn    future.Func[T]
@@ -69,7 +64,6 @@ func (d *doWork[T]) call() (err error) {
 }
 
 func (d *doWork[T]) settle(j *job, err error) func() {
-	j.err = err
-	j.wake <- struct{}{}
+	j.wakeCaller(err)
 	return nil
 }

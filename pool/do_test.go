@@ -175,11 +175,7 @@ func TestDoPassesAPanicOnWithItsFirstStack(t *testing.T) {
 }
 
 func TestGoexitIsAnErrorAndCostsNoWorker(t *testing.T) {
-	exit := func(context.Context) (int, error) {
-		runtime.Goexit()
-		return 0, nil
-	}
-	eachStarter(t, func(t testing.TB, ctx context.Context, start starter) {
+	eachStarter(t, func(t testing.TB, ctx context.Context, start starter) { // under Inline, the error is that of the calling task
 		p := newPool(t, pool.Config{Workers: 1})
 		release := holdSlot(t, p)
 		plain := start.background(ctx, p, exit)
@@ -256,12 +252,17 @@ func TestMistakesPanicAtTheCall(t *testing.T) {
 	for message, mistake := range map[string]func(){
 		"pool.Do: fn is nil":       func() { _, _ = pool.Do[int](ctx, p, nil) },
 		"pool.Do: p is nil":        func() { _, _ = pool.Do(ctx, nil, answer) },
+		"pool.Inline: fn is nil":   func() { _, _ = pool.Inline[int](ctx, p, nil) },
+		"pool.Inline: p is nil":    func() { _, _ = pool.Inline(ctx, nil, answer) },
 		"pool.Submit: fn is nil":   func() { _, _ = pool.Submit[int](ctx, p, nil) },
 		"pool.Submit: p is nil":    func() { _, _ = pool.Submit(ctx, nil, answer) },
 		"pool.Blocking: fn is nil": func() { _, _ = pool.Blocking[int](ctx, nil) },
 
 		"pool.Do: p did not come from New":     func() { _, _ = pool.Do(ctx, new(pool.Pool), answer) },
 		"pool.Submit: p did not come from New": func() { _, _ = pool.Submit(ctx, new(pool.Pool), answer) },
+
+		"pool.Pool.Resize: p did not come from New":         func() { new(pool.Pool).Resize(1) },
+		"pool.Pool.Resize: workers must be positive, not 0": func() { p.Resize(0) },
 
 		"pool.New: Workers must not be negative, but is -1":      func() { pool.New(pool.Config{Workers: -1}) },
 		"pool.New: Queue must not be negative, but is -1":        func() { pool.New(pool.Config{Queue: -1}) },

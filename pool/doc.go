@@ -1,11 +1,12 @@
 // Package pool provides a worker pool in which long jobs do not delay short ones,
 // and one client's jobs do not delay those of the others.
 //
-// A [Pool] has a bounded queue and a fixed number of slots. A job needs a slot in
-// order to run. [Do] runs a job and returns its result; [Submit] returns a task to
-// await later. When the queue is full they wait for room or, with [Config].Shed, a
-// job fails with [ErrOverloaded]. With [WithClient], clients take turns, so a
-// client that submits too many jobs delays only its own.
+// A [Pool] has a bounded queue and a number of slots, which [Pool.Resize] can
+// change. A job needs a slot in order to run. [Do] runs a job and returns its
+// result, [Inline] does the same on the caller's own goroutine, and [Submit]
+// returns a task to await later. When the queue is full they wait for room or, with
+// [Config].Shed, a job fails with [ErrOverloaded]. With [WithClient], clients take
+// turns, so a client that submits too many jobs delays only its own.
 //
 // Every call that takes a context and can wait is an await point: it fails at once
 // if the context is done, and its documentation says under "Cancel safety" what a
@@ -37,18 +38,35 @@
 //
 // # Worker goroutines
 //
-// Jobs take turns on the same goroutines. Each runs under the profiler labels of
-// its context (see [runtime/pprof.Do]). A job that changes its goroutine in some
-// way, as [runtime.LockOSThread] and [runtime/pprof.SetGoroutineLabels] do, must
-// undo that before it returns.
+// The jobs of Do and Submit take turns on the same goroutines. A job that changes
+// its goroutine in some way, as [runtime.LockOSThread] and
+// [runtime/pprof.SetGoroutineLabels] do, must undo that before it returns.
+//
+// Once any job has had profiler labels in its context (see [runtime/pprof.Do]),
+// each job runs under the labels of its own context. Until then, a worker keeps the
+// labels of the goroutine that started it. Go cannot read a goroutine's labels, so
+// there are two limits:
+//
+//   - Labels that are on the caller's goroutine but not in its context do not reach
+//     its job, and may stay on a worker that runs other callers' jobs. Pass on the
+//     context that pprof.Do gives you.
+//   - testutil.NoLeaks finds goroutines by such a label. In a pool whose jobs have
+//     had labels, it misses the workers and the goroutines that their jobs start.
+//     testutil.Run and testutil.Main still find them.
+//
+// Neither applies to the function passed to Inline.
 //
 // # Jobs that start jobs
 //
 // A job keeps its slot during every wait other than Yield and Blocking. A job that
 // waited for another job of the same pool could therefore wait forever, so Do
-// returns [ErrNested] in that case. Make such calls inside Blocking. Do the same
-// when a job awaits or stops a task from Submit, or waits for a [future.Flight] or
-// [future.Lazy] whose function uses the pool. The pool cannot detect those waits.
+// and Inline return [ErrNested] in that case. Make such calls inside Blocking.
+//
+// Do the same when a job awaits or stops a task from Submit, or waits for a
+// [future.Flight] or [future.Lazy] whose function uses the pool, even if that job
+// started the run. The pool cannot detect those waits, so there is no ErrNested.
+// If such jobs hold every slot, they wait until their contexts end or
+// [Config].MaxWait has passed. OnStall shows where they are waiting.
 //
 // A job's context ends when the job returns, so use [context.WithoutCancel] to
 // submit a follow-up job. That keeps the original context in memory, so in an

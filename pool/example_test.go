@@ -24,6 +24,18 @@ func ExampleDo() {
 	// Output: 7f72937a <nil>
 }
 
+// The limit is the same as with Do, but the work stays on the caller's goroutine.
+func ExampleInline() {
+	p := pool.New(pool.Config{Workers: 2})
+	defer p.Close()
+
+	sum, err := pool.Inline(context.Background(), p, func(context.Context) ([32]byte, error) {
+		return sha256.Sum256([]byte("belay")), nil
+	})
+	fmt.Printf("%x %v\n", sum[:4], err)
+	// Output: 7f72937a <nil>
+}
+
 func ExampleSubmit() {
 	ctx := context.Background()
 	p := pool.New(pool.Config{})
@@ -135,6 +147,22 @@ func ExamplePool() {
 	defer occupySlot(downloads)()
 	fmt.Println(pool.Do(context.Background(), compute, func(context.Context) (int, error) { return 6 * 7, nil }))
 	// Output: 42 <nil>
+}
+
+// The only slot is taken, so the queued job runs when a second one is added.
+func ExamplePool_Resize() {
+	ctx := context.Background()
+	p := pool.New(pool.Config{Workers: 1})
+	defer p.Close()
+
+	defer occupySlot(p)()
+	queued, _ := pool.Submit(ctx, p, func(context.Context) (string, error) { return "done", nil })
+	fmt.Println(p.Stats().Queued, "queued")
+	p.Resize(2)
+	fmt.Println(queued.Await(ctx))
+	// Output:
+	// 1 queued
+	// done <nil>
 }
 
 // Jobs get a grace period, and those still running after it are canceled.

@@ -8,18 +8,23 @@ import (
 	"github.com/belay/belay/internal/list"
 )
 
-// A job is the pool's record of one call to Do or Submit. Records are reused,
-// which halves what a call allocates, so the pool must not use one after it is
-// settled.
+// A job is the pool's record of one call to Do, Inline or Submit. Records are
+// reused, which halves what a call allocates, so the pool must not use one after it
+// is settled.
 type job struct {
 	ctx        *jobContext
 	caller     context.Context // the parent of ctx
-	work       work
-	submission *submission // nil for a Do, whose caller watches its own context while it waits
+	work       work            // nil for Inline, whose caller runs the function
+	submission *submission     // nil for Do and Inline, whose callers watch their own contexts while they wait
+
+	// inlineWorker stands for the goroutine that called Inline. It is reused with the
+	// record.
+	inlineWorker *worker
 
 	// wake receives one value when the caller should stop waiting: for Do, when the
-	// job has a result, and for Submit, when it is no longer awaiting room. A send
-	// never blocks.
+	// job has a result; for Inline, when it fails and each time it gets a slot that it
+	// waited for; and for Submit, when it is no longer awaiting room. A send never
+	// blocks.
 	wake     chan struct{}
 	err      error              // read by the caller after it is woken
 	panicked *future.PanicError // read by the caller after it is woken
@@ -32,7 +37,7 @@ type job struct {
 	watchLink   list.Link[job] // in a cancelWatch, while a submitted job is queued
 	cancelWatch *cancelWatch   // the list that watchLink is in
 	queuedAt    time.Duration  // on the pool's clock
-	worker      *worker        // set when the job first gets a slot, and cleared when it finishes
+	worker      *worker        // set by Inline, or else when the job first gets a slot
 }
 
 // work is the part of a job that knows the result's type.
@@ -57,6 +62,8 @@ const (
 
 func (j *job) client() string { return *j.ctx.client }
 
+func (j *job) isInline() bool { return j.work == nil }
+
 // newJob returns a job record, and prepares c as the context of its function. Each
 // pool reuses only its own records, so their channels stay in one synctest bubble.
 func (p *Pool) newJob(caller context.Context, c *jobContext, w work) *job {
@@ -72,8 +79,14 @@ func (p *Pool) newJob(caller context.Context, c *jobContext, w work) *job {
 // recycle makes j available for reuse. Nothing else may refer to j, and its wake
 // channel must be empty.
 func (p *Pool) recycle(j *job) {
-	*j = job{wake: j.wake}
+	*j = job{wake: j.wake, inlineWorker: j.inlineWorker}
 	p.freeJobs.Put(j)
+}
+
+// wakeCaller ends the wait of a caller of Do or Inline with err.
+func (j *job) wakeCaller(err error) {
+	j.err = err
+	j.wake <- struct{}{}
 }
 
 func (j *job) makeWake() {

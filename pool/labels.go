@@ -13,13 +13,16 @@ import (
 // inherited. testutil.NoLeaks finds goroutines by a label that is in no context,
 // and a goroutine's labels cannot be read, so they cannot be restored either.
 func (p *Pool) setLabels(ctx context.Context) {
-	if !p.usesLabels.Load() {
-		if !hasLabels(ctx) {
-			return
-		}
+	if p.noteLabels(ctx); p.usesLabels.Load() {
+		pprof.SetGoroutineLabels(ctx)
+	}
+}
+
+// noteLabels sets p.usesLabels if ctx has profiler labels.
+func (p *Pool) noteLabels(ctx context.Context) {
+	if !p.usesLabels.Load() && hasLabels(ctx) {
 		p.usesLabels.Store(true)
 	}
-	pprof.SetGoroutineLabels(ctx)
 }
 
 // clearLabels removes the labels of its last job from a worker that is idle.

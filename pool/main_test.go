@@ -3,9 +3,11 @@ package pool_test
 import (
 	"context"
 	"errors"
+	"runtime"
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -31,6 +33,19 @@ func answer(context.Context) (int, error) { return 42, nil }
 func untilCanceled(ctx context.Context) (int, error) {
 	<-ctx.Done()
 	return 0, ctx.Err()
+}
+
+// sleepFor returns a job that holds its slot for d, whatever its context does.
+func sleepFor(d time.Duration) future.Func[int] {
+	return func(context.Context) (int, error) {
+		time.Sleep(d)
+		return 0, nil
+	}
+}
+
+func exit(context.Context) (int, error) {
+	runtime.Goexit()
+	return 0, nil
 }
 
 func mustNotRun(t testing.TB) future.Func[int] {
@@ -62,7 +77,7 @@ func inBackground[T any](call func() (T, error)) *future.Task[T] {
 	return future.Go(context.Background(), func(context.Context) (T, error) { return call() })
 }
 
-// A starter is either Do, or Submit followed by Await, for tests that apply to both.
+// A starter is Do, Inline, or Submit followed by Await, for tests that apply to all.
 type starter func(context.Context, *pool.Pool, future.Func[int]) (int, error)
 
 func submitAndAwait(ctx context.Context, p *pool.Pool, fn future.Func[int]) (int, error) {
@@ -73,7 +88,9 @@ func submitAndAwait(ctx context.Context, p *pool.Pool, fn future.Func[int]) (int
 	return task.Await(context.WithoutCancel(ctx))
 }
 
-var starters = map[string]starter{"Do": pool.Do[int], "Submit": submitAndAwait}
+var inline starter = pool.Inline[int]
+
+var starters = map[string]starter{"Do": pool.Do[int], "Inline": inline, "Submit": submitAndAwait}
 
 func (s starter) background(ctx context.Context, p *pool.Pool, fn future.Func[int]) *future.Task[int] {
 	return inBackground(func() (int, error) { return s(ctx, p, fn) })

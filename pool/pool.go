@@ -20,16 +20,16 @@ var (
 	// the cause with which Close cancels the accepted jobs.
 	ErrClosed = errors.New("pool: closed")
 
-	// ErrNested is returned by Do, and by a Submit that would have to wait, when the
-	// context comes from a job that holds a slot of the same pool. Such a wait could
-	// last forever.
+	// ErrNested is returned by Do, by Inline, and by a Submit that would have to
+	// wait, when the context comes from a job that holds a slot of the same pool. Such
+	// a wait could last forever.
 	ErrNested = errors.New("pool: a job waits for its own pool; wrap the wait in pool.Blocking")
 )
 
-// A Pool runs jobs on a fixed number of slots. It is safe for concurrent use.
+// A Pool runs jobs on a limited number of slots. It is safe for concurrent use.
 // Create one with [New], and end it with [Pool.Shutdown] or [Pool.Close].
 type Pool struct {
-	cfg      Config
+	cfg      Config      // never changes; see slots for the current number of workers
 	epoch    time.Time   // the zero of the pool's clock; see now
 	stopped  await.Latch // set once the pool is closed and has no job or goroutine left
 	freeJobs sync.Pool   // of *job
@@ -38,7 +38,8 @@ type Pool struct {
 
 	// mu guards the fields below. These invariants hold whenever it is unlocked:
 	//
-	//  1. running holds at most cfg.Workers jobs, and queue at most cfg.Queue.
+	//  1. A job joins running only if that holds fewer than slots jobs. It holds more
+	//     only after Resize has removed slots. queue holds at most cfg.Queue jobs.
 	//  2. If a slot is free, queue and resuming are empty.
 	//  3. If queue has room, awaitingRoom is empty. So a job never overtakes an
 	//     earlier job of the same client.
@@ -51,6 +52,7 @@ type Pool struct {
 	// The locks of a job's context and result may be acquired while holding mu, but
 	// not the other way around.
 	mu           sync.Mutex
+	slots        int            // cfg.Workers, until Resize changes it
 	awaitingRoom fairQueue      // waiting for room in the queue
 	queue        fairQueue      // accepted, and waiting for a slot
 	byAge        list.List[job] // the same jobs as queue, oldest first
@@ -58,7 +60,7 @@ type Pool struct {
 	paused       list.List[job] // started, but without a slot
 	resuming     fairQueue      // paused, and waiting for a slot
 	queueIsNext  bool           // whether the next free slot goes to queue, rather than to resuming
-	idle         []*worker      // at most cfg.Workers, the most recently used last
+	idle         []*worker      // at most one for each slot, the most recently used last
 	lastWatch    *cancelWatch   // the newest, while it has jobs
 	expiry       ownedTimer     // for MaxWait
 	watchdog     ownedTimer     // for StallAfter
@@ -68,10 +70,11 @@ type Pool struct {
 	completed, canceled, rejected uint64
 }
 
-// New returns a pool. It starts goroutines as jobs need them, and keeps up to
-// cfg.Workers idle ones until it is closed.
+// New returns a pool. It starts goroutines as jobs need them, and keeps up to one
+// idle goroutine for each slot until it is closed.
 func New(cfg Config) *Pool {
 	p := &Pool{cfg: cfg.withDefaults(), epoch: time.Now()}
+	p.slots = p.cfg.Workers
 	p.queue.tracksLongest = cfg.Shed
 	p.expiry.callback, p.watchdog.callback = p.onExpiry, p.onWatchdog
 	return p
@@ -88,6 +91,35 @@ func (p *Pool) checkValid(call string) {
 // now returns the time on the pool's clock. It reads only the monotonic clock,
 // which costs half as much as time.Now.
 func (p *Pool) now() time.Duration { return time.Since(p.epoch) }
+
+// Resize changes the number of slots, which was [Config].Workers at first. It does
+// not wait, and a job may call it. It panics if workers is less than 1.
+//
+// New slots go to waiting jobs at once, also during [Pool.Shutdown]. When slots are
+// removed, the running jobs keep theirs until they return or release them in
+// [Yield] or [Blocking], and no job gets a slot until fewer than workers are
+// running. After the pool has stopped, Resize has no effect.
+//
+// With more than one slot, jobs that share state need locks. After Resize(1) they
+// still do, until the jobs that were running have returned.
+func (p *Pool) Resize(workers int) {
+	p.checkValid("pool.Pool.Resize")
+	arg.Positive("pool.Pool.Resize", "workers", workers)
+	p.mu.Lock()
+	p.slots = workers
+	for len(p.idle) > workers {
+		close(p.popIdle().next)
+	}
+	var granted []*job
+	for j := p.dispatch(); j != nil; j = p.dispatch() {
+		granted = append(granted, j)
+	}
+	p.mu.Unlock()
+
+	for _, j := range granted {
+		j.start()
+	}
+}
 
 // Stats is a snapshot of a [Pool]. A job is counted before its result is
 // delivered. A job that was canceled before the pool accepted it is not counted.

@@ -2,11 +2,7 @@ package pool_test
 
 import (
 	"context"
-	"errors"
-	"math/rand/v2"
-	"strconv"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -150,78 +146,13 @@ func TestCancelAtEveryPointLosesNoValue(t *testing.T) {
 		if id, err := pool.Do(ctx, p, open(3)); err == nil {
 			ledger.Close(id)
 		}
+		if id, err := pool.Inline(ctx, p, open(4)); err == nil {
+			ledger.Close(id)
+		}
 		_, _ = pool.Submit(ctx, p, func(ctx context.Context) (int, error) { return 0, cancel.Sleep(ctx, time.Second) })
 		if err := p.Shutdown(ctx); err != nil {
 			assert.ErrorIs(t, err, context.Canceled)
 		}
 		assert.Zero(t, p.Stats().Running+p.Stats().Queued)
 	}, testutil.Schedules(3))
-}
-
-// Times are multiples of one tick, so that arrivals, cancels, expiries and the
-// close often fall on the same instant and race.
-func TestRandomLoadKeepsEveryBoundAndSettlesEveryJob(t *testing.T) {
-	for seed := range uint64(100) {
-		t.Run("seed="+strconv.FormatUint(seed, 10), func(t *testing.T) {
-			testutil.Run(t, func(t testing.TB, ctx context.Context) { randomLoad(ctx, t, rand.New(rand.NewPCG(seed, 0))) })
-		})
-	}
-}
-
-func randomLoad(ctx context.Context, t testing.TB, r *rand.Rand) {
-	ticks := func(n int) time.Duration { return time.Duration(r.IntN(n)) * time.Millisecond }
-	cfg := pool.Config{Workers: 1 + r.IntN(3), Queue: 1 + r.IntN(6), Shed: r.IntN(2) == 0, MaxWait: ticks(6)}
-	p := newPool(t, cfg)
-	var holding, ran, succeeded, rejected atomic.Int64
-	occupy := func(d time.Duration) {
-		assert.LessOrEqual(t, holding.Add(1), int64(cfg.Workers))
-		assert.LessOrEqual(t, p.Stats().Queued, cfg.Queue)
-		time.Sleep(d)
-		holding.Add(-1)
-	}
-	var callers sync.WaitGroup
-	for range 80 {
-		arrive, patience, busy, away := ticks(40), ticks(20), ticks(3), ticks(3)
-		client, how := pool.WithClient(ctx, strconv.Itoa(r.IntN(12))), r.IntN(3)
-		job := func(ctx context.Context) (int, error) {
-			ran.Add(1)
-			occupy(busy)
-			_ = pool.Yield(ctx)
-			_, _ = pool.Blocking(ctx, func(ctx context.Context) (int, error) { return 0, cancel.Sleep(ctx, away) })
-			occupy(0)
-			return answer(ctx)
-		}
-		callers.Go(func() {
-			time.Sleep(arrive)
-			ctx, stop := context.WithTimeout(client, patience)
-			defer stop()
-			switch _, err := []starter{pool.Do[int], submitAndAwait, abortWhenDone}[how](ctx, p, job); {
-			case err == nil:
-				succeeded.Add(1)
-			case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
-			default:
-				assert.Contains(t, []error{pool.ErrOverloaded, pool.ErrClosed}, err)
-				rejected.Add(1)
-			}
-		})
-	}
-	limit, stop := context.WithTimeout(ctx, 30*time.Millisecond+ticks(15))
-	defer stop()
-	time.Sleep(30 * time.Millisecond)
-	_ = p.Shutdown(limit)
-	callers.Wait()
-
-	s := p.Stats()
-	assert.Equal(t, ran.Load(), succeeded.Load(), "a job ran if and only if its caller got its result")
-	assert.Equal(t, pool.Stats{Completed: uint64(ran.Load()), Rejected: uint64(rejected.Load()), Canceled: s.Canceled}, s)
-}
-
-func abortWhenDone(ctx context.Context, p *pool.Pool, fn future.Func[int]) (int, error) {
-	lasting := context.WithoutCancel(ctx)
-	task, err := pool.Submit(lasting, p, fn)
-	if err != nil {
-		return 0, err
-	}
-	defer context.AfterFunc(ctx, func() { task.Abort(nil) })()
-	return task.Await(lasting)
 }

@@ -7,7 +7,7 @@ import "github.com/belay/belay/internal/await"
 // add starts j, queues it, makes it await room in the queue, or refuses it with an
 // error. It returns the state in which it put j.
 func (p *Pool) add(j *job) (state, error) {
-	nested := p.isNested(j.caller)
+	nested := j.isNested()
 	p.mu.Lock()
 	err := p.place(j, nested)
 	if err != nil {
@@ -15,10 +15,21 @@ func (p *Pool) add(j *job) (state, error) {
 	}
 	state := j.state
 	p.mu.Unlock()
-	if state == running {
+	if state == running && !j.isInline() {
 		j.start()
 	}
 	return state, err
+}
+
+// waitForWake receives from j.wake, for a caller of Do or Inline whose job had to
+// wait. If the caller's context ends before the job gets a slot, the job fails.
+func (p *Pool) waitForWake(j *job) {
+	if err := await.Wait(j.caller, j.wake); err != nil {
+		p.mu.Lock()
+		p.withdraw(j, err)
+		p.mu.Unlock()
+		<-j.wake
+	}
 }
 
 // endWaitForRoom is called when Submit's wait for room has returned err. It
@@ -54,7 +65,7 @@ func (p *Pool) place(j *job, nested bool) error {
 		return ErrClosed
 	case nested && (j.submission == nil || full && !p.cfg.Shed):
 		return ErrNested
-	case p.running.Len() < p.cfg.Workers: // no job is waiting, by invariant 2
+	case p.hasFreeSlot(): // no job is waiting, by invariant 2
 		p.grantSlot(j)
 	case !full:
 		p.enqueue(j)
@@ -116,7 +127,11 @@ func (p *Pool) failWaiting(j *job, err error) {
 		p.dequeue(j)
 		j.state = finished
 	}
-	j.work.settle(j, j.ctx.end(err)) // a failure has no hook to run
+	if err = j.ctx.end(err); j.isInline() {
+		j.wakeCaller(err)
+	} else {
+		j.work.settle(j, err) // a failure has no hook to run
+	}
 }
 
 // withdraw fails a canceled job with err, unless it has already started or failed.

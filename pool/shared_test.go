@@ -43,6 +43,17 @@ func TestASharedRunIsNotPartOfTheJobThatStartedIt(t *testing.T) {
 	}
 }
 
+func TestAJobThatHoldsItsSlotWhileASharedRunNeedsItIsReportedAndCanBeCanceled(t *testing.T) {
+	eachStarter(t, func(t testing.TB, ctx context.Context, start starter) {
+		p, stalls := newPoolWithStalls(t, pool.Config{Workers: 1})
+		lazy := future.NewLazy(func(ctx context.Context) (int, error) { return pool.Do(ctx, p, mustNotRun(t)) })
+		_, err := start(ctx, p, future.Timeout(time.Minute, lazy.Await))
+		assert.ErrorIs(t, err, context.DeadlineExceeded)
+		require.Len(t, stalls, 1)
+		assert.Contains(t, string((<-stalls).Stack), "future.(*Lazy")
+	})
+}
+
 // labelsOf returns the profiler labels of the goroutines that are running function.
 func labelsOf(function string) (labels []string) {
 	var profile strings.Builder
@@ -79,13 +90,25 @@ func TestAJobRunsUnderItsCallersProfilerLabels(t *testing.T) {
 }
 
 func TestAWorkerStartedByAPausingJobDoesNotKeepItsLabels(t *testing.T) {
-	testutil.Run(t, func(t testing.TB, ctx context.Context) {
+	eachStarter(t, func(t testing.TB, ctx context.Context, start starter) {
 		p := newPool(t, pool.Config{Workers: 1})
 		pprof.Do(ctx, pprof.Labels("user", "a"), func(ctx context.Context) {
-			submit(ctx, t, p, func(ctx context.Context) (int, error) {
+			start.background(ctx, p, func(ctx context.Context) (int, error) {
 				time.Sleep(time.Second)
 				return pool.Blocking(ctx, untilCanceled)
 			})
+		})
+		labels, err := pool.Do(ctx, p, func(context.Context) (string, error) { return ownLabels(), nil })
+		require.NoError(t, err)
+		assert.Empty(t, labels)
+	})
+}
+
+func TestAWorkerStartedByAFinishingInlineJobDoesNotKeepItsLabels(t *testing.T) {
+	testutil.Run(t, func(t testing.TB, ctx context.Context) {
+		p := newPool(t, pool.Config{Workers: 1})
+		pprof.Do(ctx, pprof.Labels("user", "a"), func(ctx context.Context) {
+			inline.background(ctx, p, sleepFor(time.Second))
 		})
 		labels, err := pool.Do(ctx, p, func(context.Context) (string, error) { return ownLabels(), nil })
 		require.NoError(t, err)

@@ -109,7 +109,7 @@ func TestWithoutASlotYieldChecksAndBlockingCalls(t *testing.T) {
 
 // This test relies on the race detector, so the state has no lock and the clock is real.
 func TestEventLoopJobsShareStateWithoutLocks(t *testing.T) {
-	const callers, jobs = 8, 100
+	const callers, jobs = 9, 100
 	loop := newPool(t, pool.Config{Workers: 1, Queue: 4, Slice: time.Nanosecond})
 	var inside, steps, finished int
 	step := func() {

@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"log/slog"
 	"time"
 
 	"github.com/belay/belay/internal/stack"
@@ -19,8 +20,25 @@ type Stall struct {
 	Stack []byte
 }
 
+// LogValue implements [slog.LogValuer]. It returns a group with the keys client,
+// held and, if there is a stack, stack. The stack is logged as text.
+func (s Stall) LogValue() slog.Value {
+	attrs := []slog.Attr{slog.String("client", s.Client), slog.Duration("held", s.Held)}
+	if len(s.Stack) > 0 {
+		attrs = append(attrs, slog.String("stack", string(s.Stack)))
+	}
+	return slog.GroupValue(attrs...)
+}
+
 // maxDump limits the memory used to find a stack.
 const maxDump = 64 << 20
+
+// identifyGoroutine tells the watchdog that w is the calling goroutine.
+func (w *worker) identifyGoroutine() {
+	if w.pool.cfg.OnStall != nil {
+		w.goroutineID = stack.Current().ID
+	}
+}
 
 // recordProgress tells the watchdog that w's job was not stalled at time now. It
 // stores that time plus one, so that zero can mean that no job is running.

@@ -2,6 +2,7 @@ package pool_test
 
 import (
 	"context"
+	"log/slog"
 	"runtime"
 	"strings"
 	"sync/atomic"
@@ -106,6 +107,16 @@ func TestCloseWaitsForOnStall(t *testing.T) {
 		require.NoError(t, p.Close())
 		assert.True(t, returned.Load())
 	})
+}
+
+func TestAStallIsLoggedAsText(t *testing.T) {
+	var text, json strings.Builder
+	log := slog.New(slog.NewMultiHandler(slog.NewTextHandler(&text, nil), slog.NewJSONHandler(&json, nil)))
+	log.Warn("stalled", "job", pool.Stall{Client: "a", Held: time.Second, Stack: []byte("goroutine 7:\nmain.f()")})
+	log.Warn("stalled", "job", pool.Stall{Held: time.Minute})
+	assert.Contains(t, text.String(), `job.client=a job.held=1s job.stack="goroutine 7:\nmain.f()"`)
+	assert.Contains(t, text.String(), `job.client="" job.held=1m0s`+"\n")
+	assert.Contains(t, json.String(), `"job":{"client":"a","held":1000000000,"stack":"goroutine 7:\nmain.f()"}`)
 }
 
 func spinUntil(stop *atomic.Bool) {

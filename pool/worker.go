@@ -6,12 +6,14 @@ import (
 
 	"github.com/belay/belay/future"
 	"github.com/belay/belay/internal/await"
-	"github.com/belay/belay/internal/stack"
 	"github.com/belay/belay/internal/task"
 )
 
 // A worker is a goroutine that runs jobs. It is not the same as a slot: a paused
 // job keeps its worker, which holds its stack, while its slot goes to another job.
+//
+// The worker of an inline job stands for the goroutine that called Inline. It is
+// never idle, and does not use next or job.
 type worker struct {
 	pool *Pool
 
@@ -34,9 +36,7 @@ type worker struct {
 }
 
 func (w *worker) run() {
-	if w.pool.cfg.OnStall != nil {
-		w.goroutineID = stack.Current().ID
-	}
+	w.identifyGoroutine()
 	task.Guard(w.serve, func(recovered any) {
 		j := w.job
 		if j == nil || j.submission != nil {
@@ -70,9 +70,14 @@ func (w *worker) runJob(j *job) (next *job) {
 		return w.finish(j, err, &w.pool.canceled)
 	}
 	w.job = j
-	j.ctx.activeJob.Store(j)
-	w.startSlice()
+	j.begin()
 	return w.finish(j, j.work.call(), &w.pool.completed)
+}
+
+// begin is called on j's worker just before j's function.
+func (j *job) begin() {
+	j.ctx.activeJob.Store(j)
+	j.worker.startSlice()
 }
 
 // finish frees j's slot and increments count. Only then does it settle j, so that
@@ -89,7 +94,7 @@ func (w *worker) finish(j *job, err error, count *uint64) (next *job) {
 	j.state, j.worker = finished, nil
 	p.idle = append(p.idle, w)
 	next = p.dispatch()
-	if len(p.idle) > p.cfg.Workers { // then dispatch did not use w
+	if len(p.idle) > p.slots { // then dispatch did not use w
 		close(p.popIdle().next)
 	}
 	p.unlock()
@@ -106,12 +111,28 @@ func (w *worker) finish(j *job, err error, count *uint64) (next *job) {
 
 // start lets j run on the slot that it was granted. See invariant 5.
 func (j *job) start() {
+	if j.isInline() {
+		j.wake <- struct{}{}
+		return
+	}
 	w := j.worker
 	if w.next == nil {
 		w.next = make(chan *job, 1)
 		go w.run()
 	}
 	w.next <- j
+}
+
+// passSlotTo starts next, the job that got j's slot, unless it is nil. It is called
+// on j's goroutine.
+func (j *job) passSlotTo(next *job) {
+	if next == nil {
+		return
+	}
+	if j.isInline() && !next.isInline() { // a new worker would inherit the caller's labels
+		j.ctx.pool.noteLabels(j.caller)
+	}
+	next.start()
 }
 
 // spawn runs fn on a goroutine that Close waits for. It must be called from such a
@@ -152,9 +173,15 @@ func (p *Pool) goroutineDone() {
 
 // p.mu must be held to call the methods below.
 
-// dispatch restores invariant 2 after one slot has been freed. It returns the job
-// that got the slot, or nil.
+func (p *Pool) hasFreeSlot() bool { return p.running.Len() < p.slots }
+
+// dispatch grants one free slot to a waiting job, and returns that job, or nil if
+// there is no such slot or job. One call restores invariant 2 after a job has left
+// its slot.
 func (p *Pool) dispatch() (j *job) {
+	if !p.hasFreeSlot() { // Resize has removed it
+		return nil
+	}
 	if p.cfg.MaxWait > 0 && !p.queue.empty() {
 		p.expire() // the timer can be late when every processor is busy
 	}

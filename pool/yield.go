@@ -87,9 +87,7 @@ func (j *job) pause() {
 	p.paused.PushBack(&j.poolLink, j)
 	next := p.dispatch()
 	p.mu.Unlock()
-	if next != nil {
-		next.start()
-	}
+	j.passSlotTo(next)
 }
 
 // resume waits until j holds a slot again. The wait cannot be canceled, because
@@ -98,7 +96,7 @@ func (j *job) pause() {
 func (j *job) resume() {
 	p, w := j.ctx.pool, j.worker
 	p.mu.Lock()
-	free := p.running.Len() < p.cfg.Workers
+	free := p.hasFreeSlot()
 	if free {
 		p.paused.Remove(&j.poolLink)
 		p.grantSlot(j)
@@ -106,7 +104,11 @@ func (j *job) resume() {
 		p.resuming.push(j)
 	}
 	p.mu.Unlock()
-	if !free {
+	switch {
+	case free:
+	case j.isInline():
+		<-j.wake
+	default:
 		<-w.next
 	}
 	w.startSlice()
