@@ -6,7 +6,6 @@ import (
 	"io"
 	"reflect"
 
-	"github.com/belay/belay/internal/await"
 	"github.com/belay/belay/stream/internal/jsonscan"
 )
 
@@ -29,13 +28,12 @@ import (
 //
 // A canceled ReadJSON consumes no part of a value, and does not change v.
 func (r *Reader) ReadJSON(ctx context.Context, v any) error {
+	skip, parse := skipAll, r.parseJSON
 	if target := reflect.ValueOf(v); target.Kind() != reflect.Pointer || target.IsNil() {
-		if err := await.Check(ctx); err != nil {
-			return err
-		}
-		return &json.InvalidUnmarshalError{Type: reflect.TypeOf(v)}
+		skip = skipNothing
+		parse = func([]byte) ([]byte, error) { return nil, &json.InvalidUnmarshalError{Type: reflect.TypeOf(v)} }
 	}
-	value, err := r.next(ctx, skipAll, r.parseJSON)
+	value, err := r.next(ctx, skip, parse)
 	if err != nil {
 		return err
 	}

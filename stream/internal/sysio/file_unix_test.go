@@ -60,7 +60,10 @@ func TestABlockingFileKeepsOneWaiterUntilItIsReleased(t *testing.T) {
 
 	result := startRead(f)
 	src.Release()
-	require.NotNil(t, f.waiter, "a Read is still using it")
+	f.mu.Lock()
+	kept := f.waiter != nil
+	f.mu.Unlock()
+	require.True(t, kept, "a Read is still using the waiter")
 	send()
 	require.NoError(t, <-result)
 	require.Nil(t, f.waiter)
