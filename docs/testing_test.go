@@ -5,7 +5,9 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -86,4 +88,37 @@ func TestHandlerStopsWhenCanceled(t *testing.T) {
 		require.NoError(t, err)
 		assert.NoError(t, resp.Body.Close())
 	}, testutil.Grace(time.Second))
+}
+
+// placeOrder sends an order, unless ctx has ended. Once it has begun it waits for
+// the answer, so that a cancel cannot hide an order that was stored.
+func placeOrder(ctx context.Context, client *http.Client, url string) error {
+	if err := cancel.Check(ctx); err != nil {
+		return err
+	}
+	ctx, stop := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
+	defer stop()
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, url, nil)
+	if err != nil {
+		return err
+	}
+	resp, err := client.Do(req)
+	if err != nil {
+		return err
+	}
+	return resp.Body.Close()
+}
+
+func TestAnOrderIsStoredOnlyIfItSucceeds(t *testing.T) {
+	var orders atomic.Int64
+	server := httptest.NewTLSServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { orders.Add(1) }))
+	defer server.Close()
+
+	proxy := testutil.NewProxy(t, server.Listener.Addr().String())
+	client := server.Client() // made once, and pointed at the proxy
+	testutil.Explore(t, func(t testing.TB, ctx context.Context) {
+		before := orders.Load()
+		err := placeOrder(ctx, client, "https://"+proxy.Addr())
+		assert.Equal(t, err == nil, orders.Load() > before)
+	}, testutil.Through(proxy))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"net/http/httptest"
 	"testing"
 	"time"
 
@@ -44,4 +45,29 @@ func TestBenchmarkExplore(t *testing.T) {
 		close(release)
 		fmt.Printf("BenchmarkExplore/idle=%d\t%s\t%s\n", idleGoroutines, result, result.MemString())
 	}
+}
+
+// This is a test for the same reason as TestBenchmarkExplore:
+//
+//	go test -run BenchmarkThrough -bench Through ./testutil
+func TestBenchmarkThrough(t *testing.T) {
+	if flag.Lookup("test.bench").Value.String() == "" {
+		t.Skip("needs -bench")
+	}
+	s := newStore(t, (*httptest.Server).StartTLS)
+	threeRequests := func(_ testing.TB, ctx context.Context) {
+		for range 3 {
+			if _, err := s.put(ctx); err != nil {
+				return
+			}
+		}
+	}
+	result := testing.Benchmark(func(b *testing.B) {
+		runs := 0
+		for b.Loop() {
+			runs += testutil.Explore(t, threeRequests, testutil.Through(s.proxy)).Runs
+		}
+		b.ReportMetric(float64(runs)/b.Elapsed().Seconds(), "runs/s")
+	})
+	fmt.Printf("BenchmarkThrough\t%s\n", result)
 }

@@ -12,6 +12,9 @@
 // resource that must be closed. [Pending] and [Ready] check whether a future, a
 // queue or another select source has a result.
 //
+// Scenarios that use a real server need [RealTime]. With a [Proxy] in front of
+// the server, [Through] also cancels before and after each request.
+//
 // # Await points
 //
 // Explore sees these await points, on any goroutine:
@@ -42,5 +45,6 @@
 //
 // BELAY_PATIENCE is how long, in real time, a run may wait for a mutex or for
 // real I/O before it fails as hung. The default is 3s. The limits for a run that
-// stays busy without finishing are multiples of it.
+// stays busy without finishing are multiples of it, as are those under
+// RealTime.
 package testutil

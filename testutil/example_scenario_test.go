@@ -7,6 +7,7 @@ import (
 	"context"
 	"net/http"
 	"net/http/httptest"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -23,14 +24,16 @@ var currentTest *testing.T
 
 func TestExamples(t *testing.T) {
 	for name, example := range map[string]func(){
-		"NoLeaks": ExampleNoLeaks,
-		"Run":     ExampleRun,
-		"Explore": ExampleExplore,
-		"Survey":  ExampleSurvey,
-		"Resumes": ExampleResumes,
-		"Ledger":  ExampleLedger,
-		"Pending": ExamplePending,
-		"Ready":   ExampleReady,
+		"NoLeaks":  ExampleNoLeaks,
+		"Run":      ExampleRun,
+		"Explore":  ExampleExplore,
+		"Survey":   ExampleSurvey,
+		"Resumes":  ExampleResumes,
+		"RealTime": ExampleRealTime,
+		"Through":  ExampleThrough,
+		"Ledger":   ExampleLedger,
+		"Pending":  ExamplePending,
+		"Ready":    ExampleReady,
 	} {
 		t.Run(name, func(t *testing.T) {
 			currentTest = t
@@ -146,4 +149,41 @@ func ExampleReady() {
 		go reply.Resolve("pong")
 		assert.Equal(t, "pong", testutil.Ready(t, reply)) // lets that goroutine run first
 	})
+}
+
+func ExampleRealTime() {
+	t := currentTest // the test's parameter
+
+	var mu cancel.Mutex // made outside the scenario, and shared by all its runs
+	testutil.Explore(t, func(t testing.TB, ctx context.Context) {
+		if mu.Lock(ctx) == nil {
+			mu.Unlock()
+		}
+		require.NoError(t, mu.Lock(t.Context()), "a canceled Lock must not keep the mutex")
+		mu.Unlock()
+	}, testutil.RealTime())
+}
+
+func ExampleThrough() {
+	t := currentTest // the test's parameter
+
+	var charges atomic.Int64
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { charges.Add(1) }))
+	defer server.Close()
+	proxy := testutil.NewProxy(t, server.Listener.Addr().String())
+
+	report := testutil.Survey(t, func(t testing.TB, ctx context.Context) {
+		before := charges.Load()
+		req, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+proxy.Addr(), nil)
+		require.NoError(t, err)
+		resp, err := server.Client().Do(req)
+		if err != nil {
+			assert.Equal(t, before, charges.Load(), "an error means no charge") // not so
+			return
+		}
+		assert.NoError(t, resp.Body.Close())
+	}, testutil.Through(proxy))
+
+	require.NotEmpty(t, report.Failures)
+	assert.Equal(t, "proxy1#1,reply", report.Failures[len(report.Failures)-1].Point)
 }

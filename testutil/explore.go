@@ -18,8 +18,9 @@ import (
 // a Belay call parks, but finishes before virtual time advances, Explore makes a
 // third run that cancels ctx at the moment when the call parks.
 //
-// Each run is in virtual time, as in [Run]. Explore never cancels t.Context()
-// before fn returns, so fn can use it to retry a call or to check the outcome.
+// Each run is in virtual time, as in [Run], unless [RealTime] or [Through] is
+// given. Explore never cancels t.Context() before fn returns, so fn can use it to
+// retry a call or to check the outcome.
 //
 // A run fails if it fails an assertion, panics, leaks a goroutine or deadlocks.
 // Explore then marks the test as failed, and continues. It reports runs that fail
@@ -69,9 +70,14 @@ type Report struct {
 	// relative to the test's directory.
 	Sites []string
 
-	// Skipped is the number of await points that were not tried, because
-	// [MaxRuns] was reached, a run hung, or 100 runs had leaked or deadlocked.
-	// Each pass through a site counts as one point.
+	// Skipped is the number of points that were not tried. Each pass through a
+	// site counts as one point, and so does each request or reply under [Through].
+	//
+	// A point was not tried if the exploration stopped first, because [MaxRuns] was
+	// reached, a run hung, or too many runs leaked or deadlocked. Nor was it tried
+	// if the cancel never came in one of its runs, which is logged by site: the run
+	// did not come back to the point, or did not stay parked there. A call of Err,
+	// or a Belay call that had no need to wait, needs no cancel while parked.
 	Skipped int
 
 	// Failures has an element for each run that failed.
@@ -83,7 +89,8 @@ type Failure struct {
 	// Point identifies the run, in the form that BELAY_POINT takes. For example,
 	// "feed.go:42#3,parked,seed=7" canceled while parked on the third pass through
 	// that line, in the schedule with seed 7. A run that did not cancel has the
-	// line that called Explore, as in "feed_test.go:10,untouched".
+	// line that called Explore, as in "feed_test.go:10,untouched". [Through]
+	// adds points such as "proxy1#2,request" and "proxy1#2,reply".
 	Point string
 
 	// Kind is "assertion", "panic", "leak", "deadlock" or "slow".

@@ -17,8 +17,8 @@ import (
 // than it was opened. It is safe for concurrent use. Use [NewLedger] to make one.
 //
 // In a [Scenario], open values are checked at the same time as leaks, one virtual
-// minute after the cleanups. So a goroutine may close a value shortly after the
-// scenario has returned.
+// minute after the cleanups, or under [RealTime] once the goroutines have exited.
+// So a goroutine may close a value shortly after the scenario has returned.
 //
 // Values are identified by ==. If T is an interface type, a value that cannot be
 // compared fails the test.

@@ -11,7 +11,7 @@ import (
 // is blocked, and then stops the test if src has a value or an error. No virtual
 // time passes.
 //
-// Pending and [Ready] work only in a [Scenario] or a synctest bubble, and only
+// Pending and [Ready] work only in virtual time, not under [RealTime], and only
 // one goroutine at a time may call them.
 func Pending[T any](t testing.TB, src sel.Source[T]) {
 	t.Helper()
@@ -44,7 +44,7 @@ func Ready[T any](t testing.TB, src sel.Source[T]) T {
 func pollWhenIdle[T any](t testing.TB, src sel.Source[T]) (v T, ok bool, err error) {
 	t.Helper()
 	if !inBubble() {
-		t.Fatal("Pending and Ready need virtual time: call them under testutil.Run or testutil.Explore")
+		t.Fatal("Pending and Ready need virtual time: call them under testutil.Run or testutil.Explore, without RealTime")
 	}
 	const maxPolls = 10_000
 	synctest.Wait()

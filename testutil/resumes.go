@@ -23,6 +23,9 @@ import (
 //
 // Each value is compared with [reflect.DeepEqual] before next is called again, so
 // next may reuse its memory.
+//
+// If t, or a test of which it is a subtest, has called [NewProxy], then Resumes
+// explores [Through] each such proxy, and so in real time.
 func Resumes[T any](t *testing.T, want []T, open func(t testing.TB, ctx context.Context) (next future.Func[T])) {
 	t.Helper()
 	arg.NotNil("testutil.Resumes", "open", open == nil)
@@ -50,5 +53,5 @@ func Resumes[T any](t *testing.T, want []T, open func(t testing.TB, ctx context.
 		}
 	}
 	checkScenario("testutil.Resumes", scenario)
-	explorer.Explore(t, scenario, explorer.DefaultConfig())
+	explorer.Explore(t, scenario, newConfig("testutil.Resumes", openProxies.optionsFor(t)))
 }

@@ -12,7 +12,8 @@ import (
 // A Scenario is a test that runs in virtual time, inside a [testing/synctest]
 // bubble: the clock advances only when every goroutine is blocked, and then jumps
 // to the next timer. It must make its own channels, timers and contexts. It must
-// use the t that it is given, not that of the enclosing test.
+// use the t that it is given, not that of the enclosing test. With [RealTime]
+// there is no bubble, and it may use things that were made outside it.
 //
 // t.Context() is canceled after the scenario returns, just before its cleanups run.
 type Scenario = func(t testing.TB, ctx context.Context)

@@ -167,6 +167,9 @@ func TestAHungBubbleNamesItsCause(t *testing.T) {
 			}
 			out := failsInChild(t, func() { testutil.Run(t, c.scenario) }, patience)
 			assert.Contains(t, out, c.want)
+			if name == "io" || name == "channel" {
+				assert.Contains(t, out, "RealTime")
+			}
 			assert.Regexp(t, `run_test.go:\d+: testutil_test`, out)
 		})
 	}

@@ -3,6 +3,7 @@ package explorer
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/belay/belay/internal/await"
 	"github.com/belay/belay/internal/explorer/callsite"
@@ -18,12 +19,12 @@ type probedContext struct {
 }
 
 func (c *probedContext) Done() <-chan struct{} {
-	c.visitCaller()
+	c.visitCaller(plainWait)
 	return c.Context.Done()
 }
 
 func (c *probedContext) Err() error {
-	c.visitCaller()
+	c.visitCaller(noWait)
 	return c.Context.Err()
 }
 
@@ -44,8 +45,11 @@ func (c *probedContext) String() string { return "testutil.Explore" }
 
 // visitCaller counts a call of Done or Err as an await point. It ignores a call
 // that only derives a context, or is one step of a point that is already counted.
-func (c *probedContext) visitCaller() {
+func (c *probedContext) visitCaller(kind pointKind) {
 	f := callsite.Caller(2)
+	if f.InPackage("context") && c.probe.looksForOutsideUse() {
+		c.probe.exploration.warnOfOutsideUse(callsite.Callers(2)) // some clients use ctx only to derive another
+	}
 	if f.Owner == callsite.Belay || f.InPackage("context") || f.IsMarker() {
 		return
 	}
@@ -53,7 +57,7 @@ func (c *probedContext) visitCaller() {
 	if f.InPackage("golang.org/x/sync/semaphore") && len(calls) > 1 && calls[1].Owner == callsite.Belay {
 		return // a step of cancel.Mutex.Lock
 	}
-	c.probe.visit(calls, "")
+	c.probe.visit(calls, "", kind)
 }
 
 // visitMark counts an await point in code that "belay test" has rewritten. It
@@ -62,8 +66,12 @@ func (c *probedContext) visitCaller() {
 func (c *probedContext) visitMark(mark string) {
 	calls := callsite.Callers(2)
 	calls = calls[max(slices.IndexFunc(calls, (*callsite.Frame).IsMarker), 0):]
+	kind := plainWait
 	for len(calls) > 0 && calls[0].IsMarker() {
+		if strings.HasSuffix(calls[0].Function, ".Err") {
+			kind = noWait
+		}
 		calls = calls[1:]
 	}
-	c.probe.visit(calls, mark)
+	c.probe.visit(calls, mark, kind)
 }

@@ -11,11 +11,12 @@
 //
 // Package trial makes each run, package callsite finds the user's line in a
 // stack, and package leaks keeps track of the goroutines that were left behind.
+// In real time, package relay is the proxy, and package idle waits for goroutines
+// to block.
 package explorer
 
 import (
 	"fmt"
-	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -26,7 +27,9 @@ import (
 	"github.com/belay/belay/internal/await"
 	"github.com/belay/belay/internal/explorer/callsite"
 	"github.com/belay/belay/internal/explorer/plural"
+	"github.com/belay/belay/internal/explorer/relay"
 	"github.com/belay/belay/internal/explorer/trial"
+	"github.com/belay/belay/internal/shell"
 )
 
 // A Config holds the settings of an exploration. The options of package testutil
@@ -35,6 +38,8 @@ type Config struct {
 	MaxRuns   int
 	Grace     time.Duration // trial.Forever for no limit
 	Schedules int
+	RealTime  bool
+	Proxies   []*relay.Relay // only with RealTime
 }
 
 // DefaultConfig returns the settings that apply when no option is given.
@@ -63,8 +68,14 @@ func Survey(t *testing.T, scenario trial.Scenario, config Config) Report {
 }
 
 // maxLeakingRuns limits the runs that leave goroutines behind, since each of
-// them makes every later goroutine dump slower.
-const maxLeakingRuns = 100
+// them makes every later goroutine dump slower. In real time, each also takes
+// seconds to detect.
+func (c Config) maxLeakingRuns() int {
+	if c.RealTime {
+		return 3
+	}
+	return 100
+}
 
 // An exploration is one call of Explore or Survey.
 type exploration struct {
@@ -74,6 +85,9 @@ type exploration struct {
 	dir      callsite.Dir
 	sites    sync.Map // caches the site of each *callsite.Frame
 	coverage *coverage
+	testName string
+
+	checkedPackages sync.Map // the import paths that warnOfOutsideUse has seen
 
 	// Only the test's goroutine uses these.
 	t           *testing.T
@@ -83,6 +97,8 @@ type exploration struct {
 	groups      []*failureGroup
 	baseline    time.Duration // the real time of the longest untouched run
 	leakingRuns int           // the runs that ended in a leak or a deadlock
+	warm        bool          // there has been a run, and the last one did not cancel
+	lastCancel  target        // that of the latest run that canceled
 	stopReason  string        // why no more runs are made, or ""
 }
 
@@ -93,6 +109,7 @@ func explore(t *testing.T, scenario trial.Scenario, config Config) *exploration 
 		origin:   callsite.UserCaller(),
 		dir:      callsite.TestDir(),
 		coverage: newCoverage(),
+		testName: t.Name(),
 		t:        t,
 		scenario: scenario,
 		trace:    os.Getenv("BELAY_TRACE") != "",
@@ -112,31 +129,39 @@ func explore(t *testing.T, scenario trial.Scenario, config Config) *exploration 
 
 const noPointsMessage = `the scenario passed no await point, so nothing was canceled.
 It must hand ctx to a Belay call that waits, to Point or Chunks, or to code that calls ctx.Done or ctx.Err.
-Done and Err on a context derived from ctx are seen only under "belay test".`
+Done and Err on a context derived from ctx are seen only under "belay test".
+If it talks to a real server, use RealTime, or Through a Proxy.`
 
 // search makes an untouched run for each schedule, and then cancels at the await
 // points that those runs passed.
 func (e *exploration) search() {
 	e.t.Helper()
 	var counts []siteCount
+	if e.warmUp(); len(e.report.Failures) > 0 {
+		return
+	}
 	seed := 0
 	// At most half of the runs are untouched, so that some are left to cancel.
 	for ; seed <= e.config.Schedules && e.stopReason == "" && (seed == 0 || seed < e.config.MaxRuns/2); seed++ {
-		p, result := e.run(target{site: e.siteOf(e.origin), phase: untouched, seed: seed})
+		p, result := e.run(e.untouchedTarget(seed))
 		switch {
 		case result.Failure == nil && seed == 0 && result.Skipped:
 			e.t.Skip(strings.TrimSpace(result.Log))
 		case result.Failure == nil:
-			for _, site := range p.sites {
-				counts = append(counts, siteCount{site, seed, p.counts[site]})
-				e.report.Skipped += p.counts[site] // until cancelAtEach has tried them
-			}
+			counts = append(counts, p.points()...)
 		case seed == 0:
 			return // every other run would fail for the same reason
 		}
 	}
-	if len(e.report.Sites) == 0 && len(e.report.Failures) == 0 {
-		e.t.Error(noPointsMessage)
+	if len(counts) == 0 && len(e.report.Failures) == 0 {
+		switch {
+		case seed == 0:
+			e.t.Errorf("nothing was canceled: %s, and real time needs two runs to find the await points", e.stopReason)
+		case len(e.report.Sites) > 0:
+			e.failNothingCanceled(e.report.Sites)
+		default:
+			e.t.Error(noPointsMessage)
+		}
 		return
 	}
 	e.cancelAtEach(counts)
@@ -145,59 +170,38 @@ func (e *exploration) search() {
 	}
 }
 
-const sharedStateHint = "The scenario runs many times, so it must make its own state, such as a cache or a sync.Once."
-
-// cancelAtEach makes the runs that cancel, and logs what they left out.
-func (e *exploration) cancelAtEach(counts []siteCount) {
-	e.t.Helper()
-	reached := map[string]bool{} // has an entry for each site that was a target
-	for target := range targets(counts) {
-		if e.stopReason != "" {
-			break
-		}
-		p, _ := e.run(target)
-		reached[target.site] = reached[target.site] || p.reached
-		if target.phase == before {
-			continue
-		}
-		if p.sawParking && !p.canceled && e.stopReason == "" {
-			// The wait blocked, but ended before virtual time advanced.
-			target.phase = parking
-			e.run(target)
-		}
-		e.report.Skipped--
-	}
-	if e.report.Skipped > 0 {
-		e.t.Logf("skipped %s, after %s: %s",
-			plural.Count(e.report.Skipped, "await point"), plural.Count(e.report.Runs, "run"), e.stopReason)
-	}
-	missed := slices.DeleteFunc(slices.Sorted(maps.Keys(reached)), func(site string) bool { return reached[site] })
-	switch {
-	case len(missed) == 0:
-	case len(missed) == len(reached) && len(e.report.Failures) == 0:
-		e.t.Errorf("nothing was canceled: no later run came back to %s.\n%s", strings.Join(missed, ", "), sharedStateHint)
-	default:
-		e.t.Logf("never canceled at %s: no later run came back there", strings.Join(missed, ", "))
-	}
+// untouchedTarget returns the target of a run that does not cancel.
+func (e *exploration) untouchedTarget(seed int) target {
+	return target{site: e.siteOf(e.origin), phase: untouched, seed: seed}
 }
 
 // run makes one run and adds it to the report. The probe that it returns is
 // detached, so what it observed can be read without its lock.
 func (e *exploration) run(target target) (*probe, trial.Result) {
+	e.t.Helper()
 	if e.trace {
-		fmt.Fprintf(os.Stderr, "%s: %s=%s\n", e.t.Name(), pointVariable, shellQuote(target.String()))
+		fmt.Fprintf(os.Stderr, "%s: %s=%s\n", e.t.Name(), pointVariable, shell.Quote(target.String()))
 	}
-	tr := &trial.Trial{Scenario: e.scenario, Dir: e.dir}
+	tr := &trial.Trial{Scenario: e.scenario, Dir: e.dir, RealTime: e.config.RealTime}
 	if target.phase != untouched {
 		tr.Baseline = e.baseline
 	}
 	p := &probe{exploration: e, trial: tr, target: target}
 	tr.Probe = p
+	if len(e.config.Proxies) > 0 {
+		var err error
+		if p.traffic, err = observeTraffic(p); err != nil {
+			e.t.Fatal(err)
+		}
+	}
 	start := time.Now()
 	result := tr.Run(e.t)
 	p.detachFromOutside()
 
 	e.report.Runs++
+	if e.warm = !p.canceled; p.canceled {
+		e.lastCancel = target
+	}
 	if target.phase == untouched {
 		e.baseline = max(e.baseline, time.Since(start), 1)
 	}
@@ -215,7 +219,7 @@ func (e *exploration) run(target target) (*probe, trial.Result) {
 	switch {
 	case tr.Abandoned():
 		e.stopReason = "a run hung"
-	case e.leakingRuns >= maxLeakingRuns:
+	case e.leakingRuns >= e.config.maxLeakingRuns():
 		e.stopReason = "too many runs left goroutines behind"
 	case e.report.Runs >= e.config.MaxRuns:
 		e.stopReason = fmt.Sprintf("MaxRuns is %d", e.config.MaxRuns)

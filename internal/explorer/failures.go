@@ -24,6 +24,7 @@ type failureGroup struct {
 	target   target
 	canceled bool
 	callee   string
+	context  string // a line that says more about the run, or ""
 
 	runs       int
 	otherSites []string // where the other runs were canceled
@@ -41,7 +42,7 @@ func (e *exploration) addFailure(p *probe, result trial.Result) {
 	i := slices.IndexFunc(e.groups, func(g *failureGroup) bool { return g.Kind == f.Kind && g.Signature == f.Signature })
 	if i < 0 {
 		i = len(e.groups)
-		e.groups = append(e.groups, &failureGroup{Failure: f, target: p.target, canceled: p.canceled, callee: p.callee})
+		e.groups = append(e.groups, &failureGroup{Failure: f, target: p.target, canceled: p.canceled, callee: p.callee, context: e.describe(p)})
 	}
 	g := e.groups[i]
 	g.runs++
@@ -50,12 +51,33 @@ func (e *exploration) addFailure(p *probe, result trial.Result) {
 	}
 }
 
+// describe returns a line that helps to place a run in real time, or "".
+func (e *exploration) describe(p *probe) string {
+	if !p.canceled {
+		if e.config.RealTime && e.lastCancel != (target{}) {
+			return fmt.Sprintf("the cause may be what an earlier run left behind; the last to cancel was %s\n", e.lastCancel)
+		}
+		return ""
+	}
+	for i, r := range e.config.Proxies {
+		if p.target.site != proxyName(i) {
+			continue
+		}
+		line := p.target.site + " leads to " + r.Target()
+		if p.lastSite != "" {
+			line += "; the last await point was " + p.lastSite
+		}
+		return line + "\n"
+	}
+	return ""
+}
+
 // reportFailures fails the test with one error for each group.
 func (e *exploration) reportFailures() {
 	e.t.Helper()
 	const maxShown = 5
 	for _, g := range e.groups[:min(len(e.groups), maxShown)] {
-		e.t.Errorf("%s\n%s\n%sreplay: %s", g.heading(), g.Message, g.otherRuns(), replayCommand(e.t.Name(), g.target))
+		e.t.Errorf("%s\n%s%s\n%sreplay: %s", g.heading(), g.context, g.Message, g.otherRuns(), replayCommand(e.t.Name(), g.target))
 	}
 	if n := len(e.groups) - maxShown; n > 0 {
 		e.t.Errorf("and %s", plural.Count(n, "other failure"))
@@ -65,7 +87,9 @@ func (e *exploration) reportFailures() {
 // heading says where the group's first run was canceled.
 func (g *failureGroup) heading() string {
 	line := "failed with no cancel"
-	if g.canceled {
+	if g.canceled && g.target.isTurn() {
+		line = fmt.Sprintf("canceled while %s held %s %d", g.target.site, g.target.phase, g.target.occurrence)
+	} else if g.canceled {
 		line = "canceled before " + g.target.site
 		if g.target.phase != before {
 			line = "canceled while parked at " + g.target.site

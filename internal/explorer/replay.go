@@ -7,6 +7,8 @@ import (
 	"runtime/debug"
 	"strings"
 	"sync/atomic"
+
+	"github.com/belay/belay/internal/shell"
 )
 
 // pointVariable holds the target of the one run to make.
@@ -22,6 +24,10 @@ func (e *exploration) replay(text string) {
 	target, err := parseTarget(text)
 	if err != nil {
 		e.t.Fatalf("%s: %v", pointVariable, err)
+	}
+	if e.warmUp(); len(e.report.Failures) > 0 {
+		replayed.Store(true) // the failure says more than that the target was not reached
+		return
 	}
 	if p, _ := e.run(target); p.reached || target.phase == untouched {
 		replayed.Store(true)
@@ -41,16 +47,16 @@ func replayCommand(testName string, target target) string {
 	if !ok {
 		info = &debug.BuildInfo{}
 	}
-	words := []string{pointVariable + "=" + shellQuote(target.String())}
+	words := []string{pointVariable + "=" + shell.Quote(target.String())}
 	// "belay test" adds await points, so a run made under it must be replayed under it.
 	for word := range strings.SplitSeq(cmp.Or(os.Getenv(commandVariable), "go"), "\n") {
-		words = append(words, shellQuote(word))
+		words = append(words, shell.Quote(word))
 	}
 	words = append(words, "test")
 	for _, s := range info.Settings {
 		switch {
 		case s.Key == "-tags":
-			words = append(words, shellQuote("-tags="+s.Value))
+			words = append(words, shell.Quote("-tags="+s.Value))
 		case s.Key == "-race" && s.Value == "true":
 			words = append(words, "-race")
 		}
@@ -63,14 +69,5 @@ func replayCommand(testName string, target target) string {
 	if pkg == "command-line-arguments" {
 		pkg = ""
 	}
-	return strings.Join(append(words, "-run", shellQuote(strings.Join(levels, "/")), shellQuote(cmp.Or(pkg, "."))), " ")
-}
-
-var needsNoQuotes = regexp.MustCompile(`^[\w./=-]+$`)
-
-func shellQuote(word string) string {
-	if needsNoQuotes.MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	return strings.Join(append(words, "-run", shell.Quote(strings.Join(levels, "/")), shell.Quote(cmp.Or(pkg, "."))), " ")
 }

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"math/bits"
 	"regexp"
+	"slices"
 	"strconv"
 )
 
@@ -16,15 +17,26 @@ const (
 	before    phase = "before"    // before the wait looks at its context
 	parked    phase = "parked"    // during the wait, once every goroutine is blocked
 	parking   phase = "parking"   // as the wait blocks, for one that ends before they all are
+	request   phase = "request"   // while a proxy holds a request
+	reply     phase = "reply"     // while a proxy holds a reply
 )
 
 // A target identifies one run: where and when it cancels, and under which schedule.
 type target struct {
-	site       string // file:line; in an untouched run, that of the call of Explore
+	site       string // file:line; in an untouched run, that of the call of Explore; or a proxyName
 	occurrence int    // which pass through the site, counted from 1; 0 in an untouched run
 	phase      phase
 	seed       int // 0 leaves the order of goroutines to the Go scheduler
 }
+
+// at returns t with another phase.
+func (t target) at(ph phase) target {
+	t.phase = ph
+	return t
+}
+
+// isTurn reports whether t is a request or a reply, and not an await point.
+func (t target) isTurn() bool { return t.phase == request || t.phase == reply }
 
 // String returns the form that BELAY_POINT takes: "feed.go:42#3,parked,seed=7".
 func (t target) String() string {
@@ -39,7 +51,7 @@ func (t target) String() string {
 	return s
 }
 
-var targetSyntax = regexp.MustCompile(`^(.+:\d+)(?:#([1-9]\d{0,8}),(before|parked|parking)|,untouched)(?:,seed=(\d{1,9}))?$`)
+var targetSyntax = regexp.MustCompile(`^(.+:\d+|proxy\d+)(?:#([1-9]\d{0,8}),(before|parked|parking|request|reply)|,untouched)(?:,seed=(\d{1,9}))?$`)
 
 // parseTarget is the inverse of [target.String].
 func parseTarget(text string) (target, error) {
@@ -59,14 +71,15 @@ func parseTarget(text string) (target, error) {
 
 // A siteCount says how many times the untouched run with a seed passed a site.
 type siteCount struct {
-	site  string
-	seed  int
-	count int
+	site   string
+	seed   int
+	count  int
+	phases []phase // those in which to cancel at each pass
 }
 
-// targets yields the "before" and "parked" targets for every pass through every
-// site. The sites take turns, so that if MaxRuns ends the exploration early, a
-// long loop has not used up the runs of the code that follows it.
+// targets yields a target for each phase of every pass through every site. The
+// sites take turns, so that if MaxRuns ends the exploration early, a long loop
+// has not used up the runs of the code that follows it.
 func targets(counts []siteCount) iter.Seq[target] {
 	return func(yield func(target) bool) {
 		cursors := make([]occurrenceCursor, len(counts))
@@ -81,9 +94,9 @@ func targets(counts []siteCount) iter.Seq[target] {
 				}
 			}
 			cursors = unfinished
-			for _, phase := range []phase{before, parked} {
+			for _, phase := range []phase{request, reply, before, parked} {
 				for _, c := range cursors {
-					if !yield(target{c.site, c.occurrence, phase, c.seed}) {
+					if slices.Contains(c.phases, phase) && !yield(target{c.site, c.occurrence, phase, c.seed}) {
 						return
 					}
 				}

@@ -7,8 +7,10 @@ import (
 	"context"
 	"fmt"
 	"runtime/pprof"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -26,10 +28,18 @@ var lastTrackerID atomic.Int64
 // It sets a profiler label, which each go statement copies to the new goroutine.
 type Tracker struct{ id string }
 
-// Track returns a Tracker for the calling goroutine, whose labels it replaces.
-func Track() Tracker {
-	tr := Tracker{strconv.FormatInt(lastTrackerID.Add(1), 10)}
+// NewTracker returns a Tracker that follows no goroutine yet.
+func NewTracker() Tracker { return Tracker{strconv.FormatInt(lastTrackerID.Add(1), 10)} }
+
+// Join makes tr follow the calling goroutine, whose labels it replaces.
+func (tr Tracker) Join() {
 	pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels(labelKey, tr.id)))
+}
+
+// Track returns a new Tracker that the calling goroutine has joined.
+func Track() Tracker {
+	tr := NewTracker()
+	tr.Join()
 	return tr
 }
 
@@ -42,14 +52,55 @@ func Untrack() { pprof.SetGoroutineLabels(context.Background()) }
 // remembers them as reported.
 func (tr Tracker) Wait(dir callsite.Dir) (stacks string) {
 	Untrack()
+	return waitForExit(dir, tr.groups)
+}
+
+// WaitForOwn is like Wait, for a caller that tr does not follow. It ignores a
+// goroutine that a library started and that runs only library code. A client that
+// outlives the tracked code may keep those, as net/http does for idle connections.
+func (tr Tracker) WaitForOwn(dir callsite.Dir) (stacks string) {
+	return waitForExit(dir, func() []group {
+		startedByUser := sync.OnceValue(entryFunctionsStartedByUser)
+		return slices.DeleteFunc(tr.groups(), func(g group) bool {
+			return !slices.ContainsFunc(callsite.NewStack(g.calls), isOwn) && !startedByUser()[entryFunction(g.calls)]
+		})
+	})
+}
+
+func isOwn(f *callsite.Frame) bool { return f.Owner == callsite.User || f.Owner == callsite.Belay }
+
+// entryFunctionsStartedByUser returns the entry functions of the goroutines that
+// the user's go statements started. The profile does not show those statements.
+func entryFunctionsStartedByUser() map[string]bool {
+	functions := map[string]bool{}
+	for _, g := range stack.All() {
+		if creator, ok := g.Creator(); ok && callsite.NewStack([]stack.Frame{creator})[0].Owner == callsite.User {
+			functions[entryFunction(g.Calls())] = true
+		}
+	}
+	return functions
+}
+
+// Stacks returns the stacks of the tracked goroutines.
+func (tr Tracker) Stacks(dir callsite.Dir) string { return format(dir, tr.groups()) }
+
+// waitForExit waits a few seconds for find to return nothing. It returns the
+// stacks of what remains, and remembers those goroutines as reported.
+func waitForExit(dir callsite.Dir, find func() []group) (stacks string) {
 	var remaining []group
 	retry(func() bool {
-		remaining = tr.groups()
+		remaining = find()
 		return len(remaining) == 0
 	})
-	var b strings.Builder
 	for _, g := range remaining {
 		markFunctionReported(entryFunction(g.calls), g.size)
+	}
+	return format(dir, remaining)
+}
+
+func format(dir callsite.Dir, groups []group) string {
+	var b strings.Builder
+	for _, g := range groups {
 		fmt.Fprintf(&b, "%s:\n%s", plural.Count(g.size, "goroutine"), dir.FormatStack(callsite.NewStack(g.calls)))
 	}
 	return strings.TrimSuffix(b.String(), "\n")

@@ -39,7 +39,9 @@ func (tr *Trial) OtherGoroutines() []stack.Goroutine {
 }
 
 // InBubble reports whether the calling goroutine is in the trial's bubble.
-func (tr *Trial) InBubble() bool { return int64(stack.Current().Bubble) == tr.bubbleID.Load() }
+func (tr *Trial) InBubble() bool {
+	return !tr.RealTime && int64(stack.Current().Bubble) == tr.bubbleID.Load()
+}
 
 // DurablyBlocked reports whether g is blocked, and nothing outside its bubble
 // can wake it. Virtual time advances when that is true of the whole bubble.

@@ -33,5 +33,20 @@ type Failure struct {
 // the goroutines that are responsible.
 func (tr *Trial) Fail(kind Kind, reason string, responsible []stack.Goroutine) {
 	stacks, signature := tr.Dir.FormatGoroutines(responsible)
+	tr.failWithStacks(kind, reason, stacks, signature)
+}
+
+// FailSlow records that the scenario is slow, with the stacks of its goroutines
+// other than the calling one.
+func (tr *Trial) FailSlow(reason string) {
+	if tr.RealTime {
+		stacks := tr.tracker.Stacks(tr.Dir)
+		tr.failWithStacks(Slow, reason, stacks, stacks)
+	} else {
+		tr.Fail(Slow, reason, tr.OtherGoroutines())
+	}
+}
+
+func (tr *Trial) failWithStacks(kind Kind, reason, stacks, signature string) {
 	tr.tb.record(Failure{Kind: kind, Message: string(kind) + ": " + reason + ":\n" + stacks, Signature: signature})
 }

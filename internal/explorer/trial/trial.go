@@ -1,9 +1,10 @@
 // Package trial runs a scenario once, in a synctest bubble of its own, and
 // reports whether it failed an assertion, panicked, leaked, deadlocked or hung.
+// A trial in real time has no bubble, and is described in realtime.go.
 //
-// A trial uses three goroutines in addition to the scenario's: the test's, which
-// runs the watchdog in real time; the one that calls synctest.Test; and the
-// supervisor, which is the bubble's first and waits in virtual time.
+// A trial in a bubble uses three goroutines in addition to the scenario's: the
+// test's, which runs the watchdog in real time; the one that calls synctest.Test;
+// and the supervisor, which is the bubble's first and waits in virtual time.
 //
 //  1. Only goroutines in the bubble use its channels, timers and contexts. Using
 //     them from outside is a fatal error, so the watchdog and the supervisor
@@ -45,7 +46,8 @@ const (
 // A Scenario is the user's code that a trial runs.
 type Scenario = func(t testing.TB, ctx context.Context)
 
-// A Probe observes the await points of a trial. Its methods run in the bubble.
+// A Probe observes the await points of a trial. Its methods run in the bubble,
+// if there is one.
 type Probe interface {
 	// Attach is called before the scenario starts. It returns the context to give
 	// to the scenario, derived from ctx.
@@ -63,9 +65,11 @@ type Trial struct {
 	Probe    Probe         // may be nil
 	Output   io.Writer     // if not nil, receives the log instead of Result.Log
 	Baseline time.Duration // the real time that the scenario usually takes; 0 if unknown
+	RealTime bool          // run outside a bubble
 
-	tb   recorder
-	stop context.CancelFunc // cancels the scenario's context; set before it starts
+	tb      recorder
+	stop    context.CancelFunc // cancels the scenario's context; set before it starts
+	tracker leaks.Tracker      // follows the scenario's goroutines in real time
 
 	bubbleID     atomic.Int64
 	supervisorID atomic.Int64
@@ -93,13 +97,14 @@ func Test(t *testing.T, scenario Scenario) {
 // watchdog has abandoned it. Only a data race marks t as failed.
 func (tr *Trial) Run(t *testing.T) Result {
 	tr.tb.TB, tr.tb.output = t, tr.Output
-	ended := make(chan struct{})
-	go func() {
-		defer close(ended)
+	if tr.RealTime {
+		tr.runInRealTime()
+		return tr.tb.finish()
+	}
+	tr.ifAFatalErrorMentionsSynctestThenExploreWithRealTime(func() {
 		leaks.Untrack() // the trial reports its own leaks
 		task.Guard(func() { synctest.Test(t, tr.supervise) }, tr.onBubbleFailure)
-	}()
-	tr.watch(ended)
+	})
 	return tr.tb.finish()
 }
 
@@ -134,14 +139,7 @@ func (tr *Trial) supervise(*testing.T) {
 	tr.bubbleID.Store(int64(self.Bubble))
 	tr.supervisorID.Store(int64(self.ID))
 
-	var ctx context.Context
-	var stopTestContext context.CancelFunc
-	tr.tb.ctx, stopTestContext = context.WithCancel(context.WithValue(context.Background(), recorderKey{}, &tr.tb))
-	ctx, tr.stop = context.WithCancel(context.Background())
-	if tr.Probe != nil {
-		ctx = tr.Probe.Attach(ctx)
-	}
-
+	ctx, stopTestContext := tr.makeContexts()
 	ended := tr.call(func() {
 		if tr.Probe != nil {
 			defer tr.Probe.Detach()
@@ -168,6 +166,17 @@ func (tr *Trial) supervise(*testing.T) {
 	}
 }
 
+// makeContexts returns the scenario's context, and the function that cancels its
+// t.Context().
+func (tr *Trial) makeContexts() (ctx context.Context, stopTestContext context.CancelFunc) {
+	tr.tb.ctx, stopTestContext = context.WithCancel(context.WithValue(context.Background(), recorderKey{}, &tr.tb))
+	ctx, tr.stop = context.WithCancel(context.Background())
+	if tr.Probe != nil {
+		ctx = tr.Probe.Attach(ctx)
+	}
+	return ctx, stopTestContext
+}
+
 // callAll calls the functions in list, the last first, including any that they add.
 func (tr *Trial) callAll(list *[]func()) {
 	for fn := tr.tb.pop(list); fn != nil; fn = tr.tb.pop(list) {
@@ -181,8 +190,14 @@ func (tr *Trial) call(fn func()) bool {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
+		if tr.RealTime {
+			tr.tracker.Join()
+		}
 		task.Guard(fn, tr.onPanicOrGoexit)
 	}()
+	if tr.RealTime {
+		return tr.waitInRealTime(done)
+	}
 	if tr.wait(done, Forever-time.Duration(tr.elapsed.Load())) {
 		return true
 	}

@@ -163,7 +163,9 @@ func explainExternalWaits(stuck []stack.Goroutine) string {
 		reason += "; a lock that is held across a wait must be a cancel.Mutex"
 	}
 	if slices.Contains(waits, waitIO) {
-		reason += "; use NewListener, Chunks or io.Pipe, or test in real time under NoLeaks"
+		reason += "; use NewListener, Chunks or io.Pipe, or explore with RealTime"
+	} else if slices.Contains(waits, waitChannel) || slices.Contains(waits, waitWaitGroup) {
+		reason += "; make it inside the scenario, or explore with RealTime"
 	}
 	return reason
 }
