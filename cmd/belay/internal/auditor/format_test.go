@@ -7,8 +7,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"testing/synctest"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -85,20 +83,4 @@ func TestCleanSARIFHasAnEmptyListOfResults(t *testing.T) {
 	}
 	require.NoError(t, json.Unmarshal([]byte(got.stdout), &log))
 	assert.Equal(t, []json.RawMessage{}, log.Runs[0].Results, "null would mean that the tool failed")
-}
-
-func TestProgressShowsOnlyOnALongRunAndLeavesTheLineBlank(t *testing.T) {
-	show := func(d time.Duration) string {
-		var screen strings.Builder
-		synctest.Test(t, func(*testing.T) {
-			p := newProgress()
-			p.update(2, 5, 40)
-			p.drawing.Go(func() { p.draw(&screen) })
-			time.Sleep(d)
-			p.stop()
-		})
-		return screen.String()
-	}
-	assert.Empty(t, show(progressDelay/2))
-	assert.Regexp(t, `^\rbelay audit: 2 of 5 packages, 40 imported, 1s\r {45,}\r$`, show(progressDelay+redrawInterval/2))
 }

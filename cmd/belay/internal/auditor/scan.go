@@ -10,7 +10,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
+	"time"
 
+	"github.com/belay/belay/cmd/belay/internal/progress"
 	"github.com/belay/belay/cmd/belay/internal/report"
 )
 
@@ -23,8 +26,12 @@ type results struct {
 // scan runs the selected rules on the selected packages. It succeeds only if
 // the packages compile and every rule finished on every one of them.
 func scan(ctx context.Context, opts *options, stderr io.Writer) (*results, error) {
-	bar := startProgress(stderr)
-	defer bar.stop()
+	var status atomic.Pointer[string]
+	status.Store(new("finding packages"))
+	start := time.Now()
+	defer progress.Show(stderr, func() string {
+		return fmt.Sprintf("belay audit: %s, %v", *status.Load(), time.Since(start).Truncate(time.Second))
+	})()
 
 	env, err := readGoEnv(ctx)
 	if err != nil {
@@ -53,7 +60,7 @@ func scan(ctx context.Context, opts *options, stderr io.Writer) (*results, error
 		}
 		buildFlags = append(buildFlags, overlay...)
 	}
-	found, err := vet(ctx, opts, targets, buildFlags, bar)
+	found, err := vet(ctx, opts, targets, buildFlags, &status)
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +68,7 @@ func scan(ctx context.Context, opts *options, stderr io.Writer) (*results, error
 }
 
 // vet runs go vet with this binary as its tool, and collects the findings.
-func vet(ctx context.Context, opts *options, targets map[string]target, buildFlags []string, bar *progress) ([]report.Finding, error) {
+func vet(ctx context.Context, opts *options, targets map[string]target, buildFlags []string, status *atomic.Pointer[string]) ([]report.Finding, error) {
 	args, err := vetArgs(opts, targets)
 	if err != nil {
 		return nil, err
@@ -72,7 +79,10 @@ func vet(ctx context.Context, opts *options, targets map[string]target, buildFla
 		failures []error
 		imports  int
 	)
-	bar.update(0, len(targets), 0)
+	showStatus := func() {
+		status.Store(new(fmt.Sprintf("%d of %d packages, %d imported", len(targets)-len(pending), len(targets), imports)))
+	}
+	showStatus()
 	_, err = runGo(ctx, opts, append(args, buildFlags...), func(rec record) {
 		if pkg, ok := targets[rec.Package]; ok && rec.Audited {
 			delete(pending, rec.Package)
@@ -85,7 +95,7 @@ func vet(ctx context.Context, opts *options, targets map[string]target, buildFla
 		} else {
 			imports++
 		}
-		bar.update(len(targets)-len(pending), len(targets), imports)
+		showStatus()
 	})
 	if err == nil && len(pending) > 0 {
 		err = fmt.Errorf("go vet gave no result for %s; either its cache is damaged (GOFLAGS=-a bypasses it), or this belay does not support this version of Go",

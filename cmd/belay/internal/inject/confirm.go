@@ -63,13 +63,19 @@ func (c *confirmation) replay(plan protocol.Plan, attempts int) *run {
 		switch {
 		case r == nil:
 			return nil
-		case c.first.fault.overlaps(r.fault):
+		case c.showsAgain(r):
 			return r
 		case r.wasSlow:
 			return nil
 		}
 	}
 	return nil
+}
+
+// showsAgain reports whether r shows the fault that is being confirmed. It may do
+// so as another kind, unless the two kinds are confirmed in different ways.
+func (c *confirmation) showsAgain(r *run) bool {
+	return c.first.fault.overlaps(r.fault) && (c.first.fault.kind == kindSilent) == (r.fault.kind == kindSilent)
 }
 
 // shows reports whether a control leads to r's fault, or goes too wrong to tell.
@@ -105,7 +111,7 @@ func (c *confirmation) silent() *run {
 		switch r := c.run(c.first.plan, firstPatience); {
 		case r == nil:
 			return nil
-		case c.first.fault.overlaps(r.fault):
+		case c.showsAgain(r):
 			shown = r
 			failures++
 		case r.returnedSilently():

@@ -55,6 +55,8 @@ type fault struct {
 	// that share a place are taken for one.
 	places []position
 
+	severity int
+
 	// isCertain is false while the state that shows the fault may yet pass.
 	isCertain bool
 
@@ -64,17 +66,40 @@ type fault struct {
 }
 
 func newFault(k kind, g *goroutine, message string) *fault {
-	return &fault{kind: k, at: g.at, message: message, stack: g.user, places: []position{g.at}}
+	severity := 2 * (1 + slices.Index([]kind{kindLeak, kindHang, kindPanic}, k))
+	if k == kindHang && g.inCall {
+		severity++ // it is nearer to the cause than a later call is
+	}
+	return &fault{kind: k, at: g.at, message: message, stack: g.user, places: []position{g.at}, severity: severity}
+}
+
+// addRelatives adds the places that have the same cause as g's wait.
+func (r *run) addRelatives(f *fault, g *goroutine) {
+	switch g.wait {
+	case onSend:
+		// A function that does not expect its receiver to leave makes that mistake at each send.
+		f.places = append(f.places, r.functionStart(g.at))
+	case onLock:
+		// A lock that is never released stops whoever comes next.
+		if s := r.sites[r.plan.Site]; s != nil {
+			f.places = append(f.places, s.position)
+		}
+		for _, other := range r.state.goroutines {
+			if other.wait == onLock && other.owner == moduleCode {
+				f.places = append(f.places, other.at)
+			}
+		}
+	}
 }
 
 func (f *fault) overlaps(other *fault) bool {
 	return other != nil && slices.ContainsFunc(f.places, func(p position) bool { return slices.Contains(other.places, p) })
 }
 
-// covers reports whether other would add nothing to a report of f. A stuck
-// goroutine that also blocks a call is worse than one that only leaks.
+// covers reports whether other would add nothing to a report of f. One fault can
+// show in several ways, and the worst of them is reported.
 func (f *fault) covers(other *fault) bool {
-	return f.overlaps(other) && (f.kind != kindLeak || other.kind != kindHang)
+	return f.overlaps(other) && f.severity >= other.severity
 }
 
 func comparePositions(a, b position) int {

@@ -14,7 +14,8 @@ func (r *run) hangFault() *fault {
 		return nil
 	}
 	cause := r.stuckGoroutine()
-	for _, g := range r.state.goroutines {
+	canceled, others := partition(r.state.goroutines, func(g *goroutine) bool { return g.inCall })
+	for _, g := range slices.Concat(canceled, others) {
 		if !r.isNew(g) || !g.fromTest && !g.inCall || g.owner != moduleCode || !g.isBlocked() || !r.mustReturn(g, cause != nil) {
 			continue
 		}
@@ -24,14 +25,27 @@ func (r *run) hangFault() *fault {
 		}
 		f := newFault(kindHang, g, fmt.Sprintf("%s is blocked for good in %s", call, g.wait))
 		f.isCertain, f.isExhausted = r.isFinal(g), r.isExhausted(g)
+		r.addRelatives(f, g)
 		if cause != nil && !g.isStuck() || cause != nil && g.wait == onLock && cause.wait != onLock {
 			f = newFault(kindHang, cause, fmt.Sprintf("a goroutine is blocked for good in %s, and %s never returns", cause.wait, call))
+			r.addRelatives(f, cause)
 			f.notes = append(f.notes, g.at.remark(fmt.Sprintf("%s is blocked in %s", call, g.wait)))
 			f.isCertain = r.isFinal(g) || cause.Leaked && r.state.last.Sub(g.since) >= firstPatience
 		}
 		return f
 	}
 	return nil
+}
+
+func partition[T any](list []T, f func(T) bool) (yes, no []T) {
+	for _, v := range list {
+		if f(v) {
+			yes = append(yes, v)
+		} else {
+			no = append(no, v)
+		}
+	}
+	return yes, no
 }
 
 // stuckGoroutine returns a background goroutine of the module that the cancel
@@ -56,7 +70,11 @@ func (r *run) hasFailed() bool {
 
 // stopsSomething matches the functions that, by convention, must return whatever
 // else has happened.
-var stopsSomething = regexp.MustCompile(`\.(?i:close|stop|shutdown)\w*$`)
+var stopsSomething = regexp.MustCompile(`(^|\.)(?i:close|stop|shutdown|disconnect|drain|terminate)\w*$`)
+
+// canceledAStop reports whether the canceled call is one like Shutdown. A cancel
+// tells such a call to give up, and to leave running what has not yet stopped.
+func (r *run) canceledAStop() bool { return stopsSomething.MatchString(r.entries[r.plan.Call].label) }
 
 // mustReturn reports whether g's call should not be blocked where it is.
 func (r *run) mustReturn(g *goroutine, hasCause bool) bool {
@@ -73,12 +91,16 @@ func (r *run) mustReturn(g *goroutine, hasCause bool) bool {
 		return true
 	case r.any(func(other *goroutine) bool { return other != g && other.isStuck() && !other.fromTest }):
 		return false // it is waiting for a goroutine that the failed test left stuck
-	case g.wait == onLock, g.inRetry:
+	case g.wait == onLock:
 		return true
+	case r.canceledAStop() && !g.inRetry:
+		return false
 	case cannotGiveUp:
 		return !r.hasFailed() || stopsSomething.MatchString(g.root)
 	case g.wait == onRead || g.wait == onLibrary:
-		return false
+		return false // its peer may have said all that it had to say
+	case g.inRetry:
+		return g.sharedState && (g.isTest || r.isExhausted(g))
 	case stopsSomething.MatchString(g.root):
 		// After a failure it may be waiting for something that the test did not
 		// give back. If the call returned an error, a control shows that.
@@ -94,11 +116,11 @@ func (r *run) mayBeTimed(g *goroutine) bool {
 	return g.inRetry || g.wait == onLock || stopsSomething.MatchString(g.root)
 }
 
-// isExhausted reports whether g is a retry that is blocked on shared state, at a
+// isExhausted reports whether g is a retry that is blocked on a limited supply, at a
 // wait that the canceled call had already passed. That call took something there,
 // such as a slot, and did not give it back.
 func (r *run) isExhausted(g *goroutine) bool {
-	if e := r.entries[r.plan.Call]; !g.inRetry || !g.sharedState || !e.returnsValue && !e.isRepeated {
+	if e := r.entries[r.plan.Call]; !g.inRetry || !g.hasSupply || !e.returnsValue && !e.isRepeated {
 		return false
 	}
 	passed := false

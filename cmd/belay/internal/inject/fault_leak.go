@@ -34,6 +34,7 @@ func (r *run) leakFault() *fault {
 	})
 	f := newFault(kindLeak, g, "a goroutine is left blocked for good in "+string(g.wait))
 	f.isCertain = r.isFinal(g)
+	r.addRelatives(f, g)
 	if creator, ok := g.Creator(); ok && r.owner(creator) == moduleCode {
 		f.notes = append(f.notes, positionOf(creator).remark("the goroutine is started here"))
 	}
@@ -49,6 +50,8 @@ func (r *run) shouldHaveExited(g *goroutine) bool {
 	switch {
 	case g.isStuck():
 		return g.ofCall || r.passed()
+	case r.canceledAStop():
+		return false
 	case !r.passed():
 		return false // the test may have skipped the cleanup that stops g
 	case g.hasContext:
@@ -64,7 +67,7 @@ func (r *run) shouldHaveExited(g *goroutine) bool {
 // unclosedFault returns a fault if the test has finished, and a file or socket
 // that the module opened is still open.
 func (r *run) unclosedFault() *fault {
-	if r.result == nil {
+	if r.result == nil || r.canceledAStop() {
 		return nil
 	}
 	for _, g := range r.state.open {

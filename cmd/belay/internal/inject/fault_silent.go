@@ -38,12 +38,19 @@ func (r *run) silentFault() *fault {
 		return nil
 	}
 	at := r.position(decl.Name.Pos())
+	// The functions between this one and the await point may have been reported already.
+	places := []position{at}
+	for _, f := range frames {
+		if inner := r.function(positionOf(f)); inner != nil && r.owner(f) == moduleCode {
+			places = append(places, r.position(inner.Name.Pos()))
+		}
+	}
 	return &fault{
 		kind:      kindSilent,
 		at:        at,
 		message:   fmt.Sprintf("%s returns a nil error when it is cut short, and %s finds its result wrong", decl.Name.Name, r.test.name),
 		stack:     frames,
-		places:    []position{at, r.sites[r.plan.Site].position},
+		places:    places,
 		isCertain: true,
 	}
 }

@@ -98,12 +98,12 @@ func (src *source) classify(g *goroutine) wait {
 	case innermost == "io.(*pipe).read":
 		return onReceive
 	case strings.HasSuffix(called, "/semaphore.(*Weighted).Acquire"):
-		g.channelWait = channelWait{lines: [2]int{g.at.line, g.at.line}, hasContext: true, sharedState: true}
+		g.channelWait = channelWait{lines: [2]int{g.at.line, g.at.line}, hasContext: true, sharedState: true, hasSupply: true}
 		return onSemaphore
 	case called == "sync.(*WaitGroup).Wait", strings.HasSuffix(called, "/errgroup.(*Group).Wait"):
 		return onGroup
 	case called == "sync.(*Cond).Wait":
-		g.sharedState = true
+		g.channelWait = channelWait{lines: [2]int{g.at.line, g.at.line}, sharedState: true}
 		return onCond
 	case called != "":
 		return onLibrary

@@ -58,9 +58,9 @@ type trial struct {
 	repeat int // tells apart the runs of -replay
 }
 
-// maxRoutes is how many routes to one await point are tried. A large suite has
-// hundreds, and most of them are alike.
-const maxRoutes = 8
+// A large suite has hundreds of routes to one await point, and most are alike.
+// Past enoughRoutes, only routes through other functions are tried.
+const enoughRoutes, maxRoutes = 8, 64
 
 // trials returns the runs for an await point that is reached by the given routes,
 // the most promising first.
@@ -91,7 +91,7 @@ func (src *source) trials(routes []route) []trial {
 	return trials
 }
 
-// variedRoutes returns at most maxRoutes of routes. It prefers those through
+// variedRoutes returns the routes to try. It prefers those through
 // functions and tests that it has not picked yet, and then the quicker tests.
 func (src *source) variedRoutes(routes []route) (picked []route) {
 	routes = slices.Clone(routes)
@@ -105,7 +105,11 @@ func (src *source) variedRoutes(routes []route) (picked []route) {
 				cmp.Compare(a.test.name, b.test.name),
 			)
 		})
-		calleeUses[src.entries[best.Call].calleeName()]++
+		callee := src.entries[best.Call].calleeName()
+		if calleeUses[callee] > 0 && len(picked) >= enoughRoutes {
+			break
+		}
+		calleeUses[callee]++
 		testUses[best.test]++
 		picked = append(picked, best)
 		routes = slices.DeleteFunc(routes, func(r route) bool { return r == best })

@@ -42,6 +42,7 @@ type source struct {
 // A site is an await point.
 type site struct {
 	position
+	pos         token.Pos
 	name, label string
 	pkg         string
 	index       int // in the order of the source
@@ -72,7 +73,7 @@ func newSource(prog *instrument.Program, race bool) (*source, error) {
 	for _, path := range slices.Sorted(maps.Keys(prog.Files)) {
 		f := prog.Files[path]
 		for _, s := range slices.SortedFunc(slices.Values(f.Sites), func(a, b *instrument.Site) int { return cmp.Compare(a.Pos, b.Pos) }) {
-			src.sites[s.Name] = &site{src.position(s.Pos), s.Name, s.Label, f.ImportPath, len(src.sites)}
+			src.sites[s.Name] = &site{src.position(s.Pos), s.Pos, s.Name, s.Label, f.ImportPath, len(src.sites)}
 		}
 		src.rewrite(f, agentPath)
 	}
@@ -132,119 +133,6 @@ func (src *source) owner(f stack.Frame) owner {
 
 func (src *source) isModules(obj types.Object) bool {
 	return src.fileOwner(src.position(obj.Pos()).file) == moduleCode
-}
-
-// enclosing returns the nodes whose lines include p, outermost first.
-func (src *source) enclosing(p position) (nodes []ast.Node) {
-	f := src.prog.Files[p.file]
-	if f == nil {
-		return nil
-	}
-	ast.Inspect(f.Syntax, func(n ast.Node) bool {
-		if n == nil || src.position(n.Pos()).line > p.line || src.position(n.End()).line < p.line {
-			return false
-		}
-		nodes = append(nodes, n)
-		return true
-	})
-	return nodes
-}
-
-// function returns the declaration that includes p, or nil.
-func (src *source) function(p position) *ast.FuncDecl {
-	for _, n := range src.enclosing(p) {
-		if decl, ok := n.(*ast.FuncDecl); ok {
-			return decl
-		}
-	}
-	return nil
-}
-
-// openLoops returns the loops around p, within its function, that have no
-// obvious end: those that neither range nor count. The innermost is last.
-func (src *source) openLoops(p position) (loops []position) {
-	for _, n := range src.enclosing(p) {
-		switch n := n.(type) {
-		case *ast.FuncLit:
-			if src.position(n.Pos()).line < p.line {
-				loops = nil
-			}
-		case *ast.ForStmt:
-			if !counts(n) {
-				loops = append(loops, src.position(n.Pos()))
-			}
-		}
-	}
-	return loops
-}
-
-// counts reports whether loop steps a counter towards a limit.
-func counts(loop *ast.ForStmt) bool {
-	switch post := loop.Post.(type) {
-	case *ast.IncDecStmt:
-		return loop.Cond != nil
-	case *ast.AssignStmt:
-		return loop.Cond != nil && post.Tok != token.ASSIGN
-	}
-	return false
-}
-
-// A channelWait describes a receive or a select statement.
-type channelWait struct {
-	lines       [2]int // the first and last line of its cases
-	sends       bool
-	hasTimer    bool
-	hasContext  bool
-	sharedState bool // it waits on a channel in a field, other than a timer's or a context's
-}
-
-// channelWaitAt describes the channel operations at p.
-func (src *source) channelWaitAt(p position) channelWait {
-	w := channelWait{lines: [2]int{p.line, p.line}}
-	f := src.prog.Files[p.file]
-	operand := func(ch ast.Expr) {
-		t, _ := f.Info.TypeOf(ch).Underlying().(*types.Chan)
-		_, isField := ast.Unparen(ch).(*ast.SelectorExpr)
-		switch {
-		case t == nil:
-		case typeName(t.Elem()) == "time.Time":
-			w.hasTimer = true
-		case typeName(t) == "<-chan struct{}": // a context's Done, or a value taken from it
-			w.hasContext = true
-		case isField:
-			w.sharedState = true
-		}
-	}
-	operation := func(n ast.Node) {
-		switch n := n.(type) {
-		case *ast.SendStmt:
-			w.sends = true
-			operand(n.Chan)
-		case *ast.RangeStmt:
-			operand(n.X)
-		case *ast.UnaryExpr:
-			if n.Op == token.ARROW {
-				operand(n.X)
-			}
-		}
-	}
-	for _, n := range src.enclosing(p) {
-		if src.position(n.Pos()).line != p.line {
-			continue
-		}
-		operation(n)
-		if statement, ok := n.(*ast.SelectStmt); ok {
-			for _, clause := range statement.Body.List {
-				if comm := clause.(*ast.CommClause).Comm; comm != nil {
-					w.lines[1] = src.position(comm.End()).line
-					for n := range ast.Preorder(comm) {
-						operation(n)
-					}
-				}
-			}
-		}
-	}
-	return w
 }
 
 // functionName returns the name of a frame's function without the directory of

@@ -44,7 +44,11 @@ func (s *search) summarize(w io.Writer, findings int) {
 		fmt.Fprintf(w, "%s excused by //belay:ignore.\n", count(ignored, "finding"))
 	}
 	if s.isIncomplete() {
-		fmt.Fprintf(w, "Stopped early, with %s not started. A larger -budget would try more.\n", count(len(s.untested), "test"))
+		fmt.Fprint(w, "Stopped with more to try")
+		if len(s.untested) > 0 {
+			fmt.Fprintf(w, ", and %s not started", count(len(s.untested), "test"))
+		}
+		fmt.Fprintln(w, ".")
 	}
 	s.list(w, "await points that no test reaches", unreached)
 	s.list(w, "await points reached but not canceled", uncanceled)
@@ -62,13 +66,14 @@ func (s *search) summarizeReplay(w io.Writer) {
 	}
 }
 
-// ownSites returns this shard's await points in the module's code: those of the
-// named packages, and any others that a test reached.
+// ownSites returns this shard's await points in the module's code: those that a
+// test reached, and those of the named packages that one could reach before a cancel.
 func (s *search) ownSites() []*site {
 	sites := slices.SortedFunc(maps.Values(s.sites), func(a, b *site) int { return a.index - b.index })
 	return slices.DeleteFunc(sites, func(site *site) bool {
 		isNamed := slices.ContainsFunc(s.prog.Named, func(p *instrument.Package) bool { return p.ImportPath == site.pkg })
-		return !s.opts.shard.has(site) || s.fileOwner(site.file) != moduleCode || !isNamed && s.bySite[site.name] == nil
+		return !s.opts.shard.has(site) || s.fileOwner(site.file) != moduleCode ||
+			s.bySite[site.name] == nil && (!isNamed || s.followsCancel(site))
 	})
 }
 
@@ -127,7 +132,7 @@ func (s *search) whyNothingWasCanceled() error {
 	case s.isIncomplete() || s.runCount == 0 && len(s.targets) > 0:
 		reason = "the budget ran out"
 	case len(s.skipped) > 0 && len(s.skipped) >= s.testCount:
-		reason = "every test was skipped"
+		reason = "every test was skipped: " + s.skipped[0].reason
 	case len(s.bySite) == 0:
 		reason = "no selected test that passes hands a context to code that checks it"
 	}

@@ -52,6 +52,22 @@ func mayOpen(sig *types.Signature) bool {
 	return method != nil
 }
 
+// makesBuffered reports whether a package makes a buffered channel with the same
+// element type as ch.
+func makesBuffered(info *types.Info, ch *types.Chan) bool {
+	for e, result := range info.Types {
+		call, ok := e.(*ast.CallExpr)
+		if !ok || len(call.Args) != 2 || !info.Types[call.Fun].IsBuiltin() {
+			continue
+		}
+		// The methods of a generic type each have type parameters of their own.
+		if made, ok := result.Type.Underlying().(*types.Chan); ok && typeName(made.Elem()) == typeName(ch.Elem()) {
+			return true
+		}
+	}
+	return false
+}
+
 // shortName returns the code of a function expression, without arguments or
 // type arguments: "client.Get".
 func shortName(fun ast.Expr) string {

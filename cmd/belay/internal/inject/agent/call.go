@@ -18,6 +18,7 @@ import (
 // that the agent can cancel, as any caller might.
 type call struct {
 	context.Context
+	parent context.Context
 	cancel context.CancelFunc
 	name   string // of the place in the source
 	serial int    // from 1 at the place that the plan names, and 0 elsewhere
@@ -32,13 +33,14 @@ var (
 )
 
 func newCall(name string, parent context.Context) *call {
-	c := &call{name: name}
-	c.Context, c.cancel = context.WithCancel(parent)
+	c := &call{parent: parent, name: name}
 	if name == plan.Call {
 		c.serial = int(callCount.Add(1))
-		if plan.Site == "" && c.serial == plan.Occurrence {
-			c.choose()
-		}
+		parent = withLabel(parent, c.label())
+	}
+	c.Context, c.cancel = context.WithCancel(parent)
+	if c.serial != 0 && plan.Site == "" && c.serial == plan.Occurrence {
+		c.choose()
 	}
 	return c
 }
@@ -60,12 +62,21 @@ func (c *call) run(f func()) {
 		f()
 		return
 	}
-	runLabeled(c, c.label(), f)
+	runLabeled(c, c.parent, f)
 }
 
-// runLabeled has the name in [protocol.LabeledFunction].
-func runLabeled(ctx context.Context, label string, f func()) {
-	pprof.Do(ctx, pprof.Labels("belay", label), func(context.Context) { f() })
+// withLabel puts a profiler label in the context, and not only on the goroutine,
+// so that it survives if the module sets labels of its own.
+func withLabel(ctx context.Context, label string) context.Context {
+	return pprof.WithLabels(ctx, pprof.Labels("belay", label))
+}
+
+// runLabeled calls f with the labels of during, and then sets those of after. It
+// has the name in [protocol.LabeledFunction].
+func runLabeled(during, after context.Context, f func()) {
+	pprof.SetGoroutineLabels(during)
+	f()
+	pprof.SetGoroutineLabels(after) // not deferred, so that a crash shows the label
 }
 
 // String keeps package fmt from reading fields that other goroutines write.

@@ -92,9 +92,10 @@ func (w wrapper) call(args []reflect.Value) (results []reflect.Value) {
 // retry calls prepare, and then makes the call again with a live context.
 func (w wrapper) retry(parent context.Context, args []reflect.Value, prepare func()) (results []reflect.Value) {
 	emit(protocol.Event{Retrying: true})
-	runLabeled(parent, protocol.RetryLabel, func() {
+	c := newCall("retry", withLabel(parent, protocol.RetryLabel))
+	runLabeled(c, parent, func() {
 		prepare()
-		results = w.callWith(newCall("retry", parent), args)
+		results = w.callWith(c, args)
 	})
 	emit(protocol.Event{Retried: &protocol.Outcome{Failed: failed(results)}})
 	return results
