@@ -1,6 +1,7 @@
 // Package cancel provides small tools for working with cancellation: checkpoints
 // ([Check], [Sleep]), contexts ([Token], [Merge], [Shield]) and a lock whose wait
-// can be canceled ([Mutex]).
+// can be canceled ([Mutex]). [Why] says who ended a context, and [Wrap] marks another
+// package's error as a cancellation.
 //
 // # The contract
 //

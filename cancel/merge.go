@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay/belay/internal/arg"
 	"github.com/belay/belay/internal/await"
+	"github.com/belay/belay/internal/why"
 )
 
 // Merge returns a context that ends when ctx or any of the others does. It has
@@ -34,7 +35,7 @@ func Merge(ctx context.Context, others ...context.Context) (context.Context, con
 		m.addParent(other)
 	}
 	m.relay.init(ctx)
-	m.std, m.stopStd = context.WithCancel(&m.relay)
+	m.std = m.relay.newChild()
 
 	update := m.update
 	m.mu.Lock()
@@ -47,7 +48,7 @@ func Merge(ctx context.Context, others ...context.Context) (context.Context, con
 
 	return m, func() {
 		m.updateIfParentDone()
-		m.end(context.Canceled, nil)
+		m.end(context.Canceled, nil, noParent)
 	}
 }
 
@@ -57,24 +58,26 @@ func Merge(ctx context.Context, others ...context.Context) (context.Context, con
 // context.AfterFunc reports a parent's end on another goroutine, which may run
 // late. So Err and Done also check the parents themselves.
 type mergeCtx struct {
-	std     context.Context // the relay's child
-	stopStd context.CancelFunc
-	relay   relay
-	parents []parent
-	nested  int // how many of parents have a merge
+	std      context.Context // the relay's child
+	relay    relay
+	parents  []parent
+	deadline time.Time
+	explorer atomic.Pointer[explorerLinks] // created on first use
 
-	doneCalled atomic.Bool   // std has made its Done channel
-	lastScan   atomic.Uint64 // the highest-numbered scan that has checked the parents
+	lastScan    atomic.Uint64 // the highest-numbered scan that has checked the parents
+	doneCalled  atomic.Bool   // std has made its Done channel
+	nested      uint8         // how many of parents have a merge, up to 2
+	hasDeadline bool
 
-	deadlineOnce sync.Once
-	deadline     time.Time
-	hasDeadline  bool
-
-	explorer explorerLinks
-
-	mu    sync.Mutex
-	ended bool // guarded by mu
+	ended   bool  // guarded by mu
+	endedBy int32 // an index of parents, or noParent; set under mu, before std ends
+	mu      sync.Mutex
 }
+
+// noParent is the value of endedBy when a merge was ended by its own cancel function.
+const noParent = -1
+
+var mergeStopped = &why.Note{What: "merge stopped"}
 
 // A parent is one argument of Merge.
 type parent struct {
@@ -104,11 +107,14 @@ func innermostMerge(ctx context.Context) *mergeCtx {
 func (m *mergeCtx) addParent(ctx context.Context) {
 	inner := innermostMerge(ctx)
 	if inner != nil && (ctx == context.Context(inner) || inner.sharesDone(ctx)) {
-		m.nested++
+		m.nested = min(m.nested+1, 2)
 	} else {
 		inner = nil
 	}
 	m.parents = append(m.parents, parent{ctx: ctx, merge: inner})
+	if d, ok := ctx.Deadline(); ok && (!m.hasDeadline || d.Before(m.deadline)) {
+		m.deadline, m.hasDeadline = d, true
+	}
 }
 
 // sharesDone reports whether ctx has m's Done channel, as the result of
@@ -119,16 +125,7 @@ func (m *mergeCtx) sharesDone(ctx context.Context) bool {
 	return m.doneCalled.Load() && done == m.std.Done()
 }
 
-func (m *mergeCtx) Deadline() (time.Time, bool) {
-	m.deadlineOnce.Do(func() {
-		for i := range m.parents {
-			if d, ok := m.parents[i].ctx.Deadline(); ok && (!m.hasDeadline || d.Before(m.deadline)) {
-				m.deadline, m.hasDeadline = d, true
-			}
-		}
-	})
-	return m.deadline, m.hasDeadline
-}
+func (m *mergeCtx) Deadline() (time.Time, bool) { return m.deadline, m.hasDeadline }
 
 func (m *mergeCtx) Done() <-chan struct{} {
 	m.update()
@@ -146,7 +143,7 @@ func (m *mergeCtx) Err() error {
 
 func (m *mergeCtx) Value(key any) any {
 	switch key.(type) {
-	case mergeKey:
+	case mergeKey, why.Key:
 		return m
 	case await.ObserverKey:
 		return m.observer()
@@ -154,6 +151,14 @@ func (m *mergeCtx) Value(key any) any {
 		return m.announceSite(key)
 	}
 	return m.std.Value(key)
+}
+
+// Explain implements [why.Source].
+func (m *mergeCtx) Explain() (*why.Note, context.Context) {
+	if m.endedBy == noParent {
+		return mergeStopped, nil
+	}
+	return nil, m.parents[m.endedBy].ctx
 }
 
 // String keeps fmt from reading the fields, which would be a data race.
@@ -196,7 +201,7 @@ func (m *mergeCtx) scan(id uint64) {
 			inner.recordScan(id)
 		}
 		if p.direct().Err() != nil {
-			m.end(p.ctx.Err(), context.Cause(p.ctx))
+			m.end(p.ctx.Err(), context.Cause(p.ctx), i)
 			return
 		}
 	}
@@ -213,13 +218,12 @@ func (m *mergeCtx) recordScan(id uint64) {
 
 // end ends m. When it returns m has ended, even if another goroutine called end
 // first.
-func (m *mergeCtx) end(err, cause error) {
+func (m *mergeCtx) end(err, cause error, by int) {
 	m.mu.Lock()
 	first := !m.ended
 	if first {
-		m.ended = true
+		m.ended, m.endedBy = true, int32(by)
 		m.relay.cancel(err, cause)
-		m.stopStd()
 	}
 	m.mu.Unlock()
 	if first {

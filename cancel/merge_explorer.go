@@ -21,11 +21,18 @@ type explorerLinks struct {
 	targets     []context.Context
 }
 
+func (m *mergeCtx) links() *explorerLinks {
+	if m.explorer.Load() == nil {
+		m.explorer.CompareAndSwap(nil, new(explorerLinks))
+	}
+	return m.explorer.Load()
+}
+
 // observer returns the value for await.ObserverKey of the first parent that has
 // one. There is at most one explorer to find, since each runs in its own synctest
 // bubble.
 func (m *mergeCtx) observer() any {
-	e := &m.explorer
+	e := m.links()
 	e.observerOnce.Do(func() {
 		for i := 0; i < len(m.parents) && e.observer == nil; i++ {
 			e.observer = m.parents[i].ctx.Value(await.ObserverKey{})
@@ -37,7 +44,7 @@ func (m *mergeCtx) observer() any {
 // announceSite passes an await.SiteKey to the merged contexts, until one of them
 // returns a value for it.
 func (m *mergeCtx) announceSite(key any) any {
-	e := &m.explorer
+	e := m.links()
 	e.targetsOnce.Do(func() {
 		covered := reachSet{}
 		for i := range m.parents {

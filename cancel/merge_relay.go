@@ -22,6 +22,13 @@ func (r *relay) init(values context.Context) {
 	r.cause, r.setCause = context.WithCancelCause(context.Background())
 }
 
+// newChild returns the standard context that r ends. It must be called only once.
+func (r *relay) newChild() context.Context {
+	child, stop := context.WithCancel(r)
+	_ = stop // endChild does the same, with the right error
+	return child
+}
+
 // cancel ends r and its child. It must be called only once.
 func (r *relay) cancel(err, cause error) {
 	r.err = err

@@ -5,11 +5,16 @@ import (
 	"errors"
 	"sync"
 	"time"
+
+	"github.com/belay/belay/internal/registry"
+	"github.com/belay/belay/internal/why"
 )
 
 // ErrGraceExpired is the cause with which a context from [Shield] ends when its
 // grace period is over.
 var ErrGraceExpired = errors.New("cancel: grace period expired")
+
+var shieldStopped = &why.Note{What: "shield stopped"}
 
 // Shield returns a context that outlasts ctx by a grace period, for cleanup or for
 // the second phase of a shutdown. It has ctx's values and no deadline. Once ctx
@@ -20,18 +25,20 @@ var ErrGraceExpired = errors.New("cancel: grace period expired")
 // Call the returned function when the work is over. It ends the context at once
 // and releases its timer.
 func Shield(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
-	shield, end := context.WithCancelCause(context.WithoutCancel(ctx))
+	shield := new(why.Context)
+	shield.Init(context.WithoutCancel(ctx))
 	var (
 		mu    sync.Mutex // keeps startGrace from starting a timer after the shield is stopped
 		timer *time.Timer
 	)
 	startGrace := func() {
+		expired := &why.Note{What: "grace expired", After: new(why.Of(ctx))}
 		mu.Lock()
 		defer mu.Unlock()
 		if grace <= 0 {
-			end(ErrGraceExpired)
+			shield.Cancel(ErrGraceExpired, expired)
 		} else if shield.Err() == nil {
-			timer = time.AfterFunc(grace, func() { end(ErrGraceExpired) })
+			timer = time.AfterFunc(grace, func() { shield.Cancel(ErrGraceExpired, expired) })
 		}
 	}
 	unwatch := func() bool { return false }
@@ -44,7 +51,7 @@ func Shield(ctx context.Context, grace time.Duration) (context.Context, context.
 		unwatch()
 		mu.Lock()
 		defer mu.Unlock()
-		end(nil)
+		shield.Cancel(nil, registry.Located(shieldStopped))
 		if timer != nil {
 			timer.Stop()
 		}

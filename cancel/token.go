@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/arg"
+	"github.com/belay/belay/internal/why"
 )
 
 // A Token is a context that its holder can cancel. Standard contexts derived from
@@ -14,22 +15,28 @@ import (
 // concurrent use. A token's parent keeps it in memory until one of the two is
 // canceled, so cancel a token that is no longer needed.
 type Token struct {
-	ctx  context.Context
-	stop context.CancelCauseFunc
+	ctx *why.Context // a pointer, so that a copy of a Token is the same token
 }
+
+var tokenCanceled = &why.Note{What: "token canceled"}
 
 // NewToken returns a token that has parent's values and deadline, and ends when
 // parent does or when it is canceled.
 func NewToken(parent context.Context) *Token {
 	arg.NotNil("cancel.NewToken", "parent", parent == nil)
-	ctx, stop := context.WithCancelCause(parent)
-	return &Token{ctx: ctx, stop: stop}
+	t := new(struct { // one allocation for both
+		Token
+		own why.Context
+	})
+	t.own.Init(parent)
+	t.ctx = &t.own
+	return &t.Token
 }
 
 // Cancel ends t and every context derived from it. It does not wait for the work
 // that uses them. Only the first cause is kept, and a nil cause means
 // [context.Canceled].
-func (t *Token) Cancel(cause error) { t.stop(cause) }
+func (t *Token) Cancel(cause error) { t.ctx.CancelHere(cause, tokenCanceled) }
 
 // Canceled reports whether t has ended, for any reason.
 func (t *Token) Canceled() bool { return t.Err() != nil }

@@ -12,6 +12,8 @@
 //	work through many items, a few at a time    Map, Each
 //	handle results as they finish               Set
 //	share one run among callers                 Flight, Lazy
+//	limit the time, or try again                Timeout, Retry
+//	name a task for inspect and cancel.Why      Named, Scope.GoNamed
 //	supply a result yourself                    Promise
 //
 // Every call that takes a context and can wait is an await point: it fails at once

@@ -5,7 +5,9 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/await"
+	"github.com/belay/belay/internal/registry"
 	"github.com/belay/belay/internal/task"
+	"github.com/belay/belay/internal/why"
 )
 
 // A fanoutRun is the state of one call to a method of Fanout. The caller's
@@ -16,6 +18,7 @@ type fanoutRun[T any] struct {
 	fns     []Func[T]
 	decides func(error) bool
 
+	ctx      why.Context // the parent of the calls' contexts
 	calls    []fanoutCall[T]
 	finished chan *fanoutCall[T] // has room for every call that is running
 	started  int
@@ -32,8 +35,12 @@ type fanoutCall[T any] struct {
 }
 
 func (r *fanoutRun[T]) run(parent context.Context) {
-	ctx, stop := context.WithCancelCause(parent)
-	defer stop(nil)
+	r.ctx.Init(parent)
+	defer r.ctx.Cancel(nil, fanoutFinished)
+	var site string
+	if registry.On() {
+		site = why.CallSite(3)
+	}
 
 	limit := len(r.fns)
 	if r.Limit > 0 {
@@ -46,7 +53,7 @@ func (r *fanoutRun[T]) run(parent context.Context) {
 	for running := 0; running > 0 || r.wantsMore(); {
 		if r.wantsMore() && pause == nil && running < limit && len(r.finished) == 0 {
 			if r.startErr = await.Err(parent); r.startErr == nil {
-				r.startNext(ctx)
+				r.startNext(site)
 				running++
 				if r.Stagger > 0 {
 					pause = time.After(r.Stagger)
@@ -66,7 +73,7 @@ func (r *fanoutRun[T]) run(parent context.Context) {
 			if c.Err != nil {
 				pause = nil
 			}
-			r.record(parent, c, stop)
+			r.record(parent, c)
 		case <-pause:
 			pause = nil
 		case <-canceled:
@@ -79,34 +86,44 @@ func (r *fanoutRun[T]) wantsMore() bool {
 	return r.started < len(r.fns) && r.deciding == nil && r.panicked == nil && r.startErr == nil
 }
 
-func (r *fanoutRun[T]) startNext(ctx context.Context) {
+func (r *fanoutRun[T]) startNext(site string) {
 	c, fn := &r.calls[r.started], r.fns[r.started]
 	c.Index = r.started
-	c.ctx.Init(ctx)
+	c.ctx.Init(&r.ctx)
 	r.started++
-	go func() {
-		defer func() {
-			_, _ = c.ctx.End(nil)
-			r.finished <- c
-		}()
-		task.Guard(
-			func() { c.Value, c.Err = fn(&c.ctx) },
-			func(recovered any) { c.panicked, c.Err = abnormalExit(recovered) },
-		)
-	}()
+	if registry.On() {
+		fn = listed(nil, &c.ctx, fn, site)
+	}
+	go c.run(fn, r.finished)
 }
 
-func (r *fanoutRun[T]) record(parent context.Context, c *fanoutCall[T], stop context.CancelCauseFunc) {
+func (c *fanoutCall[T]) run(fn Func[T], finished chan<- *fanoutCall[T]) {
+	defer func() {
+		_, _ = c.ctx.End(nil)
+		finished <- c
+	}()
+	task.Guard(
+		func() { c.Value, c.Err = fn(&c.ctx) },
+		func(recovered any) { c.panicked, c.Err = abnormalExit(recovered) },
+	)
+}
+
+func (r *fanoutRun[T]) record(parent context.Context, c *fanoutCall[T]) {
 	c.Err = await.AddCause(parent, c.Err)
+	name := func() string { return registry.NameOf(r.fns[c.Index]).String() }
 	switch {
 	case c.panicked != nil:
 		if r.panicked == nil {
 			r.panicked = c.panicked
 		}
-		stop(c.panicked)
+		r.ctx.Cancel(c.panicked, taskPanicked(name))
 	case r.deciding == nil && r.decides(c.Err):
 		r.deciding = c
-		stop(c.Err)
+		note := raceLost
+		if c.Err != nil {
+			note = taskFailed(name)
+		}
+		r.ctx.Cancel(c.Err, note)
 	}
 }
 

@@ -6,7 +6,9 @@ import (
 
 	"github.com/belay/belay/internal/arg"
 	"github.com/belay/belay/internal/await"
+	"github.com/belay/belay/internal/registry"
 	"github.com/belay/belay/internal/task"
+	"github.com/belay/belay/internal/why"
 )
 
 // A Flight shares one run of a function among concurrent callers that have the
@@ -58,17 +60,22 @@ type sharedRun[T any] struct {
 // that arrives during this wait also waits, and then starts a new run.
 func (f *Flight[K, T]) Do(ctx context.Context, key K, fn Func[T]) (T, error) {
 	arg.NotNil("future.Flight.Do", "fn", fn == nil)
+	return f.do(ctx, key, fn, fn)
+}
+
+// do is Do for a run that takes its name from the function namedAfter.
+func (f *Flight[K, T]) do(ctx context.Context, key K, fn, namedAfter Func[T]) (T, error) {
 	var zero T
 	if err := await.Check(ctx); err != nil {
 		return zero, err
 	}
-	run, joined := f.join(ctx, key, fn)
+	run, joined := f.join(ctx, key, fn, namedAfter)
 	for !joined { // each iteration waits out one run that all its callers have left
 		_ = await.Wait(ctx, run.done.Chan())
 		if err := await.Err(ctx); err != nil {
 			return zero, err
 		}
-		run, joined = f.join(ctx, key, fn)
+		run, joined = f.join(ctx, key, fn, namedAfter)
 	}
 
 	canceled := await.Wait(ctx, run.done.Chan())
@@ -76,7 +83,7 @@ func (f *Flight[K, T]) Do(ctx context.Context, key K, fn Func[T]) (T, error) {
 		if !f.leave(run) {
 			return zero, canceled
 		}
-		run.ctx.Abort(canceled)
+		run.ctx.AbortFor(canceled, &why.Note{What: "last caller left", After: new(why.Of(ctx))})
 		<-run.done.Chan()
 	}
 	switch {
@@ -101,7 +108,7 @@ func (f *Flight[K, T]) Forget(key K) {
 
 // join adds a caller to the run for key, starting a run if there is none. If the
 // run is being canceled, join returns it and false, without adding the caller.
-func (f *Flight[K, T]) join(ctx context.Context, key K, fn Func[T]) (*sharedRun[T], bool) {
+func (f *Flight[K, T]) join(ctx context.Context, key K, fn, namedAfter Func[T]) (*sharedRun[T], bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if run := f.runs[key]; run != nil {
@@ -119,6 +126,9 @@ func (f *Flight[K, T]) join(ctx context.Context, key K, fn Func[T]) (*sharedRun[
 			f.runs = make(map[K]*sharedRun[T])
 		}
 		f.runs[key] = run
+	}
+	if registry.On() {
+		fn = registry.Bind(registry.Add(&run.ctx, registry.NameOf(namedAfter).At(why.CallSite(3))), fn)
 	}
 	go f.run(key, run, fn)
 	return run, true

@@ -37,7 +37,7 @@ func NewLazy[T any](fn Func[T]) *Lazy[T] {
 func (l *Lazy[T]) Await(ctx context.Context) (T, error) {
 	v := l.value.Load()
 	if v == nil {
-		return l.flight.Do(ctx, struct{}{}, l.fill)
+		return l.flight.do(ctx, struct{}{}, l.fill, l.fn)
 	}
 	if err := await.Check(ctx); err != nil {
 		var zero T

@@ -5,6 +5,7 @@ import (
 	"iter"
 
 	"github.com/belay/belay/internal/arg"
+	"github.com/belay/belay/internal/registry"
 )
 
 // Map calls fn on each element of in, on at most limit goroutines, and returns the
@@ -24,7 +25,7 @@ func Map[S, T any](ctx context.Context, in []S, limit int, fn func(context.Conte
 	arg.NotNil("future.Map", "fn", fn == nil)
 	out := make([]T, len(in))
 	indexes := newIndexAllocator(len(in), min(limit, len(in)))
-	err := Run(ctx, func(_ context.Context, s *Scope) error {
+	err := runScope("future.Map", ctx, registry.Code(fn), func(_ context.Context, s *Scope) error {
 		for worker := range indexes.blocks {
 			started := s.Go(func(ctx context.Context) (err error) {
 				for err == nil {
@@ -67,13 +68,13 @@ func Each[S any](ctx context.Context, in iter.Seq[S], limit int, fn func(context
 	arg.NotNil("future.Each", "in", in == nil)
 	arg.Positive("future.Each", "limit", limit)
 	arg.NotNil("future.Each", "fn", fn == nil)
-	return Run(ctx, func(ctx context.Context, s *Scope) error {
+	return runScope("future.Each", ctx, registry.Code(fn), func(ctx context.Context, s *Scope) error {
 		// The value that the iterator is producing counts toward the limit, so busy has
 		// room for one less.
 		busy := make(chan struct{}, limit-1)
 		for v := range in {
 			s.tasks.tryAdd() // cannot fail while body runs, and v must reach fn
-			go s.run(func(ctx context.Context) error {
+			s.start(func(ctx context.Context) error {
 				if err := fn(ctx, v); err != nil {
 					return err // no need to free a place in busy: this error ends the loop
 				}

@@ -65,10 +65,10 @@ func Retry[T any](b Backoff, fn Func[T]) Func[T] {
 	arg.NotNil("future.Retry", "fn", fn == nil)
 	b.First = cmp.Or(b.First, defaultFirstPause)
 	b.Max = cmp.Or(b.Max, max(defaultMaxPause, b.First))
-	return func(ctx context.Context) (T, error) { return retry(ctx, &b, fn) }
+	return retrying(b, fn)
 }
 
-func retry[T any](ctx context.Context, b *Backoff, fn Func[T]) (zero T, _ error) {
+func retry[T any](ctx context.Context, b Backoff, fn Func[T]) (zero T, _ error) {
 	var failure error // of the last attempt
 	for attempt := 1; ; attempt++ {
 		if err := await.Check(ctx); err != nil {
@@ -106,7 +106,7 @@ func retry[T any](ctx context.Context, b *Backoff, fn Func[T]) (zero T, _ error)
 }
 
 // pauseAfter returns the longest pause after the given attempt, counting from 1.
-func (b *Backoff) pauseAfter(attempt int) time.Duration {
+func (b Backoff) pauseAfter(attempt int) time.Duration {
 	if doublings := attempt - 1; b.First <= b.Max>>doublings {
 		return b.First << doublings
 	}

@@ -29,16 +29,22 @@ import (
 // Run recognizes a cancellation only by an error that matches the context's error
 // or its cause. Some packages report one in their own way: os/exec returns "signal:
 // killed", and gRPC returns a status. Run treats such an error as a failure and
-// returns it in place of ctx's error. To avoid that, have the task return the result
-// of cancel.Check when it is not nil, as the ForeignCancellation example does.
+// returns it in place of ctx's error. To avoid that, pass the error through
+// [cancel.Wrap], as the ForeignCancellation example does.
 func Run(ctx context.Context, body func(context.Context, *Scope) error, opts ...Option) error {
 	arg.NotNil("future.Run", "body", body == nil)
+	return runScope("future.Run", ctx, 0, body, opts...)
+}
+
+// runScope implements the function named call. work is the value for Scope.work.
+func runScope(call string, ctx context.Context, work uintptr, body func(context.Context, *Scope) error, opts ...Option) error {
 	if err := await.Check(ctx); err != nil {
 		return err
 	}
-	s, bodyCtx := newScope("future.Run", ctx, opts)
-	s.inRun = true
-	err := s.runBody(bodyCtx, body)
+	s, bodyCtx := newScope(call, ctx, opts)
+	s.inRun, s.work = true, work
+	var err error
+	s.entry.Enter(func() { err = s.runBody(bodyCtx, body) })
 
 	s.mu.Lock()
 	failure := s.failed.err()
@@ -58,47 +64,49 @@ func Run(ctx context.Context, body func(context.Context, *Scope) error, opts ...
 // body's error, unless that error is one of the scope's failures or was caused by
 // one.
 func (s *Scope) runBody(ctx context.Context, body func(context.Context, *Scope) error) (err error) {
+	name := func() string { return s.nameOf(body, "") }
 	defer func() {
 		s.tasks.close(draining)
 		<-s.tasks.empty.Chan()
-		s.stop(nil)
+		s.entry.Remove()
+		s.life.Cancel(nil, scopeFinished)
 		if s.panicked != nil { // no lock is needed, since the tasks have finished
 			panic(s.panicked)
 		}
 	}()
 	task.Guard(
-		func() { err = s.bodyReturned(body(ctx, s)) },
+		func() { err = s.bodyReturned(body(ctx, s), name) },
 		func(recovered any) {
 			var p *PanicError
 			if p, err = abnormalExit(recovered); p != nil && !s.opts.recoverPanics {
-				s.keepPanic(p)
+				s.keepPanic(p, name)
 			}
-			s.stop(err)
+			s.life.Cancel(err, taskFailed(name))
 		},
 	)
 	return err
 }
 
 // bodyReturned cancels the tasks if body failed, and returns the result of runBody.
-func (s *Scope) bodyReturned(err error) error {
+func (s *Scope) bodyReturned(err error, name taskName) error {
 	if err == nil {
 		return nil
 	}
 	err = await.AddCause(s.parent, err)
-	ended := s.ctx.Err()
-	isOnlyCancellation := ended != nil && await.Is(err, ended) && await.IsOnlyCancellation(s.ctx, err)
+	ended := s.life.Err()
+	isOnlyCancellation := ended != nil && await.Is(err, ended) && await.IsOnlyCancellation(&s.life, err)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if isOnlyCancellation {
-		if len(s.failed.kept) > 0 && await.Is(context.Cause(s.ctx), s.failed.kept[0]) {
+		if len(s.failed.kept) > 0 && await.Is(context.Cause(&s.life), s.failed.kept[0]) {
 			// Callers tend to ignore errors that match context.Canceled, so a real failure
 			// must not be joined to the cancellation that it caused.
 			return nil
 		}
-		return await.AddCause(s.ctx, err)
+		return await.AddCause(&s.life, err)
 	}
-	s.stop(err)
+	s.life.Cancel(err, taskFailed(name))
 	if len(s.failed.kept) == 0 {
 		s.failed.add(err) // recorded as the first failure, so that those it causes are dropped
 		return nil

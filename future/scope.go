@@ -1,13 +1,16 @@
 package future
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
 
 	"github.com/belay/belay/internal/arg"
 	"github.com/belay/belay/internal/await"
+	"github.com/belay/belay/internal/registry"
 	"github.com/belay/belay/internal/task"
+	"github.com/belay/belay/internal/why"
 )
 
 // A Scope owns a group of tasks. By default, the first failure cancels the other
@@ -24,8 +27,10 @@ import (
 // safe for concurrent use.
 type Scope struct {
 	parent context.Context
-	ctx    context.Context // the context of the tasks
-	stop   context.CancelCauseFunc
+	life   why.Context     // ends when the scope is canceled or has ended
+	ctx    task.Forked     // life, as the tasks get it
+	entry  *registry.Entry // nil unless inspect lists the scope
+	work   uintptr         // in Map and Each, the code of the function that the tasks are named after
 	opts   options
 	inRun  bool // a caller is certain to be waiting, so panics are passed to it
 
@@ -54,19 +59,19 @@ func newScope(call string, parent context.Context, opts []Option) (*Scope, conte
 		arg.NotNil(call, "an option", opt == nil)
 		opt(&s.opts)
 	}
-	ctx, stop := context.WithCancelCause(parent)
-	s.ctx, s.stop = task.Fork(ctx), stop
-	return s, ctx
+	s.life.Init(parent)
+	s.entry, s.ctx.Context = registry.Open(&s.life, call)
+	return s, s.ctx.Context
 }
 
 // Context returns the context of the scope's tasks. It ends when the scope is
 // canceled or has ended.
-func (s *Scope) Context() context.Context { return s.ctx }
+func (s *Scope) Context() context.Context { return &s.ctx }
 
 // Cancel cancels the scope's tasks and refuses new ones. It does not wait, and
 // does not count as a failure. Only the first cause is kept, and a nil cause means
 // [context.Canceled].
-func (s *Scope) Cancel(cause error) { s.stop(cause) }
+func (s *Scope) Cancel(cause error) { s.life.CancelHere(cause, scopeCanceled) }
 
 // Go starts fn in a new goroutine with the scope's context, and reports whether it
 // did. If the scope is canceled or closed, fn is not started. The caller then
@@ -76,21 +81,67 @@ func (s *Scope) Go(fn func(context.Context) error) bool {
 	if s.admit() != nil {
 		return false
 	}
-	go s.run(fn)
+	s.start(fn)
 	return true
+}
+
+// GoNamed is like [Scope.Go], but gives the task a name, as [Named] does.
+func (s *Scope) GoNamed(name string, fn func(context.Context) error) bool {
+	arg.NotNil("future.Scope.GoNamed", "fn", fn == nil)
+	if s.admit() != nil {
+		return false
+	}
+	go s.run(fn, name, s.list(fn, name, 2))
+	return true
+}
+
+// start starts a task that has no name, and that s.tasks has already counted.
+func (s *Scope) start(fn func(context.Context) error) {
+	if registry.On() {
+		go s.run(fn, "", s.list(fn, "", 3))
+	} else {
+		go s.run(fn, "", nil) // a go statement does not allocate room for constants
+	}
+}
+
+// list returns the entry of a new task, or nil while inspect is off. skip is the
+// argument for why.CallSite.
+func (s *Scope) list(fn func(context.Context) error, name string, skip int) *registry.Entry {
+	if !registry.On() {
+		return nil
+	}
+	origin := registry.Origin{Name: s.nameOf(fn, name), Named: name != ""}
+	if s.work == 0 { // otherwise the scope's own site is the user's call
+		origin.Site = why.CallSite(skip)
+	}
+	return s.entry.AddTask(&s.ctx, origin)
+}
+
+// nameOf returns the name of the task fn, to which the user has given the name given.
+func (s *Scope) nameOf(fn any, given string) string {
+	if given != "" {
+		return given
+	}
+	return registry.NameAt(cmp.Or(s.work, registry.Code(fn))).Func
 }
 
 // run runs a task that s.tasks has already counted. It does not use task.Guard,
 // whose extra calls would be a large part of the cost of a small task.
-func (s *Scope) run(fn func(context.Context) error) {
+func (s *Scope) run(fn func(context.Context) error, name string, entry *registry.Entry) {
 	returned := false
 	defer func() {
 		if !returned {
-			s.taskExitedAbnormally(recover(), func(error) {})
+			s.taskExitedAbnormally(recover(), func(error) {}, func() string { return s.nameOf(fn, name) })
 		}
 	}()
-	if err := fn(s.ctx); err != nil {
-		s.taskReturned(err)
+	var err error
+	if entry == nil {
+		err = fn(&s.ctx)
+	} else {
+		err = entry.Run(&s.ctx, fn)
+	}
+	if err != nil {
+		s.taskReturned(err, func() string { return s.nameOf(fn, name) })
 	}
 	returned = true
 	s.tasks.done()
@@ -104,26 +155,36 @@ func (s *Scope) run(fn func(context.Context) error) {
 // needs cleanup, set [Task.OnDiscard] and defer [Task.Stop].
 func Spawn[T any](s *Scope, fn Func[T]) *Task[T] {
 	arg.NotNil("future.Spawn", "fn", fn == nil)
-	r := newTask[T](s.ctx)
+	r := newTask[T](&s.ctx)
 	if err := s.admit(); err != nil {
 		r.fail(err)
 		return &r.Task
 	}
-	go task.Guard(
+	call := fn
+	if registry.On() {
+		call = listed(s.entry, &r.ctx, fn, why.CallSite(1))
+	}
+	go r.runIn(s, call, fn)
+	return &r.Task
+}
+
+// runIn runs call, which is fn or its listed form, as a task of s.
+func (r *taskWithContext[T]) runIn(s *Scope, call, fn Func[T]) {
+	name := func() string { return registry.NameOf(fn).String() }
+	task.Guard(
 		func() {
-			v, err := fn(&r.ctx)
+			v, err := call(&r.ctx)
 			aborted, err := r.ctx.End(err)
 			if !aborted {
-				s.taskReturned(err) // before Await can return the error
+				s.taskReturned(err, name) // before Await can return the error
 			} else if await.Err(s.parent) != nil {
 				s.incomplete.Store(true)
 			}
 			r.cell().Settle(v, err)
 			s.tasks.done()
 		},
-		func(recovered any) { s.taskExitedAbnormally(recovered, r.fail) },
+		func(recovered any) { s.taskExitedAbnormally(recovered, r.fail, name) },
 	)
-	return &r.Task
 }
 
 // Shutdown refuses new work, waits for the tasks to finish, and returns their
@@ -132,6 +193,9 @@ func Spawn[T any](s *Scope, fn Func[T]) *Task[T] {
 // ctx limits how long the tasks may run before they are canceled. It does not limit
 // how long Shutdown takes: a task that ignores its context keeps Shutdown waiting.
 // The example shows how to stop waiting.
+//
+// As with [Scope.Close], a task that is in os/exec or gRPC needs [cancel.Wrap], or the
+// error with which it is canceled counts as a failure.
 //
 // # Cancel safety
 //
@@ -144,20 +208,37 @@ func (s *Scope) Shutdown(ctx context.Context) error {
 	if err == nil && !s.tasks.empty.IsSet() {
 		err = await.Wait(ctx, s.tasks.empty.Chan())
 	}
-	return join(err, s.Close())
+	note := &why.Note{What: "scope shut down"}
+	if err != nil {
+		note.After = new(why.Of(ctx))
+	}
+	return join(err, s.close(note))
 }
 
 // Close cancels the tasks with [ErrClosed] as the cause, waits for them, and
 // returns their failures. It may be called more than once, and from any goroutine
 // except the scope's own tasks and hooks, which must use [Scope.Cancel].
 //
+// A task that returns its context's error has not failed. Packages such as os/exec and
+// gRPC report a cancellation with an error of their own, so pass that through
+// [cancel.Wrap]:
+//
+//	s.Go(func(ctx context.Context) error {
+//		return cancel.Wrap(ctx, exec.CommandContext(ctx, "ffmpeg", args...).Run())
+//	})
+//
 // # Cancel safety
 //
 // Close takes no context: it always waits for every task.
-func (s *Scope) Close() error {
+func (s *Scope) Close() error { return s.close(scopeClosed) }
+
+func (s *Scope) close(note *why.Note) error {
 	s.tasks.close(refusing)
-	s.stop(ErrClosed)
+	s.life.CancelHere(ErrClosed, note)
 	<-s.tasks.empty.Chan()
+	if !s.inRun {
+		s.entry.Remove()
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.failed.err()
@@ -179,20 +260,20 @@ func (s *Scope) admit() error {
 // err returns the scope's cancellation error, or nil. It also checks the parent,
 // because one from cancel.Merge can be done a moment before its children are.
 func (s *Scope) err() error {
-	if err := await.Err(s.ctx); err != nil {
+	if err := await.Err(s.life.Context); err != nil {
 		return err
 	}
 	return await.Err(s.parent)
 }
 
 // taskReturned records the error of a task that was not aborted.
-func (s *Scope) taskReturned(err error) {
+func (s *Scope) taskReturned(err error, name taskName) {
 	switch {
 	case err == nil:
 	case s.isOnlyCancellation(err):
 		s.incomplete.Store(true)
 	default:
-		s.fail(err)
+		s.fail(err, name)
 	}
 }
 
@@ -200,12 +281,12 @@ func (s *Scope) taskReturned(err error) {
 // canceled. It also checks the parent, which a task may see end a moment before
 // the scope does.
 func (s *Scope) isOnlyCancellation(err error) bool {
-	return await.IsOnlyCancellation(s.ctx, err) || await.IsOnlyCancellation(s.parent, err)
+	return await.IsOnlyCancellation(&s.life, err) || await.IsOnlyCancellation(s.parent, err)
 }
 
 // taskExitedAbnormally finishes a task that panicked or called Goexit, and calls
 // settle with its error.
-func (s *Scope) taskExitedAbnormally(recovered any, settle func(error)) {
+func (s *Scope) taskExitedAbnormally(recovered any, settle func(error), name taskName) {
 	if !s.inRun && !s.opts.recoverPanics {
 		task.Crash(recovered)
 	}
@@ -213,15 +294,15 @@ func (s *Scope) taskExitedAbnormally(recovered any, settle func(error)) {
 	defer s.tasks.done()
 	defer settle(err)
 	if p == nil || s.opts.recoverPanics {
-		s.fail(err)
+		s.fail(err, name)
 	} else {
-		s.keepPanic(p)
+		s.keepPanic(p, name)
 	}
 }
 
 // fail records a failure. By default only the first is kept, since it tends to be
 // the cause of the others. A panic is always kept.
-func (s *Scope) fail(err error) {
+func (s *Scope) fail(err error, name taskName) {
 	if s.opts.onError != nil {
 		s.opts.onError(err)
 		return
@@ -235,17 +316,17 @@ func (s *Scope) fail(err error) {
 	}
 	s.mu.Unlock()
 	if first && !s.opts.keepGoing {
-		s.stop(err)
+		s.life.Cancel(err, taskFailed(name))
 	}
 }
 
 // keepPanic stores p for Run to raise again, and cancels the tasks whatever the
 // options.
-func (s *Scope) keepPanic(p *PanicError) {
+func (s *Scope) keepPanic(p *PanicError, name taskName) {
 	s.mu.Lock()
 	if s.panicked == nil {
 		s.panicked = p
 	}
 	s.mu.Unlock()
-	s.stop(p)
+	s.life.Cancel(p, taskPanicked(name))
 }

@@ -8,7 +8,9 @@ import (
 	"github.com/belay/belay/internal/arg"
 	"github.com/belay/belay/internal/await"
 	"github.com/belay/belay/internal/list"
+	"github.com/belay/belay/internal/registry"
 	"github.com/belay/belay/internal/task"
+	"github.com/belay/belay/internal/why"
 )
 
 // A Set runs tasks and delivers their results in the order in which they finish,
@@ -67,6 +69,9 @@ func (s *Set[T]) Go(fn Func[T]) AbortHandle {
 	if err := await.Err(s.ctx); err != nil {
 		s.finish(t, err)
 	} else {
+		if registry.On() {
+			fn = listed(nil, &t.ctx, fn, why.CallSite(1))
+		}
 		go s.run(t, fn)
 	}
 	return AbortHandle{ctx: &t.ctx, done: &t.done}
@@ -162,10 +167,14 @@ func (s *Set[T]) Len() int {
 func (s *Set[T]) Close() []Result[T] {
 	s.Seal()
 	s.mu.Lock()
+	var note *why.Note
 	for t := range s.running.All {
+		if note == nil {
+			note = setClosed.Here()
+		}
 		// Abort takes a second lock. That is safe, because a task.Context never calls back
 		// into the set.
-		t.ctx.Abort(ErrClosed)
+		t.ctx.AbortFor(ErrClosed, note)
 	}
 	s.mu.Unlock()
 

@@ -5,7 +5,9 @@ import (
 
 	"github.com/belay/belay/internal/arg"
 	"github.com/belay/belay/internal/await"
+	"github.com/belay/belay/internal/registry"
 	"github.com/belay/belay/internal/task"
+	"github.com/belay/belay/internal/why"
 )
 
 // A Task is a running [Func] with its own context. It is created by [Go], [Spawn]
@@ -39,10 +41,19 @@ func Go[T any](ctx context.Context, fn Func[T]) *Task[T] {
 	r := newTask[T](ctx)
 	if err := await.Err(ctx); err != nil {
 		r.fail(err)
-	} else {
-		go r.run(fn)
+		return &r.Task
 	}
+	if registry.On() {
+		fn = listed(nil, &r.ctx, fn, why.CallSite(1))
+	}
+	go r.run(fn)
 	return &r.Task
+}
+
+// listed lists a task for package inspect, and returns the function that it must run in
+// place of fn. scope is the entry of the task's scope, or nil.
+func listed[T any](scope *registry.Entry, ctx *task.Context, fn Func[T], site string) Func[T] {
+	return registry.Bind(scope.AddTask(ctx, registry.NameOf(fn).At(site)), fn)
 }
 
 // run calls fn and settles the task. It does not use task.Guard, whose extra
@@ -70,7 +81,7 @@ func (r *taskWithContext[T]) fail(err error) {
 // Abort cancels the task's context, and does not wait for the task. Only the first
 // cause is kept, and a nil cause means [context.Canceled]. Abort has no effect on
 // a finished task. See [ErrAborted] for the error of an aborted task.
-func (t *Task[T]) Abort(cause error) { t.cell().Context().Abort(cause) }
+func (t *Task[T]) Abort(cause error) { t.cell().Context().AbortHere(cause) }
 
 // AbortHandle returns a handle that can abort t, but gives no access to its
 // result.
@@ -92,7 +103,7 @@ func (t *Task[T]) AbortHandle() AbortHandle {
 func (t *Task[T]) Stop() {
 	c := t.cell()
 	if !c.Done().IsSet() {
-		t.Abort(nil)
+		c.Context().AbortFor(nil, registry.Located(taskStopped))
 		<-t.Done()
 	}
 	if hook := c.Discard(); hook != nil {
@@ -105,7 +116,7 @@ func (t *Task[T]) Stop() {
 // for it. If the task has already succeeded, Abandon runs the discard hook. If it
 // succeeds later, the hook runs then, on another goroutine.
 func (t *Task[T]) Abandon() {
-	t.Abort(nil)
+	t.cell().Context().AbortFor(nil, registry.Located(taskAbandoned))
 	t.cell().Discard()
 }
 
@@ -131,7 +142,7 @@ type AbortHandle struct {
 // Abort aborts the task, as [Task.Abort] does.
 func (h AbortHandle) Abort(cause error) {
 	if h.ctx != nil {
-		h.ctx.Abort(cause)
+		h.ctx.AbortHere(cause)
 	}
 }
 

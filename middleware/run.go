@@ -47,7 +47,7 @@ func runChain[C any](ctx context.Context, c C, fs []Func[C], next Next) error {
 		r.outer = outer
 	}
 	for i := range r.steps {
-		r.steps[i].run, r.steps[i].index = r, i
+		r.steps[i].run, r.steps[i].index = r, int32(i)
 	}
 	defer r.markReturned()
 	return r.steps[0].call(ctx)
@@ -94,11 +94,15 @@ func (r *run[C]) attachToOuter() {
 	s.run.mu.Lock()
 	if !s.run.ended.Load() {
 		toEnd = nil
-		if len(s.nested) == maxNested {
-			toEnd = s.nested[0]
-			s.nested = slices.Delete(s.nested, 0, 1)
+		if s.nested == nil {
+			s.nested = new([]*run[C])
 		}
-		s.nested = append(s.nested, r)
+		kept := *s.nested
+		if len(kept) == maxNested {
+			toEnd = kept[0]
+			kept = slices.Delete(kept, 0, 1)
+		}
+		*s.nested = append(kept, r)
 	}
 	s.run.mu.Unlock()
 	if toEnd != nil {
@@ -122,8 +126,9 @@ func (r *run[C]) end() {
 	r.mu.Lock()
 	r.ended.Store(true)
 	for i := range r.steps {
-		s := &r.steps[i]
-		nested, s.nested = append(nested, s.nested...), nil
+		if s := &r.steps[i]; s.nested != nil {
+			nested, s.nested = append(nested, *s.nested...), nil
+		}
 	}
 	r.mu.Unlock()
 	for i := range r.steps {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay/belay/internal/await"
 	"github.com/belay/belay/internal/task"
+	"github.com/belay/belay/internal/why"
 	"github.com/belay/belay/middleware/internal/observe"
 )
 
@@ -26,18 +27,28 @@ var errDidNotReturn = errors.New("middleware: a layer did not return")
 type step[C any] struct {
 	task.Context
 	run    *run[C]
-	index  int
-	depth  int // the number of steps from the root context to this one; set by start
+	index  int32
+	depth  int32 // the number of steps from the root context to this one; set by start
 	done   await.Latch
-	nested []*run[C] // finished runs that end with this one, oldest first; guarded by run.mu
+	nested *[]*run[C] // finished runs that end with this one, oldest first; guarded by run.mu
 
-	mu     sync.Mutex
-	parent context.Context // guarded by mu until it is set, which starts the step
-	closed bool            // guarded by mu
+	mu      sync.Mutex
+	started bool // guarded by mu
+	closed  bool // guarded by mu
+	direct  bool // the parent is the step before this one; set by start
 }
+
+var (
+	nextOutlived  = &why.Note{What: "middleware returned before its next"}
+	chainReturned = &why.Note{What: "middleware chain returned"}
+)
 
 // stepKey is the context key of the innermost step.
 type stepKey[C any] struct{}
+
+// CallerOnly makes stepKey a [task.CallerKey], so that a chain in work that several
+// callers share is not nested in the first one's chain.
+func (stepKey[C]) CallerOnly() {}
 
 // nearestStep returns the innermost step that ctx is derived from, or nil.
 func nearestStep[C any](ctx context.Context) *step[C] {
@@ -52,12 +63,12 @@ func (s *step[C]) call(ctx context.Context) (err error) {
 	}
 	r, err := s.run, errDidNotReturn // replaced when the layer returns
 	defer func() {
-		if s.index < len(r.fs) {
+		if int(s.index) < len(r.fs) {
 			r.steps[s.index+1].close()
 		}
 		defer s.done.Set()
 		if r.observer != nil {
-			r.observer.Leave(s.caller(s.parent), r.c, err)
+			r.observer.Leave(s.caller(s.Parent()), r.c, err)
 		}
 	}()
 	if s.depth%maxLazyDepth == 0 {
@@ -67,7 +78,7 @@ func (s *step[C]) call(ctx context.Context) (err error) {
 		r.observer.Enter(s, r.c)
 	}
 	switch {
-	case s.index < len(r.fs):
+	case int(s.index) < len(r.fs):
 		err = r.fs[s.index](s, r.c, r.steps[s.index+1].call)
 	case r.next != nil:
 		err = r.next(s)
@@ -89,7 +100,7 @@ func (s *step[C]) start(ctx context.Context, canceled error) error {
 	switch {
 	case s.closed:
 		mistake = ErrNextLate
-	case s.parent != nil:
+	case s.started:
 		mistake = ErrNextTwice
 	case canceled != nil:
 		if r := s.run; r.observer != nil {
@@ -97,8 +108,14 @@ func (s *step[C]) start(ctx context.Context, canceled error) error {
 		}
 		return canceled
 	default:
-		s.parent, s.depth = ctx, 1
-		if above := nearestStep[C](ctx); above != nil {
+		s.started, s.depth = true, 1
+		above, isStep := ctx.(*step[C])
+		if isStep {
+			s.direct = above.run == s.run && above.index == s.index-1
+		} else {
+			above = nearestStep[C](ctx)
+		}
+		if above != nil {
 			s.depth += above.depth
 		}
 		s.Init(ctx)
@@ -123,10 +140,10 @@ func (s *step[C]) caller(ctx context.Context) context.Context {
 func (s *step[C]) close() {
 	s.mu.Lock()
 	s.closed = true
-	started := s.parent != nil
+	started := s.started
 	s.mu.Unlock()
 	if started && !s.done.IsSet() {
-		s.Abort(ErrNextLate)
+		s.AbortFor(ErrNextLate, nextOutlived)
 		<-s.done.Chan()
 	}
 }
@@ -142,13 +159,30 @@ func (s *step[C]) Err() error {
 	if s.run.hasEnded() {
 		_, _ = s.End(nil) // the outer run may not know of this one (invariant 4)
 	}
+	// Steps that would only ask the one before them can be skipped.
+	top := s
+	for top.direct && top.IsLazy() {
+		top = &s.run.steps[top.index-1]
+	}
+	if err := top.Context.Err(); err == nil || top == s {
+		return err
+	}
 	return s.Context.Err()
+}
+
+// Explain implements [why.Source].
+func (s *step[C]) Explain() (*why.Note, context.Context) {
+	note, next := s.Context.Explain()
+	if note == task.Returned {
+		note = chainReturned
+	}
+	return note, next
 }
 
 // Value implements [context.Context].
 func (s *step[C]) Value(key any) any {
 	switch key.(type) {
-	case stepKey[C]:
+	case stepKey[C], why.Key:
 		return s
 	case observe.Key[C]:
 		return s.run.observer // so that a nested run need not search the whole chain
@@ -158,5 +192,5 @@ func (s *step[C]) Value(key any) any {
 	}
 	// The key asks for the current task. A step runs on its caller's goroutine,
 	// so it must not appear to be a task: a pool job could then no longer yield.
-	return s.parent.Value(key)
+	return s.Parent().Value(key)
 }

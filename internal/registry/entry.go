@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/list"
+	"github.com/belay/belay/internal/why"
 )
 
 // An Entry is one task or scope in the list. It is also the context of that task, through
@@ -39,6 +40,18 @@ var lastID atomic.Uint64
 // Add lists a task whose context is ctx, and returns its entry, or nil while inspect is
 // off. The caller must call Run or Remove.
 func Add(ctx context.Context, origin Origin) *Entry { return (*Entry)(nil).AddTask(ctx, origin) }
+
+// Open lists a scope or a timeout, whose context is ctx. It returns the entry, which the
+// caller must remove, and the context to use in place of ctx. While inspect is off, those
+// are nil and ctx.
+func Open(ctx context.Context, name string) (*Entry, context.Context) {
+	if On() {
+		if e := Add(ctx, Origin{Name: name, Site: why.CallSite(2)}); e != nil {
+			return e, e
+		}
+	}
+	return nil, ctx
+}
 
 // AddTask is like [Add], but cheaper, for a task of the scope whose entry is e. The task
 // must end before e is removed, and only e's context or an abort may cancel it.

@@ -30,6 +30,12 @@ type Name struct {
 // String returns the name by which to report a failure.
 func (n Name) String() string { return cmp.Or(n.Given, n.Func) }
 
+// AsInner returns n with Inner set.
+func (n Name) AsInner() Name {
+	n.Inner = true
+	return n
+}
+
 // NameOf returns the name of fn.
 func NameOf[T any](fn func(context.Context) (T, error)) Name {
 	f := funcAt(Code(fn))

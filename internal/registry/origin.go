@@ -59,3 +59,9 @@ func Track[T any](fn func(context.Context) (T, error)) func(context.Context) (T,
 	origin := NameOf(fn).At(why.CallSite(2))
 	return func(ctx context.Context) (T, error) { return Call(Add(ctx, origin), ctx, fn) }
 }
+
+// Bind returns a function that calls fn as the task e, and must be called once. It is for
+// a task that is certain to run, and so can be listed before its goroutine starts.
+func Bind[T any](e *Entry, fn func(context.Context) (T, error)) func(context.Context) (T, error) {
+	return func(ctx context.Context) (T, error) { return Call(e, ctx, fn) }
+}

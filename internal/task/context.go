@@ -98,6 +98,10 @@ func (c *Context) Value(key any) any {
 	return c.parent.Value(key)
 }
 
+// IsLazy reports whether c has neither ended nor created its standard context, so that
+// Err has only the parent to ask.
+func (c *Context) IsLazy() bool { return c.state.Load() == 0 }
+
 // Parent returns the context that was given to Init.
 func (c *Context) Parent() context.Context { return c.parent }
 

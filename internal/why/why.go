@@ -23,10 +23,10 @@ import (
 // A Note says what ended a context. It must not change once it has been recorded.
 type Note struct {
 	What  string
-	Task  string          // the task that failed, if one did
-	Site  string          // the user's call that ended the context, if it is known
-	After context.Context // a context whose end led to this one's, or nil
-	At    time.Time       // set only by task.Context, while inspect is on
+	Task  string    // the task that failed, if one did
+	Site  string    // the user's call that ended the context, if it is known
+	After *Reason   // the end of another context that led to this one's, or nil
+	At    time.Time // set only by task.Context, while inspect is on
 }
 
 // Here returns a copy of n whose Site is the line of the user's code that has called
@@ -83,11 +83,7 @@ func HasCause(ctx context.Context, cause error) bool { return await.Same(context
 
 // Reason returns the description of a context that n ended with cause.
 func (n *Note) Reason(cause error) Reason {
-	r := Reason{Cause: cause, What: n.What, Task: n.Task, Site: n.Site}
-	if n.After != nil {
-		r.After = new(Of(n.After))
-	}
-	return r
+	return Reason{Cause: cause, What: n.What, Task: n.Task, Site: n.Site, After: n.After}
 }
 
 // String implements cancel.Reason.String.

@@ -48,6 +48,10 @@ type callback struct {
 // is not used again.
 type bridgeKey struct{}
 
+// CallerOnly makes bridgeKey a task.CallerKey, so that work shared by several requests
+// cannot return to the first one's App.
+func (bridgeKey) CallerOnly() {}
+
 // serveStandard serves c with the standard handler h.
 func serveStandard(ctx context.Context, c *Context, h http.Handler, remaining middleware.Next) (err error) {
 	b := &handlerBridge{out: c.out, encoding: c.out.header["Content-Encoding"], remaining: remaining}

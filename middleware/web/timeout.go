@@ -1,7 +1,6 @@
 package web
 
 import (
-	"context"
 	"net/http"
 	"time"
 
@@ -9,7 +8,9 @@ import (
 	"github.com/belay/belay/future"
 	"github.com/belay/belay/internal/arg"
 	"github.com/belay/belay/internal/await"
+	"github.com/belay/belay/internal/registry"
 	"github.com/belay/belay/internal/task"
+	"github.com/belay/belay/internal/why"
 )
 
 // Timeout returns standard middleware that gives each request the time d for its
@@ -98,8 +99,9 @@ func timeout(call string, s *future.Scope, d time.Duration, late http.Handler) f
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			ctx, detach := cancel.Merge(task.Fork(r.Context()), s.Context())
 			defer detach()
-			ctx, stop := context.WithTimeout(ctx, d)
+			ctx, stop := why.WithTimeout(ctx, d)
 			defer stop()
+			entry, ctx := registry.Open(ctx, call)
 
 			t := newTimedRequest(ctx, w, r)
 			sendLate := sendUnavailable
@@ -107,8 +109,10 @@ func timeout(call string, s *future.Scope, d time.Duration, late http.Handler) f
 				lateRequest := t.copyForLate()
 				sendLate = func(w http.ResponseWriter) { serveLate(late, w, lateRequest) }
 			}
-			if await.Check(ctx) == nil && t.start(s, h) {
+			if await.Check(ctx) == nil && t.start(s, h, entry) {
 				_ = await.Wait(ctx, t.done.Chan())
+			} else {
+				entry.Remove()
 			}
 
 			returning := false

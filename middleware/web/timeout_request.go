@@ -7,11 +7,15 @@ import (
 
 	"github.com/belay/belay/future"
 	"github.com/belay/belay/internal/await"
+	"github.com/belay/belay/internal/registry"
 	"github.com/belay/belay/internal/task"
 )
 
 // timeoutKey is a context key that has a value under Timeout.
 type timeoutKey struct{}
+
+// CallerOnly makes timeoutKey a [task.CallerKey], since it describes one request.
+func (timeoutKey) CallerOnly() {}
 
 // A timedRequest is one request under Timeout.
 type timedRequest struct {
@@ -39,12 +43,16 @@ func newTimedRequest(ctx context.Context, w http.ResponseWriter, r *http.Request
 }
 
 // start starts h, and reports whether s accepted it. The scope's task runs h on yet
-// another goroutine, so that not even a Goexit can make the scope fail.
-func (t *timedRequest) start(s *future.Scope, h http.Handler) bool {
+// another goroutine, so that not even a Goexit can make the scope fail. entry lists
+// the handler for package inspect, and is removed when h ends.
+func (t *timedRequest) start(s *future.Scope, h http.Handler, entry *registry.Entry) bool {
 	return s.Go(func(context.Context) error {
 		go task.Guard(
 			func() {
-				t.serve(h)
+				entry.Enter(func() {
+					defer entry.Remove()
+					t.serve(h)
+				})
 				t.handlerEnded(nil)
 			},
 			func(recovered any) {

@@ -21,3 +21,7 @@ type Observer[C any] interface {
 
 // Key is the context key of an [Observer].
 type Key[C any] struct{}
+
+// CallerOnly makes Key a task.CallerKey, so that work shared by several requests does not
+// report to the first one's observer.
+func (Key[C]) CallerOnly() {}
