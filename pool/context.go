@@ -6,6 +6,7 @@ import (
 
 	"github.com/belay/belay/internal/await"
 	"github.com/belay/belay/internal/task"
+	"github.com/belay/belay/internal/why"
 )
 
 // A jobContext is the context passed to a job's function. The function may keep it
@@ -69,11 +70,12 @@ func (c *jobContext) Value(key any) any {
 	return c.Context.Value(key)
 }
 
-// close cancels c for [Pool.Close], unless it is already done.
-func (c *jobContext) close() {
+// close cancels c for [Pool.Close], unless it is already done. note is the reason
+// that cancel.Why gives.
+func (c *jobContext) close(note *why.Note) {
 	if c.Err() == nil {
 		c.canceledByClose.Store(true)
-		c.Abort(ErrClosed)
+		c.AbortFor(ErrClosed, note)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"github.com/belay/belay/future"
 	"github.com/belay/belay/internal/arg"
 	"github.com/belay/belay/internal/await"
+	"github.com/belay/belay/internal/registry"
 )
 
 // Do runs fn as a job of p and returns its result. It waits for room in the queue,
@@ -29,25 +30,25 @@ func Do[T any](ctx context.Context, p *Pool, fn future.Func[T]) (T, error) {
 	if err := await.Check(ctx); err != nil {
 		return zero, err
 	}
-	d := &doWork[T]{fn: fn}
+	d := &doWork[T]{fn: registry.Track(fn)}
 	j := p.newJob(ctx, &d.ctx, d)
-	defer p.recycle(j)
 	j.makeWake()
-	state, err := p.add(j)
-	if err != nil {
-		return zero, err
-	}
-	if state == running { // from now on it is up to fn to notice a cancellation
+	switch state, err := p.add(j); {
+	case err != nil:
+		j.err = err
+	case state == running: // from now on it is up to fn to notice a cancellation
 		<-j.wake
-	} else {
+	default:
 		p.waitForWake(j)
 	}
-	if j.panicked != nil {
-		panic(j.panicked)
+	panicked, err := j.panicked, j.err
+	p.recycle(j)
+	if panicked != nil {
+		panic(panicked)
 	}
 	v := d.value
 	d.value, d.fn = zero, nil // fn may have kept its context, which keeps d in memory
-	return v, j.err
+	return v, err
 }
 
 // A doWork is the work of a call to Do. Its fields belong to the pool until its

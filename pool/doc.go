@@ -29,6 +29,10 @@
 // jobs there are. A job that has started does not count toward the queue's limit.
 // The pool does not limit the number of jobs that are paused in Yield or Blocking.
 //
+// Package inspect lists each job from when its function starts until it returns,
+// including the time that it is paused. [future.Named] gives a job a name there.
+// Queued jobs are not listed; [Pool.Stats] counts them.
+//
 // # An event loop
 //
 // A pool of one worker runs one job at a time, and each job sees everything that

@@ -6,6 +6,7 @@ import (
 	"github.com/belay/belay/future"
 	"github.com/belay/belay/internal/arg"
 	"github.com/belay/belay/internal/await"
+	"github.com/belay/belay/internal/registry"
 )
 
 // Inline is like [Do], but runs fn on the caller's own goroutine, which saves
@@ -17,10 +18,8 @@ import (
 // fn runs under a context that derives from ctx and ends when fn returns. It is not
 // a task: if it panics or calls [runtime.Goexit], Inline gives the slot back, and
 // the panic or exit continues in the caller unchanged. fn keeps the caller's
-// profiler labels.
-//
-// If [Config].OnStall is set, each call has to identify its goroutine for the sake
-// of [Stall].Stack. That takes microseconds, so Inline is then slower than Do.
+// profiler labels. Package inspect lists the job under the name "pool.Inline", but
+// does not report it to observers.
 //
 // # Cancel safety
 //
@@ -38,7 +37,14 @@ func Inline[T any](ctx context.Context, p *Pool, fn future.Func[T]) (v T, err er
 		return v, err
 	}
 	defer func() { err = p.finishInline(j, err, &p.completed) }()
-	return fn(j.ctx)
+
+	// Naming the entry after fn would make the caller's closure escape to the heap.
+	entry, ctx := registry.Open(j.ctx, "pool.Inline")
+	defer entry.Remove()
+	entry.Enter(func() {
+		runAsWorker(j.worker.id, func() { v, err = fn(ctx) })
+	})
+	return v, err
 }
 
 // beginInline returns a job that holds a slot, with the calling goroutine as its
@@ -47,10 +53,9 @@ func (p *Pool) beginInline(ctx context.Context) (*job, error) {
 	j := p.newJob(ctx, new(jobContext), nil)
 	j.makeWake()
 	if j.inlineWorker == nil {
-		j.inlineWorker = &worker{pool: p}
+		j.inlineWorker = p.newWorker()
 	}
 	j.worker = j.inlineWorker
-	j.worker.identifyGoroutine()
 
 	state, err := p.add(j)
 	if err == nil && state != running {

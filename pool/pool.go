@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/arg"
 	"github.com/belay/belay/internal/await"
 	"github.com/belay/belay/internal/list"
+	"github.com/belay/belay/internal/why"
 )
 
 var (
@@ -34,7 +35,7 @@ type Pool struct {
 	stopped  await.Latch // set once the pool is closed and has no job or goroutine left
 	freeJobs sync.Pool   // of *job
 
-	usesLabels atomic.Bool // some job has had profiler labels: see setLabels
+	usesLabels atomic.Bool // some job has had profiler labels: see noteLabels
 
 	// mu guards the fields below. These invariants hold whenever it is unlocked:
 	//
@@ -169,7 +170,7 @@ func (p *Pool) Shutdown(ctx context.Context) error {
 		err = await.Wait(ctx, p.stopped.Chan())
 	}
 	if err != nil {
-		p.cancelAndWait()
+		p.cancelAndWait(&why.Note{What: "pool shut down", After: new(why.Of(ctx))})
 	}
 	return err
 }
@@ -185,11 +186,12 @@ func (p *Pool) Shutdown(ctx context.Context) error {
 //
 // Close takes no context: it always waits for every job that has started.
 func (p *Pool) Close() error {
-	p.cancelAndWait()
+	p.cancelAndWait(&why.Note{What: "pool closed"})
 	return nil
 }
 
-func (p *Pool) cancelAndWait() {
+func (p *Pool) cancelAndWait(note *why.Note) {
+	note = note.Here()
 	p.mu.Lock()
 	p.stopAccepting()
 	err := await.Combine(context.Canceled, ErrClosed)
@@ -206,7 +208,7 @@ func (p *Pool) cancelAndWait() {
 	p.unlock()
 
 	for _, c := range started {
-		c.close()
+		c.close(note)
 	}
 	<-p.stopped.Chan()
 }

@@ -1,7 +1,9 @@
 package pool
 
 import (
+	"fmt"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/belay/belay/internal/stack"
@@ -16,7 +18,8 @@ type Stall struct {
 
 	// Stack is the stack of the job's goroutine, formatted as by runtime.Stack. It is
 	// nil if the stall ended before the stack was taken, or if that goroutine was not
-	// in the first 64 MiB of the dump of all goroutines.
+	// in the first 64 MiB of the dump of all goroutines. It is also nil if
+	// Inline was called in the middle of a stack of over 100 frames, which a dump omits.
 	Stack []byte
 }
 
@@ -32,13 +35,6 @@ func (s Stall) LogValue() slog.Value {
 
 // maxDump limits the memory used to find a stack.
 const maxDump = 64 << 20
-
-// identifyGoroutine tells the watchdog that w is the calling goroutine.
-func (w *worker) identifyGoroutine() {
-	if w.pool.cfg.OnStall != nil {
-		w.goroutineID = stack.Current().ID
-	}
-}
 
 // recordProgress tells the watchdog that w's job was not stalled at time now. It
 // stores that time plus one, so that zero can mean that no job is running.
@@ -60,9 +56,8 @@ func (w *worker) recordProgress(now time.Duration) {
 // A pendingStall is a stall whose stack has not been taken yet.
 type pendingStall struct {
 	Stall
-	worker      *worker
-	progress    int64 // the worker's, when the stall was found
-	goroutineID int
+	worker   *worker
+	progress int64 // the worker's, when the stall was found
 }
 
 // onWatchdog reports the stalls that are due. The timer stays active meanwhile, so
@@ -92,7 +87,7 @@ func (p *Pool) reportStalls() {
 	dump := stack.Parse(stack.Dump(maxDump))
 	for i, s := range stalls {
 		if s.worker.progress.Load() == s.progress { // otherwise the dump may show another job
-			stalls[i].Stack = findStack(dump, s.goroutineID)
+			stalls[i].Stack = findStack(dump, s.worker)
 		}
 	}
 	for _, s := range stalls {
@@ -109,7 +104,7 @@ func (p *Pool) newStalls() (found []pendingStall) {
 		w := j.worker
 		if progress, held, unreported := w.lastProgress(); unreported && held >= p.cfg.StallAfter {
 			w.reported.Store(progress)
-			found = append(found, pendingStall{Stall{Client: j.client(), Held: held}, w, progress, w.goroutineID})
+			found = append(found, pendingStall{Stall{Client: j.client(), Held: held}, w, progress})
 		}
 	}
 	return found
@@ -137,9 +132,24 @@ func (w *worker) lastProgress() (progress int64, age time.Duration, unreported b
 	return progress, w.pool.now() - time.Duration(progress-1), progress != w.reported.Load()
 }
 
-func findStack(dump []stack.Goroutine, id int) []byte {
+// runAsWorker calls fn. Meanwhile a goroutine dump shows this call with id as its
+// first argument, which is how findStack recognizes a worker's goroutine. Asking the
+// runtime for the goroutine's ID takes microseconds, too long for each call to Inline.
+//
+// A dump is sure to show an argument correctly only if the function still needs it,
+// so runAsWorker returns id.
+//
+//go:noinline
+func runAsWorker(id uint64, fn func()) uint64 {
+	fn()
+	return id
+}
+
+// findStack returns the stack of w's goroutine, or nil if dump does not show it.
+func findStack(dump []stack.Goroutine, w *worker) []byte {
+	call := fmt.Sprintf("/pool.runAsWorker(%#x,", w.id)
 	for _, g := range dump {
-		if g.ID == id {
+		if strings.Contains(g.Trace, call) {
 			return []byte(g.Trace)
 		}
 	}

@@ -50,6 +50,17 @@ func TestStallIsReportedOnceWithThatJobsStack(t *testing.T) {
 	})
 }
 
+func TestAGoroutineWithJobsOfTwoPoolsStallsInBoth(t *testing.T) {
+	eachStarter(t, func(t testing.TB, ctx context.Context, start starter) {
+		outer, outerStalls := newPoolWithStalls(t, pool.Config{})
+		inner, innerStalls := newPoolWithStalls(t, pool.Config{})
+		_, err := start(ctx, outer, func(ctx context.Context) (int, error) { return pool.Inline(ctx, inner, firstStaller) })
+		require.NoError(t, err)
+		assert.Contains(t, string((<-outerStalls).Stack), "firstStaller")
+		assert.Contains(t, string((<-innerStalls).Stack), "firstStaller")
+	})
+}
+
 func TestJobsThatYieldOffloadOrFinishDoNotStall(t *testing.T) {
 	for _, slice := range []time.Duration{0, time.Hour} {
 		testutil.Run(t, func(t testing.TB, ctx context.Context) {

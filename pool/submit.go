@@ -6,6 +6,7 @@ import (
 	"github.com/belay/belay/future"
 	"github.com/belay/belay/internal/arg"
 	"github.com/belay/belay/internal/await"
+	"github.com/belay/belay/internal/registry"
 	"github.com/belay/belay/internal/task"
 )
 
@@ -32,7 +33,7 @@ func Submit[T any](ctx context.Context, p *Pool, fn future.Func[T]) (*future.Tas
 	if err := await.Check(ctx); err != nil {
 		return nil, err
 	}
-	s := &submitWork[T]{fn: fn}
+	s := &submitWork[T]{fn: registry.Track(fn)}
 	j := p.newJob(ctx, &s.ctx, s)
 	j.submission, s.abortHook.Owner = &s.submission, &s.submission
 	s.ctx.SetAbortHook(&s.abortHook)

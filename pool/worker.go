@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"runtime/pprof"
 	"sync/atomic"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 // never idle, and does not use next or job.
 type worker struct {
 	pool *Pool
+	id   uint64 // see runAsWorker
 
 	// next receives a job each time one is granted a slot on this worker: either a new
 	// job, or the worker's own paused one. A send never blocks, since a job has at
@@ -28,16 +30,17 @@ type worker struct {
 	lastYield        time.Duration // on the pool's clock
 	yieldsAtSameTime int           // calls to Yield since the clock last advanced
 
-	// These are for the watchdog, which reads goroutineID only if progress is not
-	// zero.
-	goroutineID int          // used only to find this goroutine in a dump
-	progress    atomic.Int64 // see recordProgress; zero while the worker holds no slot
-	reported    atomic.Int64 // the value of progress at the last reported stall
+	// These are for the watchdog.
+	progress atomic.Int64 // see recordProgress; zero while the worker holds no slot
+	reported atomic.Int64 // the value of progress at the last reported stall
 }
 
+var lastWorkerID atomic.Uint64
+
+func (p *Pool) newWorker() *worker { return &worker{pool: p, id: lastWorkerID.Add(1)} }
+
 func (w *worker) run() {
-	w.identifyGoroutine()
-	task.Guard(w.serve, func(recovered any) {
+	task.Guard(func() { runAsWorker(w.id, w.serve) }, func(recovered any) {
 		j := w.job
 		if j == nil || j.submission != nil {
 			task.Crash(recovered)
@@ -65,7 +68,9 @@ func (w *worker) serve() {
 
 // runJob runs j, and returns the job that w should run next, or nil.
 func (w *worker) runJob(j *job) (next *job) {
-	w.pool.setLabels(j.caller)
+	if w.pool.noteLabels(j.caller) {
+		pprof.SetGoroutineLabels(j.caller)
+	}
 	if err := await.Err(j.ctx); err != nil { // canceled just as it got its slot
 		return w.finish(j, err, &w.pool.canceled)
 	}
@@ -214,7 +219,7 @@ func (p *Pool) grantSlot(j *job) {
 	case len(p.idle) > 0:
 		j.worker = p.popIdle()
 	default:
-		j.worker = &worker{pool: p} // start gives it a goroutine
+		j.worker = p.newWorker() // start gives it a goroutine
 		p.goroutines++
 	}
 }
