@@ -121,6 +121,15 @@ func TestACancelThatNeverCameIsSkippedAndLogged(t *testing.T) {
 	}
 }
 
+func TestAReplayWhoseCancelNeverCameSaysSo(t *testing.T) {
+	site := siteBelow(2)
+	out := passesInChild(t, func() {
+		report := testutil.Explore(t, func(_ testing.TB, ctx context.Context) { _ = ctx.Done() })
+		assert.Equal(t, 1, report.Skipped)
+	}, "BELAY_POINT="+site+"#1,parked")
+	assert.Contains(t, out, "the cancel never came at "+site)
+}
+
 func TestAPointThatIsNeverCanceledIsSkippedAndNotCovered(t *testing.T) {
 	dir := t.TempDir()
 	t.Setenv("BELAY_COVERDIR", dir)

@@ -121,9 +121,11 @@ func (e *exploration) logMissedCancels(outcomes map[string]*siteOutcome) {
 		e.failNothingCanceled(sites)
 		return
 	}
-	hint := "if it waits for real I/O, use RealTime"
-	if e.config.RealTime {
-		hint = "Through can hold a request or a reply until the cancel"
+	hint := ""
+	if !e.config.RealTime {
+		hint = "; if it waits for real I/O, use RealTime"
+	} else if len(e.config.Proxies) == 0 {
+		hint = "; Through can hold a request or a reply until the cancel"
 	}
 	for _, site := range sites {
 		o := outcomes[site]
@@ -133,7 +135,7 @@ func (e *exploration) logMissedCancels(outcomes map[string]*siteOutcome) {
 			e.t.Logf("the cancel never came at %s in %s, which passed there fewer times", site, plural.Count(o.unreached, "run"))
 		}
 		if o.unparked > 0 {
-			e.t.Logf("the cancel never came at %s in %s, which did not stay parked there; %s", site, plural.Count(o.unparked, "run"), hint)
+			e.t.Logf("the cancel never came at %s in %s, which did not stay parked there%s", site, plural.Count(o.unparked, "run"), hint)
 		}
 	}
 }

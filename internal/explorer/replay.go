@@ -29,8 +29,13 @@ func (e *exploration) replay(text string) {
 		replayed.Store(true) // the failure says more than that the target was not reached
 		return
 	}
-	if p, _ := e.run(target); p.reached || target.phase == untouched {
+	p, _ := e.run(target)
+	if p.reached || target.phase == untouched {
 		replayed.Store(true)
+	}
+	if outcome := new(siteOutcome); p.reached && outcome.add(p) {
+		e.report.Skipped++
+		e.logMissedCancels(map[string]*siteOutcome{target.site: outcome})
 	}
 	e.t.Cleanup(func() {
 		e.t.Helper()
