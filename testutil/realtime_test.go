@@ -30,8 +30,20 @@ func sleepUntilCanceled(sleep func(context.Context, time.Duration) error, then t
 	}
 }
 
+// sleepAfterPoint has its await point on another line than its wait.
+func sleepAfterPoint(ctx context.Context, d time.Duration) error {
+	canceled := make(chan struct{})
+	defer context.AfterFunc(ctx, func() { close(canceled) })()
+	testutil.Point(ctx)
+	select {
+	case <-time.After(d):
+	case <-canceled:
+	}
+	return context.Cause(ctx)
+}
+
 func TestRealTimeCancelsBeforeAndWhileParked(t *testing.T) {
-	for name, sleep := range map[string]func(context.Context, time.Duration) error{"Belay": cancel.Sleep, "plain Go": sleepInPlainGo} {
+	for name, sleep := range map[string]func(context.Context, time.Duration) error{"Belay": cancel.Sleep, "plain Go": sleepInPlainGo, "Point": sleepAfterPoint} {
 		t.Run(name, func(t *testing.T) {
 			report := testutil.Survey(t, sleepUntilCanceled(sleep, failIfCanceled), testutil.RealTime())
 			require.Len(t, report.Sites, 1)

@@ -200,8 +200,10 @@ func (p *probe) visit(calls callsite.Stack, mark string, kind pointKind) {
 // cancelWhenParked cancels once a dump shows that the waiter is blocked, within
 // the user's call that led to the target. It gives up when the waiter has gone on.
 func (p *probe) cancelWhenParked(waiter int, calls callsite.Stack) {
-	// If the user's code called Done itself, it may wait on any later line.
-	anywhere, site := len(calls) < 2 || calls[len(calls)-1].Owner != callsite.User, calls[len(calls)-1].Frame
+	// After the user's own call of Done, or of Point or Chunks, the wait is on
+	// another line.
+	site := calls[len(calls)-1]
+	anywhere := site.Owner != callsite.User || calleeName(calls) == ""
 	isParked := func(g stack.Goroutine) bool {
 		return g.ID == waiter && idle.Parked(g) && (anywhere || slices.ContainsFunc(g.Calls(), func(f stack.Frame) bool {
 			return f.File == site.File && f.Line == site.Line
