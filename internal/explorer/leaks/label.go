@@ -62,7 +62,7 @@ func (tr Tracker) WaitForOwn(dir callsite.Dir) (stacks string) {
 	return waitForExit(dir, func() []group {
 		startedByUser := sync.OnceValue(entryFunctionsStartedByUser)
 		return slices.DeleteFunc(tr.groups(), func(g group) bool {
-			return !slices.ContainsFunc(callsite.NewStack(g.calls), isOwn) && !startedByUser()[entryFunction(g.calls)]
+			return g.hasStarted() && !slices.ContainsFunc(callsite.NewStack(g.calls), isOwn) && !startedByUser()[entryFunction(g.calls)]
 		})
 	})
 }
@@ -92,6 +92,7 @@ func waitForExit(dir callsite.Dir, find func() []group) (stacks string) {
 		remaining = find()
 		return len(remaining) == 0
 	})
+	remaining = slices.DeleteFunc(remaining, func(g group) bool { return !g.hasStarted() })
 	for _, g := range remaining {
 		markFunctionReported(entryFunction(g.calls), g.size)
 	}
@@ -111,6 +112,10 @@ type group struct {
 	size  int
 	calls []stack.Frame
 }
+
+// hasStarted reports whether the goroutines have begun to run. Until they have,
+// the profile may show no calls for them.
+func (g group) hasStarted() bool { return len(g.calls) > 0 }
 
 // groups returns the tracked goroutines. It reads the goroutine profile, because
 // whether a dump shows labels depends on GODEBUG. An entry looks like this:
@@ -139,9 +144,7 @@ func (tr Tracker) groups() (found []group) {
 				g.calls = append(g.calls, stack.Frame{Function: function, File: fields[3][:max(colon, 0)], Line: number})
 			}
 		}
-		if len(g.calls) > 0 { // otherwise it is one of the runtime's own
-			found = append(found, g)
-		}
+		found = append(found, g)
 	}
 	return found
 }
