@@ -39,6 +39,15 @@
 // together form a chain. Closing a stream passes each value that was taken from a
 // source but not delivered to a discard hook: see [Stream.Close].
 //
+// [FromBlocking] makes a stream from a receive that takes no context. To give the same
+// values to many streams, use a [Broadcast], or a [Watch] if only the latest one matters.
+//
 // Queues, streams and listeners have a Poll method, so each can be a case of a
 // select in package sel. To select on a Reader, use [Reader.Lines] or [Reader.Frames].
+//
+// # Inspection
+//
+// For a stream that was made while package inspect was on, inspect lists Map's workers,
+// pulls that run in the background, and a pending recv of FromBlocking. Each has the name
+// of the function that the stream was given, or else that of its constructor.
 package stream

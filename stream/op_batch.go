@@ -6,6 +6,7 @@ import (
 
 	"github.com/belay/belay/internal/arg"
 	"github.com/belay/belay/internal/await"
+	"github.com/belay/belay/internal/registry"
 )
 
 // Batch returns a stream of the values of s, grouped into slices. A batch is never empty,
@@ -19,7 +20,7 @@ func Batch[T any](s *Stream[T], size int, wait time.Duration) *Stream[[]T] {
 	arg.NotNil("stream.Batch", "s", s == nil)
 	arg.Positive("stream.Batch", "size", size)
 	arg.NotNegative("stream.Batch", "wait", wait)
-	out := newStream[[]T](context.Background(), &s.stage)
+	out := newStream[[]T](context.Background(), registry.DescribeAs("stream.Batch"), &s.stage)
 	out.src = &batchProducer[T]{stage: &out.stage, in: s, size: size, wait: wait}
 	return out
 }

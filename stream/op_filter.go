@@ -5,6 +5,7 @@ import (
 
 	"github.com/belay/belay/internal/arg"
 	"github.com/belay/belay/internal/await"
+	"github.com/belay/belay/internal/registry"
 )
 
 // maxRejectsPerPoll is how many values one poll may reject before it lets the other
@@ -19,7 +20,7 @@ const maxRejectsPerPoll = 256
 func Filter[T any](s *Stream[T], keep func(T) bool) *Stream[T] {
 	arg.NotNil("stream.Filter", "s", s == nil)
 	arg.NotNil("stream.Filter", "keep", keep == nil)
-	out := newStream[T](context.Background(), &s.stage)
+	out := newStream[T](context.Background(), registry.DescribeAs("stream.Filter"), &s.stage)
 	out.src = &filterProducer[T]{in: s, keep: keep}
 	return out
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay/belay/internal/arg"
 	"github.com/belay/belay/internal/await"
+	"github.com/belay/belay/internal/registry"
 )
 
 // Map returns a stream of the results of calling fn on each value of s, in the order of
@@ -46,7 +47,7 @@ func newMap[T, U any](ctx context.Context, call string, m *mapProducer[T, U]) *S
 	m.limit = min(m.limit, math.MaxInt/2)
 	m.workAvailable.L = &m.mu
 	m.failedAt = math.MaxUint64
-	m.out = newStream[U](ctx, &m.in.stage)
+	m.out = newStream[U](ctx, registry.Describe(m.fn), &m.in.stage)
 	m.out.src = m
 	return m.out
 }
@@ -140,10 +141,10 @@ func (m *mapProducer[T, U]) take(willWait bool) (r result[U], wait <-chan struct
 
 // start arranges for the consumer and the idle workers to be woken when lifetime is done.
 func (m *mapProducer[T, U]) start() {
-	m.pullCtx, m.stopPulling = context.WithCancel(m.out.lifetime)
+	m.pullCtx, m.stopPulling = context.WithCancel(&m.out.lifetime)
 	m.wakeConsumer = make(chan struct{}, 1)
 	m.out.goroutines.Add(1)
-	context.AfterFunc(m.out.lifetime, func() {
+	context.AfterFunc(&m.out.lifetime, func() {
 		defer m.out.goroutines.Done()
 		m.mu.Lock()
 		defer m.mu.Unlock()

@@ -5,7 +5,9 @@ import (
 	"io"
 
 	"github.com/belay/belay/internal/await"
+	"github.com/belay/belay/internal/registry"
 	"github.com/belay/belay/internal/task"
+	"github.com/belay/belay/internal/why"
 )
 
 // A mapWorker is one goroutine of a [mapProducer], and maintains its invariants. It uses
@@ -13,8 +15,7 @@ import (
 // context early, and no call begins after a failure.
 type mapWorker[T, U any] struct {
 	m    *mapProducer[T, U]
-	ctx  context.Context
-	stop context.CancelCauseFunc
+	ctx  why.Context
 	slot *mapSlot[T, U] // set while fn runs; guarded by m.mu
 }
 
@@ -31,15 +32,21 @@ func (m *mapProducer[T, U]) wakeWorker() {
 		m.workAvailable.Signal()
 	case len(m.workers) < m.limit:
 		w := &mapWorker[T, U]{m: m}
-		w.ctx, w.stop = context.WithCancelCause(m.out.userCtx)
+		w.ctx.Init(m.out.userCtx)
 		m.workers = append(m.workers, w)
 		m.waking = true
-		m.out.goroutines.Go(func() { task.Guard(w.run, w.handleAbort) })
+		m.out.goroutines.Go(func() { task.Guard(w.runListed, w.handleAbort) })
 	}
 }
 
-// run is the worker's loop. It holds m.mu except while it waits, pulls, or calls fn.
-func (w *mapWorker[T, U]) run() {
+// runListed calls run as a task that package inspect can list.
+func (w *mapWorker[T, U]) runListed() {
+	_ = w.m.out.origin.Run(&w.ctx, w.run) // the consumer gets the error from its slot
+}
+
+// run is the worker's loop. It holds m.mu except while it waits, pulls, or calls fn. It
+// returns the error of fn, if a call failed.
+func (w *mapWorker[T, U]) run(ctx context.Context) (failure error) {
 	m := w.m
 	m.mu.Lock()
 	m.waking = false
@@ -54,15 +61,16 @@ func (w *mapWorker[T, U]) run() {
 		}
 		m.wakeWorker()
 		m.mu.Unlock()
-		v, err := m.fn(w.ctx, r.v)
+		v, err := m.fn(ctx, r.v)
 		out := m.out.valueResult(v)
 		if err != nil {
-			out = w.errorFromFn(err)
+			out, failure = w.errorFromFn(err), err
 		}
 		m.mu.Lock()
 		w.finish(out)
 	}
 	m.mu.Unlock()
+	return failure
 }
 
 // handleAbort runs if the pull or fn panicked or called runtime.Goexit, so m.mu is not
@@ -84,7 +92,7 @@ func (w *mapWorker[T, U]) errorFromFn(err error) result[U] {
 	if err = await.AddCause(w.m.out.parent, err); err == io.EOF { // w.ctx may not be canceled yet
 		err = io.ErrUnexpectedEOF
 	}
-	return userError[U](w.ctx, err, true)
+	return userError[U](&w.ctx, err, true)
 }
 
 // The caller of each method below must hold m.mu.
@@ -154,9 +162,10 @@ func (m *mapProducer[T, U]) cancelAfter(slot *mapSlot[T, U], err error) {
 	}
 	m.failedAt = at
 	m.halt()
+	note := &why.Note{What: "task failed", Task: registry.NameAt(registry.Code(m.fn)).Func}
 	for _, w := range m.workers {
 		if w.slot != nil && w.slot.number >= at {
-			w.stop(err)
+			w.ctx.Cancel(err, note)
 		}
 	}
 }

@@ -31,7 +31,7 @@ func Merge[T any](streams ...*Stream[T]) *Stream[T] {
 		p.inputs = append(p.inputs, mergeInput[T]{s: s})
 		p.queue.Push(&p.inputs[len(p.inputs)-1])
 	}
-	out := newStream[T](context.Background(), stages...)
+	out := newStream[T](context.Background(), nil, stages...)
 	p.stage, p.unfinished, out.src = &out.stage, len(streams), p
 	return out
 }
@@ -107,11 +107,11 @@ func (p *mergeProducer[T]) enqueue(in *mergeInput[T]) {
 // there is no channel to wait on.
 func (p *mergeProducer[T]) waitFor(in *mergeInput[T], wait <-chan struct{}) {
 	defer p.enqueue(in) // also after a Goexit, which the input will report
-	switch lifetime := p.stage.lifetime; {
+	switch lifetime := &p.stage.lifetime; {
 	case wait != nil:
 		_ = await.Wait(lifetime, wait) // the next try sees either outcome
 	case lifetime.Err() == nil:
-		in.r = in.s.pull(lifetime)
+		in.s.pullListed(&in.r, lifetime, in.s.pull)
 	}
 }
 

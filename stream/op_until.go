@@ -6,6 +6,7 @@ import (
 
 	"github.com/belay/belay/internal/arg"
 	"github.com/belay/belay/internal/await"
+	"github.com/belay/belay/internal/registry"
 )
 
 // Until returns a stream of the values of s until ctx is done. It then stops pulling
@@ -18,7 +19,7 @@ import (
 func Until[T any](ctx context.Context, s *Stream[T]) *Stream[T] {
 	arg.NotNil("stream.Until", "ctx", ctx == nil)
 	arg.NotNil("stream.Until", "s", s == nil)
-	out := newStream[T](ctx, &s.stage)
+	out := newStream[T](ctx, registry.DescribeAs("stream.Until"), &s.stage)
 	out.parentDoneErr = io.EOF
 	out.src = &untilProducer[T]{stage: &out.stage, in: s}
 	return out

@@ -8,11 +8,12 @@ import (
 
 	"github.com/belay/belay/internal/arg"
 	"github.com/belay/belay/internal/await"
+	"github.com/belay/belay/internal/registry"
 )
 
 // A Stream is a sequence of values that one consumer pulls one at a time. It is made
-// by [New], [FromChan], [FromSeq], a [Reader], or an operator such as [Map]. The zero
-// value is not usable.
+// by [New], [FromChan], [FromSeq], [FromBlocking], a [Reader], a [Watch], a [Broadcast],
+// or an operator such as [Map]. The zero value is not usable.
 //
 // An operator becomes the consumer of the stream that it is given. So pull only from
 // the last stream of a chain, and close that one. Until it is closed, the chain may
@@ -24,9 +25,9 @@ import (
 // # Errors
 //
 // A stream ends permanently on io.EOF, when the context given to its constructor is
-// done, on an error from Map's function, and on any error of a Reader but the two that
-// [Reader.Lines] names. Every later pull returns the same error, from that stream and
-// from the streams after it in the chain.
+// done, on an error from the function of Map or FromBlocking, and on any error of a Reader
+// but the two that [Reader.Lines] names. Every later pull returns the same error, from
+// that stream and from the streams after it in the chain.
 //
 // Any other error is returned once, and the stream continues with the next pull.
 // [Stream.Exhausted] reports which of the two happened.
@@ -44,7 +45,8 @@ import (
 // next call of Next or Close waits for the chain's goroutines, and then panics with a
 // *future.PanicError. Poll returns a channel until those goroutines have exited, and
 // then panics in the same way. Only one call panics: later pulls return the
-// PanicError as an error, and Close still runs the hooks.
+// PanicError as an error, and Close still runs the hooks. Only Close interrupts and waits
+// for a pending recv of [FromBlocking].
 //
 // If a function of the chain calls [runtime.Goexit], the stream ends with an error.
 // Unless that function is Map's, the consumer's goroutine may exit as well.
@@ -64,10 +66,10 @@ type Stream[T any] struct {
 }
 
 // newStream returns a stream that consumes inputs and ends when ctx is done. The
-// caller must set its src.
-func newStream[T any](ctx context.Context, inputs ...*stage) *Stream[T] {
+// caller must set its src. origin may be nil if the stream never starts a goroutine.
+func newStream[T any](ctx context.Context, origin *registry.Origin, inputs ...*stage) *Stream[T] {
 	s := new(Stream[T])
-	s.init(ctx, inputs)
+	s.init(ctx, origin, inputs)
 	s.valueInfo.from = s
 	return s
 }
@@ -145,8 +147,9 @@ func (s *Stream[T]) All(ctx context.Context) iter.Seq2[T, error] {
 }
 
 // OnDiscard sets the hook for values that were taken but not delivered, and returns s.
-// It replaces any earlier hook of s. Hooks are called only by [Stream.Close], which
-// describes which hook gets which value. Values that need no cleanup need no hook.
+// It replaces any earlier hook of s. Hooks are called only once the stream is closed, and
+// [Stream.Close] describes which hook gets which value. Values that need no cleanup need
+// no hook.
 func (s *Stream[T]) OnDiscard(fn func(T)) *Stream[T] {
 	arg.NotNil("stream.Stream.OnDiscard", "fn", fn == nil)
 	s.hook.Store(&fn)
@@ -184,13 +187,12 @@ func (s *Stream[T]) OnDiscard(fn func(T)) *Stream[T] {
 //
 // # Cancel safety
 //
-// Close takes no context. It always waits for the functions and the hooks.
+// Close takes no context. It always waits for the functions and the hooks, except that it
+// returns [ErrStuck] if those of [FromBlocking] take more than one second.
 func (s *Stream[T]) Close() error {
-	chain := s.join()
-	for _, st := range chain {
-		st.closeLock <- struct{}{}
-		defer func() { <-st.closeLock }()
-	}
+	chain := s.join(streamClosed.Here())
+	lockChain(chain)
+	defer unlockChain(chain)
 
 	var d discardPlan
 	defer func() { // this also runs if a hook calls runtime.Goexit
@@ -201,6 +203,9 @@ func (s *Stream[T]) Close() error {
 			panic(d.panicked)
 		}
 	}()
+	if stuck := endBlockingCalls(chain, s); stuck {
+		d.reportOnClose = append(d.reportOnClose, ErrStuck)
+	}
 	s.routeDiscards(&d, nil)
 	s.drain(&d)
 	if err := d.err(); err != nil {

@@ -86,6 +86,21 @@ func (s *Stream[T]) drain(d *discardPlan) {
 	s.src.drain(d)
 }
 
+// discardLate repeats the passes of Close, for a value that recv has returned since. There
+// is no caller to tell of a missing hook, or to pass a hook's panic to.
+func (s *Stream[T]) discardLate() {
+	chain := s.chain()
+	lockChain(chain)
+	defer unlockChain(chain)
+
+	var d discardPlan
+	s.routeDiscards(&d, nil)
+	s.drain(&d)
+	for _, call := range d.calls {
+		call()
+	}
+}
+
 // discard implements [origin] for the values that s produced.
 func (s *Stream[T]) discard(d *discardPlan, v T) {
 	if s.route == nil {

@@ -143,7 +143,7 @@ func (s *Stream[T]) exit(r *result[T], returned *bool) {
 	}
 	if r.ok() && r.final {
 		s.end = *r
-		s.endLifetime(nil)
+		s.lifetime.Cancel(nil, streamEnded)
 		s.releaseMerged()
 	}
 	s.leave()
@@ -165,7 +165,7 @@ func (s *Stream[T]) startPendingPull() <-chan struct{} {
 	s.goroutines.Go(func() {
 		defer close(p.done)
 		task.Guard(
-			func() { p.r = s.src.pull(s.lifetime) },
+			func() { s.pullListed(&p.r, &s.lifetime, s.src.pull) },
 			func(recovered any) { p.r = s.handleAbort(recovered) },
 		)
 	})

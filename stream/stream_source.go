@@ -8,6 +8,7 @@ import (
 	"github.com/belay/belay/future"
 	"github.com/belay/belay/internal/arg"
 	"github.com/belay/belay/internal/await"
+	"github.com/belay/belay/internal/registry"
 	"github.com/belay/belay/internal/task"
 	"github.com/belay/belay/stream/internal/seqpull"
 )
@@ -31,7 +32,7 @@ func (noDiscards[T]) drain(*discardPlan)                  {}
 func New[T any](ctx context.Context, next func(context.Context) (T, error)) *Stream[T] {
 	arg.NotNil("stream.New", "ctx", ctx == nil)
 	arg.NotNil("stream.New", "next", next == nil)
-	s := newStream[T](ctx)
+	s := newStream[T](ctx, describeFunc(next))
 	s.src = &funcProducer[T]{out: s, next: next}
 	return s
 }
@@ -61,7 +62,7 @@ func (p *funcProducer[T]) pull(ctx context.Context) result[T] {
 // ch is nil.
 func FromChan[T any](ch <-chan T) *Stream[T] {
 	arg.NotNil("stream.FromChan", "ch", ch == nil)
-	s := newStream[T](context.Background())
+	s := newStream[T](context.Background(), registry.DescribeAs("stream.FromChan"))
 	s.src = &chanProducer[T]{out: s, ch: ch}
 	return s
 }
@@ -110,7 +111,7 @@ func (p *chanProducer[T]) pull(ctx context.Context) result[T] {
 // goroutines that are locked to threads, such as the one that runs init functions.
 func FromSeq[T any](seq iter.Seq[T]) *Stream[T] {
 	arg.NotNil("stream.FromSeq", "seq", seq == nil)
-	s := newStream[T](context.Background())
+	s := newStream[T](context.Background(), nil)
 	s.src = &seqProducer[T]{out: s, seq: seq}
 	return s
 }
@@ -122,7 +123,7 @@ type seqProducer[T any] struct {
 	values *seqpull.Iterator[T] // nil before the first pull and after Close
 }
 
-func (p *seqProducer[T]) try() (result[T], <-chan struct{}) { return p.pull(p.out.lifetime), nil }
+func (p *seqProducer[T]) try() (result[T], <-chan struct{}) { return p.pull(&p.out.lifetime), nil }
 
 func (p *seqProducer[T]) pull(context.Context) result[T] {
 	if p.values == nil {
@@ -167,7 +168,7 @@ type pollSource[T any] struct {
 
 // fromPollSource returns a stream over src. Closing the stream only calls src.wake.
 func fromPollSource[T any](src pollSource[T]) *Stream[T] {
-	s := newStream[T](context.Background())
+	s := newStream[T](context.Background(), nil)
 	s.src = &pollProducer[T]{out: s, src: src}
 	s.wake = src.wake
 	return s

@@ -8,7 +8,9 @@ import (
 	"github.com/belay/belay/cancel"
 	"github.com/belay/belay/future"
 	"github.com/belay/belay/internal/await"
+	"github.com/belay/belay/internal/registry"
 	"github.com/belay/belay/internal/task"
+	"github.com/belay/belay/internal/why"
 )
 
 // A stage is the part of a [Stream] that does not depend on the type of its values: its
@@ -29,14 +31,15 @@ import (
 //  5. Close acquires closeLock stage by stage, starting from the root. So concurrent
 //     calls cannot deadlock, even if they are on different streams of one chain.
 //  6. After a panic, one extra goroutine joins the chain, so that Poll need not block.
-//     It is the exception to invariant 2: repanic waits for it.
+//     It is an exception to invariant 2: repanic waits for it.
+//  7. The goroutines of FromBlocking are not counted either, because Close may give up on
+//     them: see [blockingCalls].
 type stage struct {
 	inputs []*stage
 	output atomic.Pointer[stage] // the operator that consumes this one, if any
 
 	parent        context.Context // the context given to the constructor
-	lifetime      context.Context // canceled with parent, by stop, and when the stream ends
-	endLifetime   context.CancelCauseFunc
+	lifetime      why.Context     // canceled with parent, by stop, and when the stream ends
 	userCtx       context.Context // lifetime, in the form that is passed to user code
 	parentDoneErr error           // if not nil, what the stream returns once parent is done
 
@@ -46,6 +49,9 @@ type stage struct {
 	panicked   atomic.Pointer[chainPanic]
 	closeLock  chan struct{} // held by sending to it; a mutex would stop a synctest clock
 	wake       func()        // if not nil, closes the wait channels that canceling lifetime does not
+
+	blocking *blockingCalls   // set only by FromBlocking
+	origin   *registry.Origin // how package inspect lists the stage's goroutines, or nil
 
 	// The last result of mergeContext. Only the call in progress uses these.
 	merged     context.Context
@@ -59,9 +65,16 @@ const (
 	stageStopped
 )
 
-func (st *stage) init(ctx context.Context, inputs []*stage) {
-	st.lifetime, st.endLifetime = context.WithCancelCause(ctx)
-	st.parent, st.userCtx = ctx, task.Fork(st.lifetime)
+// The reasons that cancel.Why gives for the end of a stage's lifetime.
+var (
+	streamClosed   = &why.Note{What: "stream closed"}
+	streamEnded    = &why.Note{What: "stream ended"}
+	streamPanicked = &why.Note{What: "stream panicked"}
+)
+
+func (st *stage) init(ctx context.Context, origin *registry.Origin, inputs []*stage) {
+	st.lifetime.Init(ctx)
+	st.parent, st.userCtx, st.origin = ctx, task.Fork(&st.lifetime), origin
 	st.closeLock = make(chan struct{}, 1)
 	st.inputs = inputs
 	for _, in := range inputs {
@@ -89,9 +102,9 @@ func (st *stage) leave() {
 func (st *stage) stopped() bool { return st.state.Load()&stageStopped != 0 }
 
 // stop cancels the stage's work. It does not wait for that work to end.
-func (st *stage) stop() {
+func (st *stage) stop(note *why.Note) {
 	idle := st.state.Or(stageStopped) == 0
-	st.endLifetime(st.stopReason())
+	st.lifetime.Cancel(st.stopReason(), note)
 	if idle {
 		st.markFinished()
 	}
@@ -143,16 +156,29 @@ func (st *stage) chain() []*stage {
 
 // join stops st and the stages before it, and waits for their calls and their
 // goroutines.
-func (st *stage) join() []*stage {
+func (st *stage) join(note *why.Note) []*stage {
 	chain := st.chain()
 	for _, st := range chain {
-		st.stop()
+		st.stop(note)
 	}
 	for _, st := range chain {
 		<-st.finished.Chan()
 		st.goroutines.Wait()
 	}
 	return chain
+}
+
+// lockChain acquires the closeLock of each stage in a result of chain.
+func lockChain(chain []*stage) {
+	for _, st := range chain {
+		st.closeLock <- struct{}{}
+	}
+}
+
+func unlockChain(chain []*stage) {
+	for _, st := range chain {
+		<-st.closeLock
+	}
 }
 
 // mergeContext returns a context that has lifetime's values, and is canceled when either
@@ -212,11 +238,11 @@ func (st *stage) stopOnPanic(recovered any) {
 		st.panicked.CompareAndSwap(nil, first)
 	}
 	for _, st := range chain {
-		st.stop()
+		st.stop(streamPanicked)
 	}
 	if isFirst {
 		go func() {
-			root.join()
+			root.join(streamPanicked)
 			first.joined.Set()
 		}()
 	}

@@ -292,20 +292,22 @@ func TestStreamRefusesTwoPullsAtOnce(t *testing.T) {
 func TestStreamMistakesPanicAtTheCall(t *testing.T) {
 	ctx, s := t.Context(), streamOf()
 	for want, call := range map[string]func(){
-		"stream.NewQueue: capacity must be positive, not 0":    func() { stream.NewQueue[int](0) },
-		"stream.New: next is nil":                              func() { stream.New[int](ctx, nil) },
-		"stream.FromChan: ch is nil":                           func() { stream.FromChan[int](nil) },
-		"stream.FromSeq: seq is nil":                           func() { stream.FromSeq[int](nil) },
-		"stream.Stream.OnDiscard: fn is nil":                   func() { s.OnDiscard(nil) },
-		"stream.Map: s is nil":                                 func() { stream.Map(ctx, nil, 1, timesTen) },
-		"stream.Map: workers must be positive, not 0":          func() { stream.Map(ctx, s, 0, timesTen) },
-		"stream.MapUnordered: fn is nil":                       func() { stream.MapUnordered[int, int](ctx, s, 1, nil) },
-		"stream.Filter: keep is nil":                           func() { stream.Filter(s, nil) },
-		"stream.Batch: size must be positive, not 0":           func() { stream.Batch(s, 0, 0) },
-		"stream.Batch: wait must not be negative, but is -1ns": func() { stream.Batch(s, 1, -1) },
-		"stream.Merge: a stream is nil":                        func() { stream.Merge(s, nil) },
-		"stream.Merge: a stream is given twice":                func() { stream.Merge(s, s) },
-		"stream.Until: s is nil":                               func() { stream.Until[int](ctx, nil) },
+		"stream.NewQueue: capacity must be positive, not 0":     func() { stream.NewQueue[int](0) },
+		"stream.New: next is nil":                               func() { stream.New[int](ctx, nil) },
+		"stream.FromChan: ch is nil":                            func() { stream.FromChan[int](nil) },
+		"stream.FromSeq: seq is nil":                            func() { stream.FromSeq[int](nil) },
+		"stream.Stream.OnDiscard: fn is nil":                    func() { s.OnDiscard(nil) },
+		"stream.Map: s is nil":                                  func() { stream.Map(ctx, nil, 1, timesTen) },
+		"stream.Map: workers must be positive, not 0":           func() { stream.Map(ctx, s, 0, timesTen) },
+		"stream.MapUnordered: fn is nil":                        func() { stream.MapUnordered[int, int](ctx, s, 1, nil) },
+		"stream.Filter: keep is nil":                            func() { stream.Filter(s, nil) },
+		"stream.Batch: size must be positive, not 0":            func() { stream.Batch(s, 0, 0) },
+		"stream.Batch: wait must not be negative, but is -1ns":  func() { stream.Batch(s, 1, -1) },
+		"stream.Merge: a stream is nil":                         func() { stream.Merge(s, nil) },
+		"stream.Merge: a stream is given twice":                 func() { stream.Merge(s, s) },
+		"stream.FromBlocking: recv is nil":                      func() { stream.FromBlocking[int](nil, nil) },
+		"stream.NewBroadcast: capacity must be positive, not 0": func() { stream.NewBroadcast[int](0) },
+		"stream.Until: s is nil":                                func() { stream.Until[int](ctx, nil) },
 	} {
 		assert.PanicsWithValue(t, want, call)
 	}

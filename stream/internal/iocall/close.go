@@ -9,8 +9,8 @@ import (
 	"github.com/belay/belay/stream/internal/ioerr"
 )
 
-// stuckAfter is how long Close waits for calls that it cannot interrupt.
-const stuckAfter = time.Second
+// StuckAfter is how long Close waits for calls that it cannot interrupt.
+const StuckAfter = time.Second
 
 // ErrStuck is stream.ErrStuck.
 var ErrStuck = errors.New("stream: a pending call could not be interrupted")
@@ -60,7 +60,7 @@ func (t *Tracker) closeAndWait(ctx context.Context, callChanged <-chan struct{})
 		go Run(func() { report(ioerr.IgnoreClosed(t.Closer.Close())) }, report)
 		closed = result
 	}
-	limit := time.NewTimer(stuckAfter)
+	limit := time.NewTimer(StuckAfter)
 	defer limit.Stop()
 	var giveUp, canceled <-chan struct{} // nil until the limit has passed
 	for closed != nil || callChanged != nil {
