@@ -1,7 +1,6 @@
 package future_test
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,7 +34,7 @@ func ExampleScope_Shutdown() {
 }
 
 // Packages such as os/exec and gRPC report a cancellation with an error of their
-// own. The task translates it, so that Run does not take it for a failure.
+// own. The task wraps it, so that Run does not take it for a failure.
 func ExampleRun_foreignCancellation() {
 	runCommand := func(ctx context.Context) error { // as exec.CommandContext(ctx, name).Run does
 		<-ctx.Done()
@@ -46,10 +45,7 @@ func ExampleRun_foreignCancellation() {
 	defer stop()
 	err := future.Run(ctx, func(_ context.Context, s *future.Scope) error {
 		s.Go(func(ctx context.Context) error {
-			if err := runCommand(ctx); err != nil {
-				return cmp.Or(cancel.Check(ctx), err)
-			}
-			return nil
+			return cancel.Wrap(ctx, runCommand(ctx))
 		})
 		return nil
 	})

@@ -7,6 +7,8 @@ import (
 
 	"github.com/belay/belay/internal/arg"
 	"github.com/belay/belay/internal/await"
+	"github.com/belay/belay/internal/registry"
+	"github.com/belay/belay/internal/why"
 )
 
 // A Fanout holds options for [All], [Settle], [Race] and [Any], as a net.Dialer
@@ -133,7 +135,11 @@ func (f Fanout[T]) run(call string, ctx context.Context, fns []Func[T], decides 
 	}
 	r := &fanoutRun[T]{Fanout: f, fns: fns, decides: decides}
 	if r.startErr = await.Check(ctx); r.startErr == nil {
-		r.run(ctx)
+		var site string
+		if registry.On() {
+			site = why.DistantCallSite(2)
+		}
+		r.run(ctx, site)
 	}
 	if r.panicked != nil {
 		defer panic(r.panicked) // even if Discard panics too

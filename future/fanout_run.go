@@ -34,13 +34,12 @@ type fanoutCall[T any] struct {
 	ctx      task.Context
 }
 
-func (r *fanoutRun[T]) run(parent context.Context) {
+// run runs the functions. site is the user's call, for package inspect.
+func (r *fanoutRun[T]) run(parent context.Context, site string) {
 	r.ctx.Init(parent)
 	defer r.ctx.Cancel(nil, fanoutFinished)
-	var site string
-	if registry.On() {
-		site = why.CallSite(3)
-	}
+	group := registry.Group(&r.ctx, site)
+	defer group.Remove()
 
 	limit := len(r.fns)
 	if r.Limit > 0 {
@@ -53,7 +52,7 @@ func (r *fanoutRun[T]) run(parent context.Context) {
 	for running := 0; running > 0 || r.wantsMore(); {
 		if r.wantsMore() && pause == nil && running < limit && len(r.finished) == 0 {
 			if r.startErr = await.Err(parent); r.startErr == nil {
-				r.startNext(site)
+				r.startNext(group)
 				running++
 				if r.Stagger > 0 {
 					pause = time.After(r.Stagger)
@@ -86,24 +85,25 @@ func (r *fanoutRun[T]) wantsMore() bool {
 	return r.started < len(r.fns) && r.deciding == nil && r.panicked == nil && r.startErr == nil
 }
 
-func (r *fanoutRun[T]) startNext(site string) {
-	c, fn := &r.calls[r.started], r.fns[r.started]
+func (r *fanoutRun[T]) startNext(group *registry.Entry) {
+	c := &r.calls[r.started]
 	c.Index = r.started
 	c.ctx.Init(&r.ctx)
 	r.started++
-	if registry.On() {
-		fn = listed(nil, &c.ctx, fn, site)
+	if group == nil {
+		go r.call(c, nil)
+	} else {
+		go r.call(c, group.AddTask(&c.ctx, registry.NameOf(r.fns[c.Index]).At("")))
 	}
-	go c.run(fn, r.finished)
 }
 
-func (c *fanoutCall[T]) run(fn Func[T], finished chan<- *fanoutCall[T]) {
+func (r *fanoutRun[T]) call(c *fanoutCall[T], entry *registry.Entry) {
 	defer func() {
 		_, _ = c.ctx.End(nil)
-		finished <- c
+		r.finished <- c
 	}()
 	task.Guard(
-		func() { c.Value, c.Err = fn(&c.ctx) },
+		func() { c.Value, c.Err = registry.Call(entry, &c.ctx, r.fns[c.Index]) },
 		func(recovered any) { c.panicked, c.Err = abnormalExit(recovered) },
 	)
 }

@@ -27,7 +27,10 @@ func Map[S, T any](ctx context.Context, in []S, limit int, fn func(context.Conte
 	indexes := newIndexAllocator(len(in), min(limit, len(in)))
 	err := runScope("future.Map", ctx, registry.Code(fn), func(_ context.Context, s *Scope) error {
 		for worker := range indexes.blocks {
-			started := s.Go(func(ctx context.Context) (err error) {
+			if s.admit() != nil {
+				break
+			}
+			s.startWorker(func(ctx context.Context) (err error) {
 				for err == nil {
 					i, ok := indexes.take(&indexes.blocks[worker])
 					if !ok {
@@ -39,9 +42,6 @@ func Map[S, T any](ctx context.Context, in []S, limit int, fn func(context.Conte
 				}
 				return err
 			})
-			if !started {
-				break
-			}
 		}
 		return nil
 	})
@@ -74,7 +74,7 @@ func Each[S any](ctx context.Context, in iter.Seq[S], limit int, fn func(context
 		busy := make(chan struct{}, limit-1)
 		for v := range in {
 			s.tasks.tryAdd() // cannot fail while body runs, and v must reach fn
-			s.start(func(ctx context.Context) error {
+			s.startWorker(func(ctx context.Context) error {
 				if err := fn(ctx, v); err != nil {
 					return err // no need to free a place in busy: this error ends the loop
 				}
@@ -95,4 +95,13 @@ func Each[S any](ctx context.Context, in iter.Seq[S], limit int, fn func(context
 		// The iterator may have stopped early because it saw the cancellation.
 		return s.err()
 	})
+}
+
+// startWorker starts a task of Map or Each that s.tasks has already counted.
+func (s *Scope) startWorker(fn func(context.Context) error) {
+	if registry.On() {
+		go s.run(fn, "", s.list(fn, "", ""))
+	} else {
+		go s.run(fn, "", nil)
+	}
 }

@@ -9,6 +9,7 @@ var (
 	scopeCanceled  = &why.Note{What: "scope canceled"}
 	scopeClosed    = &why.Note{What: "scope closed"}
 	scopeFinished  = &why.Note{What: "scope finished"}
+	bodyFailed     = &why.Note{What: "body of Run failed"}
 	setClosed      = &why.Note{What: "set closed"}
 	raceLost       = &why.Note{What: "race lost"}
 	fanoutFinished = &why.Note{What: "call returned"}

@@ -64,7 +64,6 @@ func runScope(call string, ctx context.Context, work uintptr, body func(context.
 // body's error, unless that error is one of the scope's failures or was caused by
 // one.
 func (s *Scope) runBody(ctx context.Context, body func(context.Context, *Scope) error) (err error) {
-	name := func() string { return s.nameOf(body, "") }
 	defer func() {
 		s.tasks.close(draining)
 		<-s.tasks.empty.Chan()
@@ -75,20 +74,20 @@ func (s *Scope) runBody(ctx context.Context, body func(context.Context, *Scope) 
 		}
 	}()
 	task.Guard(
-		func() { err = s.bodyReturned(body(ctx, s), name) },
+		func() { err = s.bodyReturned(body(ctx, s)) },
 		func(recovered any) {
 			var p *PanicError
 			if p, err = abnormalExit(recovered); p != nil && !s.opts.recoverPanics {
-				s.keepPanic(p, name)
+				s.keepPanic(p, bodyFailed)
 			}
-			s.life.Cancel(err, taskFailed(name))
+			s.life.Cancel(err, bodyFailed)
 		},
 	)
 	return err
 }
 
 // bodyReturned cancels the tasks if body failed, and returns the result of runBody.
-func (s *Scope) bodyReturned(err error, name taskName) error {
+func (s *Scope) bodyReturned(err error) error {
 	if err == nil {
 		return nil
 	}
@@ -106,7 +105,7 @@ func (s *Scope) bodyReturned(err error, name taskName) error {
 		}
 		return await.AddCause(&s.life, err)
 	}
-	s.life.Cancel(err, taskFailed(name))
+	s.life.Cancel(err, bodyFailed)
 	if len(s.failed.kept) == 0 {
 		s.failed.add(err) // recorded as the first failure, so that those it causes are dropped
 		return nil

@@ -81,7 +81,11 @@ func (s *Scope) Go(fn func(context.Context) error) bool {
 	if s.admit() != nil {
 		return false
 	}
-	s.start(fn)
+	if registry.On() {
+		go s.run(fn, "", s.list(fn, "", why.CallSite(1)))
+	} else {
+		go s.run(fn, "", nil) // a go statement does not allocate room for constants
+	}
 	return true
 }
 
@@ -91,34 +95,22 @@ func (s *Scope) GoNamed(name string, fn func(context.Context) error) bool {
 	if s.admit() != nil {
 		return false
 	}
-	go s.run(fn, name, s.list(fn, name, 2))
+	var entry *registry.Entry
+	if registry.On() {
+		entry = s.list(fn, name, why.CallSite(1))
+	}
+	go s.run(fn, name, entry)
 	return true
 }
 
-// start starts a task that has no name, and that s.tasks has already counted.
-func (s *Scope) start(fn func(context.Context) error) {
-	if registry.On() {
-		go s.run(fn, "", s.list(fn, "", 3))
-	} else {
-		go s.run(fn, "", nil) // a go statement does not allocate room for constants
-	}
-}
-
-// list returns the entry of a new task, or nil while inspect is off. skip is the
-// argument for why.CallSite.
-func (s *Scope) list(fn func(context.Context) error, name string, skip int) *registry.Entry {
-	if !registry.On() {
-		return nil
-	}
-	origin := registry.Origin{Name: s.nameOf(fn, name), Named: name != ""}
-	if s.work == 0 { // otherwise the scope's own site is the user's call
-		origin.Site = why.CallSite(skip)
-	}
-	return s.entry.AddTask(&s.ctx, origin)
+// list lists a new task for package inspect, and returns its entry. If site is empty, the
+// task has that of the scope.
+func (s *Scope) list(fn func(context.Context) error, name, site string) *registry.Entry {
+	return s.entry.AddTask(&s.ctx, registry.Origin{Name: s.nameOf(fn, name), Named: name != "", Site: site})
 }
 
 // nameOf returns the name of the task fn, to which the user has given the name given.
-func (s *Scope) nameOf(fn any, given string) string {
+func (s *Scope) nameOf(fn func(context.Context) error, given string) string {
 	if given != "" {
 		return given
 	}
@@ -296,7 +288,7 @@ func (s *Scope) taskExitedAbnormally(recovered any, settle func(error), name tas
 	if p == nil || s.opts.recoverPanics {
 		s.fail(err, name)
 	} else {
-		s.keepPanic(p, name)
+		s.keepPanic(p, taskPanicked(name))
 	}
 }
 
@@ -322,11 +314,11 @@ func (s *Scope) fail(err error, name taskName) {
 
 // keepPanic stores p for Run to raise again, and cancels the tasks whatever the
 // options.
-func (s *Scope) keepPanic(p *PanicError, name taskName) {
+func (s *Scope) keepPanic(p *PanicError, note *why.Note) {
 	s.mu.Lock()
 	if s.panicked == nil {
 		s.panicked = p
 	}
 	s.mu.Unlock()
-	s.life.Cancel(p, taskPanicked(name))
+	s.life.Cancel(p, note)
 }

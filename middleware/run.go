@@ -33,7 +33,7 @@ type run[C any] struct {
 	outer    *step[C]            // the step whose layer started this nested run, or nil
 	observer observe.Observer[C] // may be nil
 
-	mu       sync.Mutex  // held to set the fields below, and guards each step's nested
+	mu       sync.Mutex  // held to set returned and watched, and guards each step's nested
 	returned atomic.Bool // step 0 is done
 	watched  atomic.Bool // Done was called on a step of this run, or of one nested in it
 	ended    atomic.Bool
@@ -122,19 +122,27 @@ func (r *run[C]) hasEnded() bool {
 
 // end cancels the contexts of r and of the runs attached to it.
 func (r *run[C]) end() {
-	var nested []*run[C]
-	r.mu.Lock()
 	r.ended.Store(true)
-	for i := range r.steps {
-		if s := &r.steps[i]; s.nested != nil {
-			nested, s.nested = append(nested, *s.nested...), nil
-		}
+	var nested []*run[C]
+	if r.watched.Load() { // attachToOuter sets watched before it checks ended
+		nested = r.takeNested()
 	}
-	r.mu.Unlock()
 	for i := range r.steps {
 		_, _ = r.steps[i].End(nil)
 	}
 	for _, inner := range nested {
 		inner.end()
 	}
+}
+
+// takeNested removes and returns the runs that are attached to r.
+func (r *run[C]) takeNested() (nested []*run[C]) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for i := range r.steps {
+		if s := &r.steps[i]; s.nested != nil {
+			nested, s.nested = append(nested, *s.nested...), nil
+		}
+	}
+	return nested
 }

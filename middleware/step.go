@@ -85,6 +85,9 @@ func (s *step[C]) call(ctx context.Context) (err error) {
 	default:
 		err = nil
 	}
+	if err == nil {
+		return nil
+	}
 	return await.AddCause(s, err)
 }
 

@@ -53,7 +53,21 @@ func Open(ctx context.Context, name string) (*Entry, context.Context) {
 	return nil, ctx
 }
 
-// AddTask is like [Add], but cheaper, for a task of the scope whose entry is e. The task
+// Group returns an entry that is not listed, but whose AddTask method gives the tasks one
+// site and one watch on ctx. The caller must remove it. It is nil while inspect is off.
+func Group(ctx context.Context, site string) *Entry {
+	t := current.Load()
+	if t == nil {
+		return nil
+	}
+	e := &Entry{Context: ctx, table: t, parent: innermost(ctx), origin: Origin{Site: site}}
+	e.removed.Store(true)
+	e.watch = &e.ownWatch
+	e.watch.start(ctx)
+	return e
+}
+
+// AddTask is like [Add], but cheaper, for a task of the scope or group whose entry is e. The task
 // must end before e is removed, and only e's context or an abort may cancel it.
 func (e *Entry) AddTask(ctx context.Context, origin Origin) *Entry {
 	t := current.Load()
@@ -91,12 +105,11 @@ func (e *Entry) Remove() {
 	}
 	s := e.shard()
 	s.mu.Lock()
-	first := !e.removed.Swap(true)
-	if first {
+	if !e.removed.Swap(true) {
 		s.entries.Remove(&e.link)
 	}
 	s.mu.Unlock()
-	if first && e.ownWatch.stop != nil {
+	if e.ownWatch.stop != nil {
 		e.ownWatch.stop()
 	}
 }
@@ -117,9 +130,21 @@ func (e *Entry) Run(ctx context.Context, fn func(context.Context) error) error {
 
 // Call is [Entry.Run] for a function with a result.
 func Call[T any](e *Entry, ctx context.Context, fn func(context.Context) (T, error)) (v T, err error) {
-	err = e.Run(ctx, func(ctx context.Context) (err error) {
-		v, err = fn(ctx)
-		return err
+	if e == nil {
+		return fn(ctx)
+	}
+	defer e.Remove()
+	runAs(e.id, func() {
+		// Going through Run would add frames, and make more goroutines outgrow their first
+		// stack.
+		if observers := loadObservers(); len(observers) == 0 {
+			v, err = fn(e)
+		} else {
+			err = e.observe(e, observers, func(ctx context.Context) (err error) {
+				v, err = fn(ctx)
+				return err
+			})
+		}
 	})
 	return v, err
 }

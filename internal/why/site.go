@@ -13,12 +13,28 @@ import (
 // innermost skip callers, which the caller knows to be Belay's own. It is quickest if the
 // next one is the user's.
 func CallSite(skip int) string {
+	var pc [1]uintptr
+	if site := firstSite(pc[:runtime.Callers(skip+2, pc[:])]); site != "" {
+		return site
+	}
+	return DistantCallSite(skip + 1)
+}
+
+// DistantCallSite is like [CallSite], but quicker if the user's call is not the next one.
+func DistantCallSite(skip int) string {
 	var pcs [24]uintptr
-	for _, depth := range [...]int{1, len(pcs)} {
-		for _, pc := range pcs[:runtime.Callers(skip+2, pcs[:depth])] {
-			if site := siteAt(pc); site != "" {
-				return site
-			}
+	for _, depth := range [...]int{2, len(pcs)} { // each frame is expensive to read
+		if site := firstSite(pcs[:runtime.Callers(skip+2, pcs[:depth])]); site != "" {
+			return site
+		}
+	}
+	return ""
+}
+
+func firstSite(pcs []uintptr) string {
+	for _, pc := range pcs {
+		if site := siteAt(pc); site != "" {
+			return site
 		}
 	}
 	return ""
