@@ -1,7 +1,6 @@
 package why
 
 import (
-	"reflect"
 	"runtime"
 	"strconv"
 	"strings"
@@ -49,26 +48,30 @@ func siteAt(pc uintptr) string {
 		return site.(string)
 	}
 	var site string
-	if frame, _ := runtime.CallersFrames([]uintptr{pc}).Next(); !isLibrary(frame.Function) {
+	if frame, _ := runtime.CallersFrames([]uintptr{pc}).Next(); !isLibrary(frame) {
 		site = frame.File + ":" + strconv.Itoa(frame.Line)
 	}
 	sites.Store(pc, site)
 	return site
 }
 
-var modulePrefix = strings.TrimSuffix(reflect.TypeFor[Key]().PkgPath(), "internal/why")
+// moduleDir is the prefix of the names of Belay's files.
+var moduleDir = func() string {
+	_, file, _, _ := runtime.Caller(0)
+	return strings.TrimSuffix(file, "internal/why/site.go")
+}()
 
-// isLibrary reports whether the function with the given full name belongs to the Go
-// runtime, or to a package of Belay that starts or cancels work for its caller.
-func isLibrary(function string) bool {
-	name, inBelay := strings.CutPrefix(function, modulePrefix)
-	pkg, _, _ := strings.Cut(name, ".")
+// isLibrary reports whether frame is in the Go runtime, or in a package of Belay that
+// starts or cancels work for its caller. It goes by the file, because a closure takes the
+// name of the function into which it is inlined.
+func isLibrary(frame runtime.Frame) bool {
+	file, inBelay := strings.CutPrefix(frame.File, moduleDir)
 	if !inBelay {
-		return pkg == "runtime"
+		return strings.HasPrefix(frame.Function, "runtime.")
 	}
-	switch top, _, _ := strings.Cut(pkg, "/"); top {
+	switch dir, _, _ := strings.Cut(file, "/"); dir {
 	case "cancel", "future", "select", "stream", "pool", "middleware", "service", "internal":
-		return !strings.HasSuffix(pkg, "_test")
+		return !strings.HasSuffix(file, "_test.go")
 	}
 	return false
 }
