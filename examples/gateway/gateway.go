@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/belay/belay/cancel"
 	"github.com/belay/belay/middleware"
 	"github.com/belay/belay/middleware/web"
 	"github.com/belay/belay/pool"
@@ -36,8 +37,8 @@ func (g *gateway) app() *web.App {
 func (g *gateway) logRequest(ctx context.Context, c *web.Context, next middleware.Next) error {
 	start := time.Now()
 	err := next(ctx)
-	g.cfg.log.Info("request", "method", c.Request.Method, "path", c.Request.URL.Path,
-		"status", c.Status, "took", time.Since(start), "err", err)
+	g.cfg.service.Logger.Info("request", "method", c.Request.Method, "path", c.Request.URL.Path,
+		"status", c.Status, "took", time.Since(start), "err", err, "canceled", cancel.Why(ctx))
 	return err
 }
 

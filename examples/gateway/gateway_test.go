@@ -19,6 +19,7 @@ import (
 
 	"github.com/belay/belay/cancel"
 	"github.com/belay/belay/future"
+	"github.com/belay/belay/service"
 	"github.com/belay/belay/testutil"
 )
 
@@ -29,8 +30,8 @@ const testTimeout = 30 * time.Second
 
 func testConfig() config {
 	cfg := defaults()
-	cfg.hedge, cfg.timeout, cfg.grace, cfg.rounds = time.Millisecond, testTimeout, testTimeout, 1
-	cfg.log = slog.New(slog.DiscardHandler)
+	cfg.hedge, cfg.timeout, cfg.service.Grace, cfg.rounds = time.Millisecond, testTimeout, testTimeout, 1
+	cfg.service.Logger = slog.New(slog.DiscardHandler)
 	return cfg
 }
 
@@ -55,8 +56,16 @@ func start(t *testing.T, cfg config, backends ...http.Handler) *testGateway {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	r.url = "http://" + l.Addr().String()
-	r.serving = future.Go(context.Background(), future.Void(func(context.Context) error { return serve(r.signal, l, cfg) }))
+	listening := make(chan string, 1)
+	listen := func(context.Context) (net.Listener, error) {
+		listening <- r.url
+		return l, nil
+	}
+	r.serving = future.Go(context.Background(), future.Void(func(context.Context) error {
+		return service.Run(r.signal, cfg.service, components(listen, cfg)...)
+	}))
 	t.Cleanup(func() { _ = r.stop() })
+	receive(t, listening)
 	return r
 }
 
@@ -141,7 +150,7 @@ func status(code int) http.Handler {
 func TestDocumentsAndDigests(t *testing.T) {
 	var log strings.Builder
 	cfg := testConfig()
-	cfg.log = slog.New(slog.NewTextHandler(&log, nil))
+	cfg.service.Logger = slog.New(slog.NewTextHandler(&log, nil))
 	r, ctx := start(t, cfg, demoBackend(0)), t.Context()
 
 	assert.Equal(t, "200 This is café & co/1.\n", r.get(ctx, "/docs/caf%C3%A9%20&%20co%2F1"))
@@ -222,8 +231,12 @@ func TestCacheIsBounded(t *testing.T) {
 
 func TestSlowRequestGetsA503(t *testing.T) {
 	cfg := testConfig()
-	cfg.timeout = 500 * time.Millisecond
-	assert.Equal(t, "503 Service Unavailable", start(t, cfg, newGatedBackend()).get(t.Context(), "/docs/a"))
+	var log strings.Builder
+	cfg.timeout, cfg.service.Logger = 500*time.Millisecond, slog.New(slog.NewTextHandler(&log, nil))
+	r := start(t, cfg, newGatedBackend())
+	assert.Equal(t, "503 Service Unavailable", r.get(t.Context(), "/docs/a"))
+	require.NoError(t, r.stop())
+	assert.Regexp(t, "msg=request .* canceled.*=.*deadline exceeded", log.String())
 }
 
 func TestShutdownLetsARequestFinish(t *testing.T) {
@@ -242,20 +255,21 @@ func TestShutdownLetsARequestFinish(t *testing.T) {
 func TestShutdownCancelsWhatOutlastsTheGrace(t *testing.T) {
 	backend := newGatedBackend()
 	cfg := testConfig()
-	cfg.grace = 10 * time.Millisecond
+	cfg.service.Grace, cfg.service.StuckAfter = 10*time.Millisecond, testTimeout
 	r := start(t, cfg, backend)
 	got := r.getLater(t.Context())
 	receive(t, backend.entered)
 
-	require.ErrorIs(t, r.stop(), context.Canceled)
+	require.ErrorIs(t, r.stop(), cancel.ErrGraceExpired)
 	assert.NotContains(t, receive(t, got), "200 ")
 	assert.Equal(t, "a", receive(t, backend.canceled))
 }
 
 func TestRunStopsItsOwnBackends(t *testing.T) {
 	testutil.NoLeaks(t)
-	ctx, stop := context.WithTimeout(t.Context(), 10*time.Millisecond)
-	defer stop()
-	require.NoError(t, run(ctx, "127.0.0.1:0", testConfig()))
-	assert.ErrorContains(t, run(t.Context(), "127.0.0.1", testConfig()), "missing port")
+	cfg := testConfig()
+	r := start(t, cfg)
+	assert.Equal(t, "200 This is a.\n", r.get(t.Context(), "/docs/a"))
+	require.NoError(t, r.stop())
+	assert.ErrorContains(t, service.Run(t.Context(), cfg.service, components(service.TCP("127.0.0.1"), cfg)...), "missing port")
 }

@@ -9,8 +9,8 @@
 // share one fetch, which also asks a second backend if the first is slow. Clients
 // take turns at the CPU, and only a client that sends too many requests is refused.
 // When a client disconnects, its work is canceled, including in the backend. The
-// first interrupt lets the requests in progress finish, and a second one ends the
-// program at once.
+// first interrupt lets the requests in progress finish, and a second one cancels
+// them.
 //
 // Without the -backend flag it starts two backends of its own, on loopback.
 package main
@@ -25,12 +25,10 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"os/signal"
-	"syscall"
 	"time"
 
 	"github.com/belay/belay/cancel"
-	"github.com/belay/belay/future"
+	"github.com/belay/belay/service"
 )
 
 func main() {
@@ -44,39 +42,19 @@ func main() {
 		return nil
 	})
 	flag.Parse()
-
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // the next signal has its default effect
-	if err := run(ctx, *addr, cfg); err != nil {
-		fmt.Fprintln(os.Stderr, "gateway:", err)
-		os.Exit(1)
-	}
+	os.Exit(service.Main(cfg.service, components(service.TCP(*addr), cfg)...))
 }
 
-// run serves until ctx ends.
-func run(ctx context.Context, addr string, cfg config) error {
-	// The scope is not canceled with ctx, because the backends must stop after the gateway.
-	return future.Run(context.WithoutCancel(ctx), func(_ context.Context, s *future.Scope) error {
-		defer s.Cancel(nil)
-		if len(cfg.backends) == 0 {
-			var urls []string
-			for _, delay := range []time.Duration{200 * time.Millisecond, 10 * time.Millisecond} {
-				l, err := net.Listen("tcp", "127.0.0.1:0")
-				if err != nil {
-					return err
-				}
-				urls = append(urls, "http://"+l.Addr().String())
-				s.Go(func(ctx context.Context) error { return serveHTTP(ctx, l, demoBackend(delay), defaults()) })
-			}
-			cfg.backends = urls
+// demoComponent serves a demoBackend on a free port, which it adds to cfg.
+func demoComponent(name string, delay time.Duration, cfg *config) service.Component {
+	listen := func(ctx context.Context) (net.Listener, error) {
+		l, err := service.TCP("127.0.0.1:0")(ctx)
+		if err == nil {
+			cfg.backends = append(cfg.backends, "http://"+l.Addr().String())
 		}
-		l, err := net.Listen("tcp", addr)
-		if err != nil {
-			return err
-		}
-		cfg.log.Info("listening", "addr", l.Addr(), "backends", cfg.backends)
-		return serve(ctx, l, cfg)
-	})
+		return l, err
+	}
+	return service.HTTP(name, listen, func() *http.Server { return cfg.newServer(demoBackend(delay)) })
 }
 
 // demoBackend returns a generated document for any name, after a delay.
@@ -94,19 +72,17 @@ type config struct {
 	backends []string
 	hedge    time.Duration // how long to wait for a backend before also asking the next
 	timeout  time.Duration // the time limit of a request
-	grace    time.Duration // how long requests in progress may take at shutdown
 	rounds   int           // how many times a digest is hashed
 	queue    int           // how many digests may wait for the CPU
-	log      *slog.Logger
+	service  service.Config
 }
 
 func defaults() config {
 	return config{
 		hedge:   50 * time.Millisecond,
 		timeout: 2 * time.Second,
-		grace:   10 * time.Second,
 		rounds:  20_000,
 		queue:   32,
-		log:     slog.Default(),
+		service: service.Config{Grace: 10 * time.Second, Logger: slog.Default()},
 	}
 }

@@ -4,55 +4,39 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"net"
 	"net/http"
 	"time"
 
-	"github.com/belay/belay/cancel"
 	"github.com/belay/belay/future"
 	"github.com/belay/belay/middleware/web"
 	"github.com/belay/belay/pool"
+	"github.com/belay/belay/service"
 )
 
-// serve runs the gateway on l until ctx ends. It then stops the server, the
-// handlers and the pool, in that order. When it returns, none of the gateway's work
-// is running.
-func serve(ctx context.Context, l net.Listener, cfg config) error {
-	g := &gateway{
-		cfg:  cfg,
-		docs: newStore(cfg),
-		cpu:  pool.New(pool.Config{Queue: cfg.queue, Shed: true}),
+// components returns the parts of the gateway, each after those that it uses.
+func components(listen service.Listen, cfg config) (all []service.Component) {
+	if len(cfg.backends) == 0 {
+		all = append(all, demoComponent("slow backend", 200*time.Millisecond, &cfg), demoComponent("fast backend", 10*time.Millisecond, &cfg))
 	}
-	defer g.docs.close()
 
-	// This context ends cfg.grace after ctx does, which limits the whole shutdown.
-	grace, stop := cancel.Shield(ctx, cfg.grace)
-	defer stop()
+	var handler http.Handler
+	workers := service.Component{Name: "workers", Run: func(ctx context.Context, ready func()) error {
+		g := &gateway{cfg: cfg, docs: newStore(cfg), cpu: pool.New(pool.Config{Queue: cfg.queue, Shed: true})}
+		defer g.docs.close()
 
-	// The server's Shutdown does not wait for a handler that has overrun its time,
-	// because that client already has its response. The scope's Shutdown does.
-	handlers := future.NewScope(grace)
-	err := serveHTTP(ctx, l, web.Timeout(handlers, cfg.timeout)(g.app()), cfg)
-	return errors.Join(err, handlers.Shutdown(grace), g.cpu.Shutdown(grace))
+		// The server does not wait for a handler that has overrun its time, because
+		// that client already has its response. This scope does.
+		grace := service.Hard(ctx)
+		handlers := future.NewScope(grace)
+		handler = web.Timeout(handlers, cfg.timeout)(g.app())
+		ready()
+		<-ctx.Done()
+		return errors.Join(handlers.Shutdown(grace), g.cpu.Shutdown(grace))
+	}}
+	return append(all, workers, service.HTTP("api", listen, func() *http.Server { return cfg.newServer(handler) }))
 }
 
-// serveHTTP serves until ctx ends, and then lets the requests in progress finish.
-func serveHTTP(ctx context.Context, l net.Listener, h http.Handler, cfg config) error {
-	srv := &http.Server{
-		Handler:     h,
-		ReadTimeout: 2 * cfg.timeout,
-		IdleTimeout: time.Minute,
-		ErrorLog:    slog.NewLogLogger(cfg.log.Handler(), slog.LevelError),
-	}
-	grace, stop := cancel.Shield(ctx, cfg.grace)
-	defer stop()
-
-	serving := future.Go(context.WithoutCancel(ctx), future.Void(func(context.Context) error { return srv.Serve(l) }))
-	defer serving.Stop()
-	defer srv.Close()
-
-	if _, err := serving.Await(ctx); ctx.Err() == nil {
-		return err // the listener failed
-	}
-	return srv.Shutdown(grace)
+func (cfg *config) newServer(h http.Handler) *http.Server {
+	errorLog := slog.NewLogLogger(cfg.service.Logger.Handler(), slog.LevelError)
+	return &http.Server{Handler: h, ReadTimeout: 2 * cfg.timeout, IdleTimeout: time.Minute, ErrorLog: errorLog}
 }
