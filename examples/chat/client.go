@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,8 +22,9 @@ const (
 	linger    = time.Second      // how long to wait for a client to close its side after we close ours
 )
 
+var errSlow = errors.New("too slow")
+
 type client struct {
-	member
 	name      string
 	room      *room
 	cfg       config
@@ -34,21 +36,17 @@ type client struct {
 // serveClient serves one connection, and then closes it.
 func serveClient(ctx context.Context, conn net.Conn, name string, room *room, cfg config) error {
 	c := &client{
-		member: member{inbox: stream.NewQueue[string](cfg.backlog), token: cancel.NewToken(ctx)},
-		name:   name, room: room, cfg: cfg, lastInput: time.Now(),
+		name: name, room: room, cfg: cfg, lastInput: time.Now(),
 		// RequireNewline keeps half a line from a broken connection out of the room.
 		r: stream.NewReader(conn, stream.MaxSize(maxLine), stream.RequireNewline()),
 		w: stream.NewWriter(conn),
 	}
-	defer c.token.Cancel(nil)
 	defer c.r.Close()
 	defer c.w.Close()
-	room.join(&c.member, name)
-	defer room.leave(&c.member)
 
-	err := c.relay(c.token)
+	err := c.relay(ctx)
 	if err == nil {
-		err = c.hangUp(c.token, conn)
+		err = c.hangUp(ctx, conn)
 	}
 	if err != nil {
 		return fmt.Errorf("dropped %s: %w", name, err)
@@ -56,16 +54,25 @@ func serveClient(ctx context.Context, conn net.Conn, name string, room *room, cf
 	return nil
 }
 
-// relay passes lines between the client and the room, and returns nil once the inbox is
-// closed and empty. Whichever case is chosen, the others lose nothing: half a line stays
-// in the Reader.
+// relay passes lines between the client and the room, and returns nil when it is time to
+// hang up. Whichever case is chosen, the others lose nothing: half a line stays in the
+// Reader.
 func (c *client) relay(ctx context.Context) error {
-	lines := c.r.Lines()
+	inbox, lines := c.room.lines.Subscribe(), c.r.Lines()
+	defer inbox.Close()
 	defer lines.Close()
+	defer c.room.present.Add(-1)
+	if err := c.write(ctx, fmt.Sprintf("* welcome, %s (%d here)", c.name, c.room.present.Add(1))); err != nil {
+		return err
+	}
+	sayLast := func(line string) error { return cmp.Or(c.write(ctx, line), sel.ErrBreak) }
 	return sel.Loop(ctx,
-		sel.On(c.inbox, func(line string, err error) error {
-			if err == io.EOF {
-				return sel.ErrBreak
+		sel.On(inbox, func(line string, err error) error {
+			switch {
+			case err == io.EOF:
+				return sayLast("* the server is shutting down")
+			case err != nil: // a *stream.LagError
+				return fmt.Errorf("%w: %w", errSlow, err)
 			}
 			return c.write(ctx, line)
 		}).Priority(1), // deliver waiting lines before reading more
@@ -73,8 +80,7 @@ func (c *client) relay(ctx context.Context) error {
 		sel.Every(c.cfg.heartbeat, func() error { return c.write(ctx, "* ping") }),
 		sel.Every(max(c.cfg.idle/10, linePause), func() error {
 			if time.Since(c.lastInput) >= c.cfg.idle {
-				c.send("* idle for too long; goodbye")
-				c.room.leave(&c.member)
+				return sayLast("* idle for too long; goodbye")
 			}
 			return nil
 		}),
@@ -85,14 +91,13 @@ func (c *client) handleLine(ctx context.Context, line string, err error) error {
 	c.lastInput = time.Now()
 	switch {
 	case err == io.EOF || errors.Is(err, io.ErrUnexpectedEOF):
-		c.room.leave(&c.member)
-		return nil
+		return sel.ErrBreak
 	case errors.Is(err, stream.ErrTooLong):
-		c.send(fmt.Sprintf("* not sent: a line may have %d bytes", maxLine))
+		return c.write(ctx, fmt.Sprintf("* not sent: a line may have %d bytes", maxLine))
 	case err != nil:
 		return err
 	case line != "": // an empty line only keeps the connection alive
-		c.room.broadcast(c.name + ": " + printable(line))
+		_ = c.room.lines.Send(c.name + ": " + printable(line)) // it fails only during shutdown
 	}
 	return cancel.Sleep(ctx, linePause)
 }

@@ -3,10 +3,10 @@
 //	go run ./examples/chat
 //	nc localhost 4000
 //
-// It sends a heartbeat, and drops clients that stay silent or stop reading. On
+// It sends a heartbeat, and drops clients that stay silent or do not keep up. On
 // SIGINT or SIGTERM it shuts down in two phases: it stops accepting and delivers
 // the lines already sent, and after a grace period disconnects the rest. A second
-// signal ends it at once.
+// signal ends the grace period.
 package main
 
 import (
@@ -14,15 +14,13 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"log"
-	"net"
+	"log/slog"
 	"os"
-	"os/signal"
-	"syscall"
+	"sync/atomic"
 	"time"
 
-	"github.com/belay/belay/cancel"
 	"github.com/belay/belay/future"
+	"github.com/belay/belay/service"
 	"github.com/belay/belay/stream"
 )
 
@@ -30,11 +28,19 @@ type config struct {
 	heartbeat, idle, writeTimeout, grace time.Duration
 
 	backlog int
-	log     *log.Logger
+	listen  service.Listen
+	log     *slog.Logger
+}
+
+// A room gives every client the same lines in the same order. Sending never waits, so a
+// client that has stopped reading does not delay the others.
+type room struct {
+	lines   *stream.Broadcast[string]
+	present atomic.Int64
 }
 
 func main() {
-	cfg := config{log: log.Default()}
+	cfg := config{log: slog.Default()}
 	addr := flag.String("addr", "localhost:4000", "`address` to listen on")
 	flag.DurationVar(&cfg.heartbeat, "heartbeat", 30*time.Second, "time between heartbeats")
 	flag.DurationVar(&cfg.idle, "idle", 5*time.Minute, "drop a client that says nothing for this long")
@@ -42,61 +48,52 @@ func main() {
 	flag.IntVar(&cfg.backlog, "backlog", 1024, "drop a client that falls this many `lines` behind")
 	flag.DurationVar(&cfg.grace, "grace", 5*time.Second, "time to flush at shutdown")
 	flag.Parse()
-	if err := run(*addr, cfg); err != nil {
+	cfg.listen = service.TCP(*addr)
+	if err := cfg.check(flag.Args()); err != nil {
 		fmt.Fprintln(os.Stderr, "chat:", err)
-		os.Exit(1)
+		os.Exit(2)
 	}
+	os.Exit(service.Main(service.Config{Grace: cfg.grace}, service.Component{Name: "chat", Run: cfg.serve}))
 }
 
-func run(addr string, cfg config) error {
-	if flag.NArg() > 0 {
-		return fmt.Errorf("unexpected argument %q; give the address with -addr", flag.Arg(0))
+func (cfg config) check(args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("unexpected argument %q; give the address with -addr", args[0])
 	}
 	if min(cfg.heartbeat, cfg.idle, cfg.writeTimeout, cfg.grace) <= 0 || cfg.backlog <= 0 {
 		return errors.New("-heartbeat, -idle, -patience, -backlog and -grace must be positive")
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	context.AfterFunc(ctx, stop) // so that a second signal is not caught
-
-	l, err := net.Listen("tcp", addr)
-	if err != nil {
-		return err
-	}
-	cfg.log.Printf("listening on %s", l.Addr())
-	return serve(ctx, l, cfg)
+	return nil
 }
 
 // serve runs the chat until ctx ends, and returns once every client is gone.
-func serve(ctx context.Context, l net.Listener, cfg config) error {
-	// The clients' context outlives ctx by the grace period.
-	graceCtx, stop := cancel.Shield(ctx, cfg.grace)
-	defer stop()
-	clients := future.NewScope(graceCtx, future.RecoverPanics(), future.OnError(func(err error) { cfg.log.Print(err) }))
+func (cfg config) serve(ctx context.Context, ready func()) error {
+	l, err := cfg.listen(ctx)
+	if err != nil {
+		return err
+	}
 	listener := stream.NewListener(l)
-	var room room
+	cfg.log.Info("listening", "addr", l.Addr())
+	ready()
 
-	for id := 1; ctx.Err() == nil; {
-		conn, err := listener.Accept(ctx)
+	// The clients' context outlives ctx by the grace period.
+	hard := service.Hard(ctx)
+	clients := future.NewScope(hard, future.RecoverPanics(), future.OnError(func(err error) { cfg.log.Warn(err.Error()) }))
+	room := &room{lines: stream.NewBroadcast[string](cfg.backlog)}
+
+	// Accept can fail for a while, for example with too many open files.
+	warn := func(err error, _ time.Duration) { cfg.log.Warn(err.Error()) }
+	accept := future.Retry(future.Backoff{Max: time.Second, OnRetry: warn}, listener.Accept)
+	for id := 1; ; id++ {
+		conn, err := accept(ctx)
 		if err != nil {
-			if ctx.Err() == nil { // for example, too many open files
-				cfg.log.Print(err)
-				_ = cancel.Sleep(ctx, time.Second) // the loop's condition handles a cancellation
-			}
-			continue
+			break // ctx has ended
 		}
 		name := fmt.Sprint("guest", id)
-		id++
-		if !clients.Go(func(ctx context.Context) error { return serveClient(ctx, conn, name, &room, cfg) }) {
+		if !clients.GoNamed("client", func(ctx context.Context) error { return serveClient(ctx, conn, name, room, cfg) }) {
 			conn.Close()
 		}
 	}
-
-	cfg.log.Printf("shutting down: %v", context.Cause(ctx))
-	err := listener.Close()
-	room.close("* the server is shutting down")
-	if cutOff := clients.Shutdown(graceCtx); cutOff != nil {
-		cfg.log.Printf("cut off the remaining clients: %v", cutOff)
-	}
-	return err
+	room.lines.Close()
+	return errors.Join(listener.Close(), clients.Shutdown(hard))
 }

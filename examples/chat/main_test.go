@@ -5,7 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"log"
+	"log/slog"
 	"net"
 	"os"
 	"runtime/debug"
@@ -17,7 +17,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/belay/belay/cancel"
 	"github.com/belay/belay/future"
+	"github.com/belay/belay/service"
 	"github.com/belay/belay/testutil"
 )
 
@@ -43,13 +45,15 @@ func start(ctx context.Context, t testing.TB, cfg config) *server {
 
 func startOn(ctx context.Context, t testing.TB, cfg config, l net.Listener, dial func(context.Context) (net.Conn, error)) *server {
 	s := &server{dial: dial}
-	cfg.log = log.New(&s.log, "", 0)
-	// The server must run even under a done context, to close l.
+	cfg.log = slog.New(slog.NewTextHandler(&s.log, nil))
+	cfg.listen = func(context.Context) (net.Listener, error) { return l, nil }
+	// The task must run even under a done context, to close l.
 	s.Task = future.Go(context.WithoutCancel(ctx), future.Void(func(own context.Context) error {
+		defer l.Close()
 		ctx, stop := context.WithCancel(ctx)
 		defer stop()
 		defer context.AfterFunc(own, stop)()
-		return serve(ctx, l, cfg)
+		return service.Run(ctx, service.Config{Grace: cfg.grace, Logger: cfg.log}, service.Component{Name: "chat", Run: cfg.serve})
 	}))
 	t.Cleanup(s.Stop)
 	return s
@@ -133,7 +137,7 @@ func TestASlowClientIsDroppedAndHoldsUpNobody(t *testing.T) {
 				cfg := relaxedConfig()
 				limit(&cfg)
 				s := start(ctx, t, cfg)
-				talker, _ := s.join(t), s.join(t)
+				talker, slow := s.join(t), s.join(t)
 				text, began := strings.Repeat("x", maxLine), time.Now()
 				for range 500 {
 					talker.say(t, text+"\n")
@@ -141,6 +145,7 @@ func TestASlowClientIsDroppedAndHoldsUpNobody(t *testing.T) {
 				}
 				require.LessOrEqual(t, time.Since(began), 500*linePause)
 				time.Sleep(time.Second)
+				require.Less(t, len(slow.readRemaining()), 500)
 				s.shutDown(t)
 				require.Regexp(t, "dropped guest2: .*too slow", s.log.String())
 			})
@@ -161,7 +166,11 @@ func TestShutdownAtAnyPointEndsWithAGoodbye(t *testing.T) {
 		if lines := g.readRemaining(); len(lines) > 0 {
 			require.Equal(t, goodbye, lines[len(lines)-1])
 		}
-		s.shutDown(t)
+		s.Abort(nil)
+		if _, err := s.Await(t.Context()); err != nil {
+			require.ErrorIs(t, err, context.Canceled)
+			require.Empty(t, s.log.String(), "only a service that never started may fail")
+		}
 	})
 }
 
@@ -241,15 +250,19 @@ func TestShutdownCutsOffAStalledClientAfterTheGrace(t *testing.T) {
 		stalled.say(t, strings.Repeat(strings.Repeat("x", maxLine)+"\n", 20)) // more echo than the connection holds
 		time.Sleep(time.Second)
 		began := time.Now()
-		s.shutDown(t)
+		s.Abort(nil)
+		_, err := s.Await(ctx)
+		require.ErrorIs(t, err, cancel.ErrGraceExpired)
 		require.Equal(t, cfg.grace, time.Since(began))
-		require.Contains(t, s.log.String(), "grace period expired")
 	})
 }
 
 func TestBadSettingsAreRefused(t *testing.T) {
 	cfg := relaxedConfig()
-	require.ErrorContains(t, run("127.0.0.1:no-such-port", cfg), "no-such-port")
+	cfg.listen = service.TCP("127.0.0.1:no-such-port")
+	require.ErrorContains(t, cfg.serve(t.Context(), func() {}), "no-such-port")
+	require.NoError(t, cfg.check(nil))
+	require.ErrorContains(t, cfg.check([]string{":4000"}), "give the address with -addr")
 	cfg.heartbeat = 0
-	require.ErrorContains(t, run("127.0.0.1:0", cfg), "must be positive")
+	require.ErrorContains(t, cfg.check(nil), "must be positive")
 }

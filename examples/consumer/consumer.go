@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/belay/belay/cancel"
+	"github.com/belay/belay/service"
 	"github.com/belay/belay/stream"
 )
 
@@ -34,15 +34,13 @@ type consumer struct {
 	broker broker
 	enrich func(ctx context.Context, name string) (record, error)
 	write  func(ctx context.Context, batch []record) error
-	grace  time.Duration
 }
 
 // run consumes until ctx ends or something fails. When it returns, each message
 // that it fetched has been written and acknowledged, or else handed back.
 func (c consumer) run(ctx context.Context) (err error) {
 	// Shutdown has two phases: fetching stops with ctx, and the rest stops with work.
-	work, stop := cancel.Shield(ctx, c.grace)
-	defer stop()
+	work := service.Hard(ctx)
 
 	// Hooks run inside Close, one at a time, so they may set err.
 	handBack := func(name string) { err = errors.Join(err, c.broker.HandBack(name)) }
@@ -57,11 +55,11 @@ func (c consumer) run(ctx context.Context) (err error) {
 
 	for batch, err := range batches.All(work) {
 		if err != nil {
-			return ignoreGraceExpiry(work, err)
+			return err
 		}
 		// The hooks never see a delivered batch, so acknowledge it or hand it back here.
 		if err := c.write(work, batch); err != nil {
-			return errors.Join(ignoreGraceExpiry(work, err), forEachName(batch, c.broker.HandBack))
+			return errors.Join(err, forEachName(batch, c.broker.HandBack))
 		}
 		if err := forEachName(batch, c.broker.Ack); err != nil {
 			return err
@@ -73,15 +71,6 @@ func (c consumer) run(ctx context.Context) (err error) {
 func forEachName(batch []record, fn func(name string) error) (err error) {
 	for _, r := range batch {
 		err = errors.Join(err, fn(r.Name))
-	}
-	return err
-}
-
-// ignoreGraceExpiry returns err, or nil if err says that the grace period has expired.
-// Handing back the remaining messages is then a normal way to end.
-func ignoreGraceExpiry(work context.Context, err error) error {
-	if work.Err() != nil && errors.Is(err, work.Err()) {
-		return nil
 	}
 	return err
 }

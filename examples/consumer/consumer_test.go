@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/belay/belay/cancel"
 	"github.com/belay/belay/future"
+	"github.com/belay/belay/service"
 	"github.com/belay/belay/testutil"
 )
 
@@ -33,7 +35,6 @@ func newFake(t testing.TB, total int, enrichTakes, writeTakes time.Duration) (*f
 	f := &fake{t: t, ledger: testutil.NewLedger[string](t), written: map[string]bool{}, total: total}
 	return f, consumer{
 		broker: f,
-		grace:  5 * time.Second,
 		enrich: func(ctx context.Context, name string) (record, error) {
 			return record{Name: name}, cancel.Sleep(ctx, enrichTakes)
 		},
@@ -73,10 +74,20 @@ func (f *fake) HandBack(name string) error {
 	return nil
 }
 
+const grace = 5 * time.Second
+
+func runService(ctx context.Context, grace time.Duration, run func(context.Context, func()) error) error {
+	cfg := service.Config{Grace: grace, Logger: slog.New(slog.DiscardHandler)}
+	return service.Run(ctx, cfg, service.Component{Name: "consumer", Run: run})
+}
+
 func runFor(ctx context.Context, c consumer, d time.Duration) error {
 	ctx, stop := context.WithTimeout(ctx, d)
 	defer stop()
-	return c.run(ctx)
+	return runService(ctx, grace, func(ctx context.Context, ready func()) error {
+		ready()
+		return c.run(ctx)
+	})
 }
 
 func TestShutdownFinishesWhatWasFetched(t *testing.T) {
@@ -94,8 +105,8 @@ func TestShutdownHandsBackTheRestAfterTheGracePeriod(t *testing.T) {
 			testutil.Run(t, func(t testing.TB, ctx context.Context) {
 				start := time.Now()
 				f, c := newFake(t, 1000, takes[0], takes[1])
-				require.NoError(t, runFor(ctx, c, time.Second))
-				assert.Equal(t, time.Second+c.grace, time.Since(start))
+				require.ErrorIs(t, runFor(ctx, c, time.Second), cancel.ErrGraceExpired)
+				assert.Equal(t, time.Second+grace, time.Since(start))
 				assert.Positive(t, f.handedBack)
 				assert.Zero(t, f.acked)
 			})
@@ -127,7 +138,10 @@ func TestAFailureIsReturnedAndLosesNoMessage(t *testing.T) {
 func TestShutdownAtAnyAwaitPointSettlesEveryMessage(t *testing.T) {
 	testutil.Explore(t, func(t testing.TB, ctx context.Context) {
 		f, c := newFake(t, 6, 3*time.Second, time.Second)
-		assert.NoError(t, runFor(ctx, c, time.Minute))
+		if err := runFor(ctx, c, time.Minute); err != nil {
+			assert.ErrorIs(t, err, context.Canceled)
+			assert.True(t, f.fetched == 0 || errors.Is(err, cancel.ErrGraceExpired), err)
+		}
 		assert.Equal(t, f.fetched, f.acked+f.handedBack)
 	})
 }
@@ -143,7 +157,9 @@ func TestSpoolIsIndexedAndEmptied(t *testing.T) {
 	const want = `{"name":"café menu","size":3,"sha256":"ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"}
 {"name":"orphan","size":0,"sha256":"e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"}
 `
-	task := future.Go(t.Context(), future.Void(func(ctx context.Context) error { return run(ctx, dir, out, time.Minute) }))
+	task := future.Go(t.Context(), future.Void(func(ctx context.Context) error {
+		return runService(ctx, time.Minute, func(ctx context.Context, ready func()) error { return run(ctx, dir, out, ready) })
+	}))
 	defer task.Stop()
 	require.Eventually(t, func() bool {
 		got, _ := os.ReadFile(out)
@@ -161,8 +177,8 @@ func TestSpoolIsIndexedAndEmptied(t *testing.T) {
 
 func TestBadPathsAreRefused(t *testing.T) {
 	dir := t.TempDir()
-	assert.ErrorIs(t, run(t.Context(), filepath.Join(dir, "missing"), "unused", 0), os.ErrNotExist)
-	assert.ErrorContains(t, run(t.Context(), dir, filepath.Join(dir, "index.jsonl"), 0), "is in the spool")
+	assert.ErrorIs(t, run(t.Context(), filepath.Join(dir, "missing"), "unused", func() {}), os.ErrNotExist)
+	assert.ErrorContains(t, run(t.Context(), dir, filepath.Join(dir, "index.jsonl"), func() {}), "is in the spool")
 }
 
 func TestRecordsStartOnALineOfTheirOwn(t *testing.T) {

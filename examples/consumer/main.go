@@ -9,7 +9,7 @@
 //	go run ./examples/consumer -spool spool -out index.jsonl
 //
 // On Ctrl-C it stops fetching and finishes what it has, for at most the grace
-// period. Whatever is left goes back to the directory.
+// period. Whatever is left goes back to the directory, and the exit code is then 1.
 package main
 
 import (
@@ -18,9 +18,9 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"os/signal"
-	"syscall"
 	"time"
+
+	"github.com/belay/belay/service"
 )
 
 func main() {
@@ -28,20 +28,17 @@ func main() {
 	out := flag.String("out", "index.jsonl", "`file` to append the records to, outside the spool")
 	grace := flag.Duration("grace", 5*time.Second, "how long to drain on shutdown")
 	flag.Parse()
-	if *dir == "" || flag.NArg() > 0 {
+	if *dir == "" || *grace <= 0 || flag.NArg() > 0 {
 		flag.Usage()
 		os.Exit(2)
 	}
-
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // so that a second signal ends the process
-	if err := run(ctx, *dir, *out, *grace); err != nil {
-		fmt.Fprintln(os.Stderr, "consumer:", err)
-		os.Exit(1)
-	}
+	os.Exit(service.Main(service.Config{Grace: *grace}, service.Component{
+		Name: "consumer",
+		Run:  func(ctx context.Context, ready func()) error { return run(ctx, *dir, *out, ready) },
+	}))
 }
 
-func run(ctx context.Context, dir, out string, grace time.Duration) (err error) {
+func run(ctx context.Context, dir, out string, ready func()) (err error) {
 	spool, err := openSpool(dir)
 	if err != nil {
 		return err
@@ -54,6 +51,6 @@ func run(ctx context.Context, dir, out string, grace time.Duration) (err error) 
 		return err
 	}
 	defer func() { err = errors.Join(err, index.Close()) }()
-
-	return consumer{broker: spool, enrich: spool.describe, write: index.write, grace: grace}.run(ctx)
+	ready()
+	return consumer{broker: spool, enrich: spool.describe, write: index.write}.run(ctx)
 }
