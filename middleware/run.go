@@ -97,12 +97,11 @@ func (r *run[C]) attachToOuter() {
 		if s.nested == nil {
 			s.nested = new([]*run[C])
 		}
-		kept := *s.nested
-		if len(kept) == maxNested {
+		if kept := *s.nested; len(kept) == maxNested {
 			toEnd = kept[0]
-			kept = slices.Delete(kept, 0, 1)
+			*s.nested = slices.Delete(kept, 0, 1)
 		}
-		*s.nested = append(kept, r)
+		*s.nested = append(*s.nested, r)
 	}
 	s.run.mu.Unlock()
 	if toEnd != nil {

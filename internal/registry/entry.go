@@ -123,8 +123,13 @@ func (e *Entry) Run(ctx context.Context, fn func(context.Context) error) error {
 		return fn(ctx)
 	}
 	defer e.Remove()
-	var err error
-	runAs(e.id, func() { err = e.observed(e, loadObservers(), fn) })
+	// Each frame below fn adds to the time for which Tasks stops the world, so fn is
+	// wrapped only if there are observers.
+	run := fn
+	if observers := loadObservers(); len(observers) > 0 {
+		run = func(ctx context.Context) error { return e.observe(ctx, observers, fn) }
+	}
+	_, err := runAs(e.id, e, run)
 	return err
 }
 
@@ -133,18 +138,9 @@ func Call[T any](e *Entry, ctx context.Context, fn func(context.Context) (T, err
 	if e == nil {
 		return fn(ctx)
 	}
-	defer e.Remove()
-	runAs(e.id, func() {
-		// Going through Run would add frames, and make more goroutines outgrow their first
-		// stack.
-		if observers := loadObservers(); len(observers) == 0 {
-			v, err = fn(e)
-		} else {
-			err = e.observe(e, observers, func(ctx context.Context) (err error) {
-				v, err = fn(ctx)
-				return err
-			})
-		}
+	err = e.Run(ctx, func(ctx context.Context) (err error) {
+		v, err = fn(ctx)
+		return err
 	})
 	return v, err
 }
@@ -154,9 +150,12 @@ func Call[T any](e *Entry, ctx context.Context, fn func(context.Context) (T, err
 func (e *Entry) Enter(fn func()) {
 	if e == nil {
 		fn()
-	} else {
-		runAs(e.id, fn)
+		return
 	}
+	_, _ = runAs(e.id, e, func(context.Context) error {
+		fn()
+		return nil
+	})
 }
 
 // Value implements [context.Context].

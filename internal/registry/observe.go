@@ -8,16 +8,11 @@ import (
 // An Observer is an inspect.Observer.
 type Observer func(ctx context.Context, t Task) (values context.Context, end func(error))
 
-// observed calls fn inside each of the given observers, the first outermost.
-func (e *Entry) observed(ctx context.Context, observers []*Observer, fn func(context.Context) error) error {
+// observe calls fn inside each of the given observers, the first outermost.
+func (e *Entry) observe(ctx context.Context, observers []*Observer, fn func(context.Context) error) error {
 	if len(observers) == 0 {
 		return fn(ctx)
 	}
-	return e.observe(ctx, observers, fn)
-}
-
-// observe is apart from observed so that a task without observers needs less stack.
-func (e *Entry) observe(ctx context.Context, observers []*Observer, fn func(context.Context) error) error {
 	values, end := (*observers[0])(ctx, e.describe(time.Now()))
 	if values != nil && values != ctx {
 		ctx = &valuesContext{Context: ctx, values: values, derived: innermost(values) == e}
@@ -26,7 +21,7 @@ func (e *Entry) observe(ctx context.Context, observers []*Observer, fn func(cont
 	if end != nil {
 		defer func() { end(err) }()
 	}
-	err = e.observed(ctx, observers[1:], fn)
+	err = e.observe(ctx, observers[1:], fn)
 	return err
 }
 

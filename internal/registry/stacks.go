@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"context"
 	"reflect"
 	"runtime"
 	"strconv"
@@ -19,9 +20,8 @@ import (
 // runAs returns id.
 //
 //go:noinline
-func runAs(id uint64, fn func()) uint64 {
-	fn()
-	return id
+func runAs(id uint64, ctx context.Context, fn func(context.Context) error) (uint64, error) {
+	return id, fn(ctx)
 }
 
 // runAsFrame is the text that precedes the ID of a task in a dump.
