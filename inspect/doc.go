@@ -1,7 +1,7 @@
 // Package inspect shows what is running in a live process, and what is stuck.
 //
 // It is off until [Start] or [Observe] is called, and until then costs one atomic load for
-// each task. While it is on, a task that does nothing costs two to three times as much.
+// each task. While it is on, a task that does nothing costs two to four times as much.
 // Nothing is kept of a task that has finished.
 //
 // [Tasks] lists the tasks, [Write] prints them as a tree, and [Handler] serves that tree

@@ -32,8 +32,8 @@ type Task struct {
 // each comes after its parent. It returns nil while inspect is off.
 //
 // It stops the world to read the stacks, for a time that grows with the number of
-// goroutines. The stacks share one block of memory, so use [strings.Clone] on any that are
-// kept for long.
+// goroutines and the depth of their stacks. The stacks share one block of memory, so use
+// [strings.Clone] on any that are kept for long.
 func Tasks() []Task {
 	var tasks []Task
 	if listed := registry.Tasks(); len(listed) > 0 {
