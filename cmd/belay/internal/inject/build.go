@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/belay/belay/cmd/belay/internal/gotest"
+	"github.com/belay/belay/cmd/belay/internal/instrument"
 )
 
 // A binary is the compiled tests of one package.
@@ -27,17 +28,18 @@ type binary struct {
 // qualify returns the name of one of b's tests, for a report.
 func (b *binary) qualify(test string) string { return path.Base(b.pkg) + "." + test }
 
-// binaries lists the packages that have a selected test, and a way for a context
-// to enter the module.
+// binaries lists the packages that have a selected test, and whose test binaries
+// would contain both an entry and an await point.
 func (src *source) binaries(workDir string, filter testFilter) (list []*binary) {
 	hasEntry := map[string]bool{}
 	for _, e := range src.entries {
-		hasEntry[filepath.Dir(e.file)] = true
+		hasEntry[e.file] = true
 	}
-	// An entry outside the tests, in a server or a helper, can serve any package.
 	for i, p := range src.prog.Named {
 		tests := slices.DeleteFunc(slices.Clone(src.tests[p.Dir]), func(t testFunc) bool { return filter.pattern(t.name) == "" })
-		if len(tests) > 0 && (hasEntry[p.Dir] || src.servesHTTP) {
+		files := src.prog.FilesOfTest(p)
+		if len(tests) > 0 && slices.ContainsFunc(files, func(f *instrument.File) bool { return hasEntry[f.Path] }) &&
+			slices.ContainsFunc(files, func(f *instrument.File) bool { return len(f.Sites) > 0 }) {
 			// Tests sometimes recognize their own process by the end of its name.
 			name := filepath.Join(workDir, fmt.Sprint("bin", i), path.Base(p.ImportPath)+".test")
 			if runtime.GOOS == "windows" {

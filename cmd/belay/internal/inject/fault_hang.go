@@ -23,13 +23,13 @@ func (r *run) hangFault() *fault {
 		if g.inCall {
 			call = "the canceled call of " + r.calledFunction(g)
 		}
-		f := newFault(kindHang, g, fmt.Sprintf("%s is blocked for good in %s", call, g.wait))
+		f := newFault(kindHang, g, fmt.Sprintf("%s is blocked for good %s", call, g.wait))
 		f.isCertain, f.isExhausted = r.isFinal(g), r.isExhausted(g)
 		r.addRelatives(f, g)
 		if cause != nil && !g.isStuck() || cause != nil && g.wait == onLock && cause.wait != onLock {
-			f = newFault(kindHang, cause, fmt.Sprintf("a goroutine is blocked for good in %s, and %s never returns", cause.wait, call))
+			f = newFault(kindHang, cause, fmt.Sprintf("a goroutine is blocked for good %s, and %s never returns", cause.wait, call))
 			r.addRelatives(f, cause)
-			f.notes = append(f.notes, g.at.remark(fmt.Sprintf("%s is blocked in %s", call, g.wait)))
+			f.notes = append(f.notes, g.at.remark(fmt.Sprintf("%s is blocked %s", call, g.wait)))
 			f.isCertain = r.isFinal(g) || cause.Leaked && r.state.last.Sub(g.since) >= firstPatience
 		}
 		return f
@@ -53,7 +53,8 @@ func partition[T any](list []T, f func(T) bool) (yes, no []T) {
 // only the canceled call's own goroutines count.
 func (r *run) stuckGoroutine() (stuck *goroutine) {
 	for _, g := range r.state.goroutines {
-		if r.isNew(g) && !g.fromTest && !g.inCall && g.owner == moduleCode && g.isStuck() && (g.ofCall || !r.hasFailed()) {
+		isBackground := r.isNew(g) && !g.fromTest && !g.inCall && g.owner == moduleCode
+		if isBackground && g.isStuck() && (g.ofCall || !r.hasFailed()) && !r.mayBeRetrysFault(g) {
 			if stuck == nil || stuck.wait == onLock { // whoever holds the lock is the cause
 				stuck = g
 			}
@@ -95,6 +96,8 @@ func (r *run) mustReturn(g *goroutine, hasCause bool) bool {
 		return true
 	case r.canceledAStop() && !g.inRetry:
 		return false
+	case r.mayBeRetrysFault(g):
+		return r.isExhausted(g)
 	case cannotGiveUp:
 		return !r.hasFailed() || stopsSomething.MatchString(g.root)
 	case g.wait == onRead || g.wait == onLibrary:

@@ -32,7 +32,7 @@ func (r *run) leakFault() *fault {
 		}
 		return comparePositions(b.at, a.at)
 	})
-	f := newFault(kindLeak, g, "a goroutine is left blocked for good in "+string(g.wait))
+	f := newFault(kindLeak, g, "a goroutine is left blocked for good "+string(g.wait))
 	f.isCertain = r.isFinal(g)
 	r.addRelatives(f, g)
 	if creator, ok := g.Creator(); ok && r.owner(creator) == moduleCode {
@@ -48,6 +48,8 @@ func (r *run) leakFault() *fault {
 
 func (r *run) shouldHaveExited(g *goroutine) bool {
 	switch {
+	case r.mayBeRetrysFault(g):
+		return false
 	case g.isStuck():
 		return g.ofCall || r.passed()
 	case r.canceledAStop():
@@ -74,7 +76,7 @@ func (r *run) unclosedFault() *fault {
 		// A test that fails may skip its cleanup. But a handler returns nothing
 		// for the test to close, and cannot be retried so that the test passes.
 		isHandlers := g.ofCall && r.returned != nil && r.entries[r.plan.Call].isHandler
-		if g.owner != moduleCode || !r.passed() && !isHandlers || isPooled(g) ||
+		if g.owner != moduleCode || !r.passed() && !isHandlers || isPooled(g) || r.mayBeRetrysFault(g) ||
 			slices.ContainsFunc(r.test.baseline.state.open, func(old *goroutine) bool { return old.at == g.at }) {
 			continue
 		}

@@ -76,7 +76,7 @@ func (r *run) isModulesPanic(g *goroutine, value string) bool {
 	case slices.ContainsFunc(g.calls, func(f stack.Frame) bool { return mustFunction.MatchString(f.Function) }):
 		return false // it is documented to panic on an error
 	case g.ofCall, g.ofRetry:
-		return true
+		return !r.mayBeRetrysFault(g)
 	case g.fromTest:
 		// The test may be using the nil or empty result of a call that failed, or
 		// an object that panics on purpose once it has been stopped.

@@ -16,8 +16,9 @@ var (
 	// the normal way to stop.
 	runsUntilCanceled = regexp.MustCompile(`^(?i:run|serve|start|listen|watch|loop|consume|poll|work|subscribe|shutdown|stop|close)|(?:Loop|Serve|Forever)$`)
 
-	// documentsCancel matches a doc comment that says what a cancel makes the function return.
-	documentsCancel = regexp.MustCompile(`(?is)\buntil\b[^.]*\b(ctx|context)\b|\b(ctx|context|cancel\w*)\b[^.]*\b(nil|so far|partial|no error|not an error)\b|\b(nil|so far|partial|best.effort)\b[^.]*\b(ctx|context|cancel\w*)\b`)
+	// documentsCancel matches a doc comment that says what a cancel makes the function
+	// return, or that lists the only causes of an error.
+	documentsCancel = regexp.MustCompile(`(?is)\buntil\b[^.]*\b(ctx|context)\b|\b(ctx|context|cancel\w*)\b[^.]*\b(nil|so far|partial|no error|not an error)\b|\b(nil|so far|partial|best.effort)\b[^.]*\b(ctx|context|cancel\w*)\b|\berror\b[^.]*\bonly\b|\bonly\b[^.]*\berror\b`)
 )
 
 // returnedSilently reports whether the chosen call was canceled, and gave no sign of it.

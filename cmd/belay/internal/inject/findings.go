@@ -2,6 +2,7 @@ package inject
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -80,7 +81,14 @@ func (s *search) replayCommand(self []string, r *run) string {
 	if !r.plan.Retry {
 		words = append(words, "-retry=false")
 	}
-	words = append(words, "-replay", r.point().String(), r.test.binary.pkg)
+	b := r.test.binary
+	pkg := b.pkg
+	if dir := report.RelativeTo(s.opts.Path("."), b.dir); dir == "." {
+		pkg = dir
+	} else if !filepath.IsAbs(dir) {
+		pkg = "./" + filepath.ToSlash(dir)
+	}
+	words = append(words, "-replay", r.point().relativeTo(b.pkg).String(), pkg)
 	if len(s.opts.BinaryArgs) > 0 {
 		words = slices.Concat(words, []string{"-args"}, s.opts.BinaryArgs)
 	}

@@ -9,22 +9,22 @@ import (
 	"github.com/belay/belay/internal/stack"
 )
 
-// A wait is what a goroutine is doing.
+// A wait is what a goroutine is doing. Its text completes "it is blocked".
 type wait string
 
 const (
 	working     wait = "working" // running, or in a system call
-	onTimer     wait = "a wait for a timer"
-	onSend      wait = "a channel send"
-	onPipeWrite wait = "a write to a pipe"
-	onLock      wait = "a wait for a lock"
-	onGroup     wait = "a wait for a WaitGroup"
-	onCond      wait = "a wait on a sync.Cond"
-	onSemaphore wait = "a wait for a semaphore"
-	onReceive   wait = "a channel receive"
-	onSelect    wait = "a select"
-	onRead      wait = "a wait for I/O"
-	onLibrary   wait = "a call of another module" // which may have a timer of its own
+	onTimer     wait = "on a timer"
+	onSend      wait = "on a channel send"
+	onPipeWrite wait = "on a write to a pipe"
+	onLock      wait = "on a lock"
+	onGroup     wait = "on a WaitGroup"
+	onCond      wait = "on a sync.Cond"
+	onSemaphore wait = "on a semaphore"
+	onReceive   wait = "on a channel receive"
+	onSelect    wait = "in a select"
+	onRead      wait = "on I/O"
+	onLibrary   wait = "in a library" // which may have a timer of its own
 )
 
 // A goroutine is one that has the user's code on its stack.

@@ -152,7 +152,7 @@ func load(ctx context.Context, opts *options) (*source, error) {
 		return nil, errors.New("the arguments name no package of the main module; name packages such as ./..., not files")
 	}
 	src, err := newSource(prog, opts.IsTrue("race"))
-	if p := opts.replay; err == nil && p != nil && (src.sites[p.site] == nil || src.entries[p.call] == nil) {
+	if p := opts.replay; err == nil && p != nil && !src.resolve(p, prog.Named[0].ImportPath) {
 		return nil, fmt.Errorf("the code has moved since this replay command was printed; use -run '^%s$' in place of -replay", p.test)
 	}
 	return src, err

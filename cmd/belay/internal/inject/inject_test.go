@@ -78,7 +78,8 @@ func TestEachFaultIsFoundOnce(t *testing.T) {
 
 func TestCorrectCodeGetsNoFinding(t *testing.T) {
 	out, _ := newModule(t, "correct").inject(report.ExitClean, "-failures", "./...")
-	assert.Contains(t, out, "0 findings. Canceled at 6 of 6 await points")
+	assert.Contains(t, out, "0 findings. Canceled at 8 of 8 await points")
+	assert.NotContains(t, out, "Skipped")
 	assert.Regexp(t, `Not repeatable after a cancel:\n(\t.*\n)*\tcorrect_test.go:\d+ c.Flush in TestClient\n`, out)
 }
 
@@ -112,7 +113,7 @@ func TestAFindingSaysWhyAndReplays(t *testing.T) {
 	}
 	m := newModule(t, "small")
 	out, _ := m.inject(report.ExitFindings)
-	assert.Regexp(t, `^small.go:7: a goroutine is left blocked for good in a channel send \(leak\)
+	assert.Regexp(t, `^small.go:7: a goroutine is left blocked for good on a channel send \(leak\)
 	small_test.go:6: in TestSmall, First gets a context
 	small.go:8: that context is canceled .* ctx.Err.*
 	small.go:7: the goroutine is started here

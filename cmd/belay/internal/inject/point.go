@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
 	"strconv"
@@ -34,6 +35,31 @@ func parsePoint(text string) (point, error) {
 	}
 	occurrence, err := strconv.Atoi(m[4])
 	return point{m[1], m[2], m[3], occurrence, protocol.Action(m[5])}, err
+}
+
+// relativeTo returns p without the import path of its test's package.
+func (p point) relativeTo(pkg string) point {
+	for _, name := range []*string{&p.call, &p.site} {
+		if dir, base := path.Split(*name); dir == pkg+"/" || dir == pkg+"_test/" {
+			*name = base
+		}
+	}
+	return p
+}
+
+// resolve undoes [point.relativeTo], and reports whether p is in the source.
+func (src *source) resolve(p *point, pkg string) bool {
+	p.call, p.site = fullName(src.entries, pkg, p.call), fullName(src.sites, pkg, p.site)
+	return p.call != "" && p.site != ""
+}
+
+func fullName[T any](known map[string]*T, pkg, name string) string {
+	for _, prefix := range []string{"", pkg + "/", pkg + "_test/"} {
+		if known[prefix+name] != nil {
+			return prefix + name
+		}
+	}
+	return ""
 }
 
 func (p point) plan(retry bool) protocol.Plan {

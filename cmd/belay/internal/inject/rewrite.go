@@ -8,7 +8,6 @@ import (
 	"go/types"
 	"io/fs"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"golang.org/x/tools/go/types/typeutil"
@@ -55,7 +54,7 @@ type entry struct {
 	isHandler bool        // it serves an HTTP request
 
 	returnsValue bool // it has a result other than an error
-	isRepeated   bool // the same function calls this method of this variable elsewhere too
+	isRepeated   bool // the same function calls this method of this variable more than once
 }
 
 // A rewriter makes one file call the agent:
@@ -169,7 +168,6 @@ func (r *rewriter) handler(h ast.Expr) {
 	}
 	r.file.Import("_belayHTTP", r.agentPath+"/httpagent")
 	r.file.Wrap(h, fmt.Sprintf("_belayHTTP.Handler(%q, ", r.add(h, &entry{label: "this server's handler", isHandler: true})), ")")
-	r.servesHTTP = r.servesHTTP || !r.file.IsTest()
 }
 
 func (r *rewriter) call(call *ast.CallExpr) {
@@ -234,54 +232,8 @@ func (r *rewriter) staysInTest(callee *types.Func) bool {
 	return callee.Pkg().Path() == "context" || strings.HasSuffix(r.position(callee.Pos()).file, "_test.go")
 }
 
-// instantiate writes out the type arguments that fun leaves to inference, so that
-// it can be used as a value. It reports false if they cannot be named in this file.
-func (r *rewriter) instantiate(fun ast.Expr) bool {
-	fun = ast.Unparen(fun)
-	operand, given := fun, 0
-	switch e := fun.(type) {
-	case *ast.IndexExpr:
-		operand, given = e.X, 1
-	case *ast.IndexListExpr:
-		operand, given = e.X, len(e.Indices)
-	}
-	id, _ := operand.(*ast.Ident)
-	if selector, ok := operand.(*ast.SelectorExpr); ok {
-		id = selector.Sel
-	}
-	var missing []string
-	for _, t := range slices.Collect(r.file.Info.Instances[id].TypeArgs.Types()) {
-		if given--; given >= 0 {
-			continue
-		}
-		name := types.TypeString(t, r.qualifier)
-		if named, err := types.Eval(r.prog.Fset, r.file.Types, fun.Pos(), name); err != nil || !named.IsType() || !types.Identical(named.Type, t) {
-			return false
-		}
-		missing = append(missing, name)
-	}
-	switch list := strings.Join(missing, ", "); {
-	case list == "":
-	case operand == fun:
-		r.file.Wrap(fun, "", "["+list+"]")
-	default:
-		r.file.Insert(fun.End()-1, ", "+list)
-	}
-	return true
-}
-
-// qualifier returns the name by which the file knows pkg.
-func (r *rewriter) qualifier(pkg *types.Package) string {
-	for _, spec := range r.file.Syntax.Imports {
-		if name := r.file.Info.PkgNameOf(spec); name != nil && name.Imported() == pkg && name.Name() != "." {
-			return name.Name()
-		}
-	}
-	return ""
-}
-
-// isRepeated reports whether the enclosing function has another call of the same
-// method of the same variable.
+// isRepeated reports whether the enclosing function calls the same method of the
+// same variable more than once: at another place, or in a loop.
 func (r *rewriter) isRepeated(call *ast.CallExpr) bool {
 	target := func(n ast.Node) (variable, method types.Object) {
 		if call, ok := n.(*ast.CallExpr); ok {
@@ -293,12 +245,18 @@ func (r *rewriter) isRepeated(call *ast.CallExpr) bool {
 		return nil, nil
 	}
 	variable, method := target(call)
-	if variable == nil || r.function == nil {
+	if _, ok := variable.(*types.Var); !ok || r.function == nil {
 		return false
 	}
 	for n := range ast.Preorder(r.function) {
 		if v, m := target(n); n != call && v == variable && m == method {
 			return true
+		}
+		switch n.(type) {
+		case *ast.ForStmt, *ast.RangeStmt:
+			if variable.Pos() < n.Pos() && n.Pos() < call.Pos() && call.End() <= n.End() {
+				return true
+			}
 		}
 	}
 	return false

@@ -31,12 +31,11 @@ func (p position) remark(message string) report.Remark {
 // A source is what the command knows of the user's code without running it. It
 // does not change once [newSource] has returned.
 type source struct {
-	prog       *instrument.Program
-	sites      map[string]*site      // by name
-	entries    map[string]*entry     // by name
-	tests      map[string][]testFunc // by directory
-	support    map[string]bool       // the files that are test code, whatever their names
-	servesHTTP bool                  // there is an entry outside the _test.go files
+	prog    *instrument.Program
+	sites   map[string]*site      // by name
+	entries map[string]*entry     // by name
+	tests   map[string][]testFunc // by directory
+	support map[string]bool       // the files that are test code, whatever their names
 }
 
 // A site is an await point.

@@ -102,6 +102,13 @@ func (r *run) isNew(g *goroutine) bool {
 	})
 }
 
+// mayBeRetrysFault reports whether g was started by the retry of a call that the
+// test does not show to be repeatable. A control cannot always tell: a second
+// call that follows a complete one may have nothing left to do.
+func (r *run) mayBeRetrysFault(g *goroutine) bool {
+	return g.ofRetry && !r.entries[r.plan.Call].isRepeated
+}
+
 // any reports whether there is a new goroutine for which f is true.
 func (r *run) any(f func(*goroutine) bool) bool {
 	return slices.ContainsFunc(r.state.goroutines, func(g *goroutine) bool { return r.isNew(g) && f(g) })

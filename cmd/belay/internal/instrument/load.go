@@ -50,7 +50,7 @@ type Program struct {
 // generated files, and it is the user's that must be rewritten.
 type Package struct {
 	ImportPath, Name, Dir, Export, ForTest string
-	GoFiles, CgoFiles, EmbedFiles          []string
+	GoFiles, CgoFiles, EmbedFiles, Deps    []string
 	ImportMap                              map[string]string
 	DepOnly                                bool
 	Module                                 *Module // nil for a list of files
@@ -63,7 +63,7 @@ type Module struct {
 	Main                 bool
 }
 
-const listedFields = "ImportPath,Name,Dir,Export,ForTest,GoFiles,CgoFiles,EmbedFiles,ImportMap,DepOnly,Module,Error"
+const listedFields = "ImportPath,Name,Dir,Export,ForTest,GoFiles,CgoFiles,EmbedFiles,Deps,ImportMap,DepOnly,Module,Error"
 
 // path returns the import path, without the test variant.
 func (p *Package) path() string {
@@ -154,6 +154,26 @@ func (prog *Program) list(ctx context.Context, inv *gotest.Invocation) (users []
 	}
 	slices.SortFunc(prog.Named, func(a, b *Package) int { return strings.Compare(a.ImportPath, b.ImportPath) })
 	return users, nil
+}
+
+// FilesOfTest returns the user's files that go into the test binary of p.
+func (prog *Program) FilesOfTest(p *Package) (files []*File) {
+	main := prog.listed[p.ImportPath+".test"]
+	if main == nil {
+		return nil
+	}
+	for _, path := range main.Deps {
+		dep := prog.listed[path]
+		if dep == nil {
+			continue
+		}
+		for _, name := range slices.Concat(dep.GoFiles, dep.CgoFiles) {
+			if f := prog.Files[filepath.Join(dep.Dir, name)]; f != nil {
+				files = append(files, f)
+			}
+		}
+	}
+	return files
 }
 
 // read adds those of p's files that are new to the program.

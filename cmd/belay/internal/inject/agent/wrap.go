@@ -104,13 +104,35 @@ func (w wrapper) retry(parent context.Context, args []reflect.Value, prepare fun
 // callWith calls the function with c in place of its context, unless c is nil.
 func (w wrapper) callWith(c *call, args []reflect.Value) []reflect.Value {
 	if c != nil {
+		original := args[w.index]
 		args = slices.Clone(args)
-		args[w.index] = withContext(args[w.index], c)
+		args[w.index] = withContext(original, c)
+		if original.Kind() == reflect.Pointer {
+			defer copyChanges(original.Elem(), withContext(original, c).Elem(), args[w.index].Elem())
+		}
 	}
 	if w.fn.Type().IsVariadic() {
 		return w.fn.CallSlice(args)
 	}
 	return w.fn.Call(args)
+}
+
+// copyChanges sets each exported field of a request that differs between before
+// and after, so that the test sees what the function did to its copy.
+func copyChanges(request, before, after reflect.Value) {
+	for i := range request.NumField() {
+		if field := request.Field(i); field.CanSet() && !identical(before.Field(i), after.Field(i)) {
+			field.Set(after.Field(i))
+		}
+	}
+}
+
+func identical(a, b reflect.Value) bool {
+	switch a.Kind() {
+	case reflect.Map, reflect.Slice, reflect.Func:
+		return a.Pointer() == b.Pointer()
+	}
+	return a.Comparable() && b.Comparable() && a.Equal(b)
 }
 
 // refusal returns zero results, with [context.Canceled] as the error.

@@ -1,7 +1,7 @@
 // Package cache has a planted bug that its test does not show, and that
 // "belay inject" finds with that same test:
 //
-//	go run ./cmd/belay inject ./examples/inject
+//	go run ./cmd/belay inject ./examples/cache
 //
 // The repair is to unlock with defer.
 package cache
