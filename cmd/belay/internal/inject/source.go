@@ -95,7 +95,7 @@ const (
 
 var (
 	supportPackage = regexp.MustCompile(`(^|/)(\w*(mock|fake|stub)\w*|test(s|ing|data|utils?|helpers?|support|lib|kit)?|\w+[^a]test(utils?|ing)?)(/|$)`)
-	supportFile    = regexp.MustCompile(`(^|_)(mock|fake|stub)|(mock|fake|stub)s?\.go$`)
+	supportFile    = regexp.MustCompile(`(^|_)(mock|fake|stub|test)|(mock|fake|stub)s?\.go$`)
 	supportType    = regexp.MustCompile(`\.\(?\*?([mM]ock|[fF]ake|[sS]tub)([A-Z]|\)|\.)`)
 )
 
