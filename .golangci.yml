@@ -44,7 +44,15 @@ linters:
       rules:
         core:
           list-mode: strict
-          files: ["**/internal/arg/*.go", "**/internal/await/*.go", "**/internal/stack/*.go", "**/internal/task/*.go", "!$test"]
+          files:
+            - "**/internal/arg/*.go"
+            - "**/internal/await/*.go"
+            - "**/internal/list/*.go"
+            - "**/internal/registry/*.go"
+            - "**/internal/stack/*.go"
+            - "**/internal/task/*.go"
+            - "**/internal/why/*.go"
+            - "!$test"
           allow: [$gostd, github.com/belay/belay/internal]
         cancel:
           list-mode: strict
@@ -76,6 +84,19 @@ linters:
             - github.com/belay/belay/cancel
             - github.com/belay/belay/future
             - github.com/belay/belay/middleware
+        inspect:
+          list-mode: strict
+          files: ["**/inspect/*.go", "!$test"]
+          allow: [$gostd, github.com/belay/belay/internal]
+        service:
+          list-mode: strict
+          files: ["**/service/*.go", "!$test"]
+          allow:
+            - $gostd
+            - github.com/belay/belay/internal
+            - github.com/belay/belay/cancel
+            - github.com/belay/belay/future
+            - github.com/belay/belay/inspect
         audit:
           list-mode: strict
           files: ["**/audit/*.go", "**/audit/**/*.go", "!$test"]

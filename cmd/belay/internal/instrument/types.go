@@ -79,10 +79,11 @@ func isPublic(fn *types.Func) bool {
 
 // waits reports whether fn, one of Belay's, is an await point. Such a call takes a
 // context first, and must be able to report its end: in an error, or in a list
-// of results that each hold one. The others only keep the context for later.
+// of results that each hold one. The others only keep the context for later, or, as
+// cancel.Wrap does, describe an error that has already happened.
 func waits(fn *types.Func) bool {
 	params, results := fn.Signature().Params(), typeNames(fn.Signature().Results())
-	if params.Len() == 0 || !IsContext(params.At(0).Type()) {
+	if params.Len() == 0 || !IsContext(params.At(0).Type()) || fn.FullName() == belayPrefix+"cancel.Wrap" {
 		return false
 	}
 	if len(results) == 0 {
