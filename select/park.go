@@ -35,8 +35,9 @@ type channelOps [4]channelOp
 func (s *selection) collectChannels(ctx context.Context, clk *clock, w *wakeChannels, c *channelCases) {
 	w.canceled = ctx.Done()
 	due := never
-	for i := range s.states {
-		switch st := &s.states[i]; {
+	states := s.states
+	for i := range states {
+		switch st := &states[i]; {
 		case st.disabled:
 		case st.kind == kindTimer:
 			due = min(due, st.due)

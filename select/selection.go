@@ -3,7 +3,6 @@ package sel
 import (
 	"cmp"
 	"context"
-	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -36,8 +35,9 @@ type caseState struct {
 
 // prepare fills in s.states, which must be zero, and starts clk if there is a timer.
 func (s *selection) prepare(call string, clk *clock) {
-	for i := range s.states {
-		st, c := &s.states[i], &s.cases[i]
+	states, cases := s.states, s.cases[:len(s.states)]
+	for i := range states {
+		st, c := &states[i], &cases[i]
 		st.index, st.kind = int32(i), c.kind
 		switch c.kind {
 		case 0:
@@ -143,6 +143,7 @@ func (s *selection) evalConditions() (anyEnabled bool) {
 // random order, which it chooses one case at a time. Starting at a random index
 // would be cheaper, but would favor a ready case that follows many idle ones.
 func (s *selection) poll(ctx context.Context, now time.Duration) (int, outcome) {
+	var random randomBits
 	states := s.states
 	end := len(states) // the end of the cases with the same priority as states[i]
 	if s.prioritized {
@@ -153,7 +154,7 @@ func (s *selection) poll(ctx context.Context, now time.Duration) (int, outcome) 
 			end = s.endOfPriority(i)
 		}
 		if left := end - i; left > 1 {
-			j := i + rand.IntN(left)
+			j := i + random.intN(left)
 			states[i], states[j] = states[j], states[i]
 		}
 		st := &states[i]
