@@ -20,6 +20,7 @@ type fairQueue struct {
 
 // A clientQueue holds one client's jobs in a fairQueue, oldest first.
 type clientQueue struct {
+	name      string
 	jobs      list.List[job]
 	link      list.Link[clientQueue] // in order
 	heapIndex int                    // in byLen
@@ -39,15 +40,19 @@ func (q *fairQueue) front() *job {
 // The caller removes the job.
 func (q *fairQueue) rotate() *job {
 	c := q.order.Front()
-	q.order.Remove(&c.link)
-	q.order.PushBack(&c.link, c)
+	if q.order.Len() > 1 {
+		q.order.Remove(&c.link)
+		q.order.PushBack(&c.link, c)
+	}
 	return c.jobs.Front()
 }
 
 func (q *fairQueue) push(j *job) {
-	c := q.byClient[j.client()]
-	if c == nil {
-		c = q.addClient(j.client())
+	c := q.order.Back() // often the right one, which saves a lookup
+	if c == nil || c.name != j.client() {
+		if c = q.byClient[j.client()]; c == nil {
+			c = q.addClient(j.client())
+		}
 	}
 	j.clientQueue = c
 	c.jobs.PushBack(&j.clientLink, j)
@@ -61,7 +66,7 @@ func (q *fairQueue) remove(j *job) {
 	j.clientQueue = nil
 	c.jobs.Remove(&j.clientLink)
 	if c.jobs.Len() == 0 {
-		q.removeClient(j.client(), c)
+		q.removeClient(c)
 	} else if q.tracksLongest {
 		heap.Fix(&q.byLen, c.heapIndex)
 	}
@@ -75,7 +80,7 @@ func (q *fairQueue) addClient(client string) *clientQueue {
 	if q.byClient == nil {
 		q.byClient = make(map[string]*clientQueue)
 	}
-	q.byClient[client] = c
+	c.name, q.byClient[client] = client, c
 	q.mapGrew = q.mapGrew || len(q.byClient) > 8
 	q.order.PushBack(&c.link, c)
 	if q.tracksLongest {
@@ -84,8 +89,9 @@ func (q *fairQueue) addClient(client string) *clientQueue {
 	return c
 }
 
-func (q *fairQueue) removeClient(client string, c *clientQueue) {
-	delete(q.byClient, client)
+func (q *fairQueue) removeClient(c *clientQueue) {
+	delete(q.byClient, c.name)
+	c.name = "" // spare must not keep it in memory
 	q.order.Remove(&c.link)
 	if q.tracksLongest {
 		heap.Remove(&q.byLen, c.heapIndex)

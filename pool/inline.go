@@ -66,8 +66,8 @@ func (p *Pool) beginInline(ctx context.Context) (*job, error) {
 		p.recycle(j)
 		return nil, err
 	}
-	if err := await.Err(j.ctx); err != nil { // canceled just as it got its slot
-		return nil, p.finishInline(j, err, &p.canceled)
+	if j.ctx.Err() != nil { // canceled just as it got its slot
+		return nil, p.finishInline(j, await.Err(j.ctx), &p.canceled)
 	}
 	j.begin()
 	return j, nil

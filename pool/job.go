@@ -76,10 +76,11 @@ func (p *Pool) newJob(caller context.Context, c *jobContext, w work) *job {
 	return j
 }
 
-// recycle makes j available for reuse. Nothing else may refer to j, and its wake
-// channel must be empty.
+// recycle makes j available for reuse. Nothing else may refer to j, so it is in no
+// list, and its wake channel must be empty.
 func (p *Pool) recycle(j *job) {
-	*j = job{wake: j.wake, inlineWorker: j.inlineWorker}
+	j.ctx, j.caller, j.work, j.submission = nil, nil, nil, nil
+	j.err, j.panicked, j.state, j.worker = nil, nil, notAccepted, nil
 	p.freeJobs.Put(j)
 }
 

@@ -71,8 +71,8 @@ func (w *worker) runJob(j *job) (next *job) {
 	if w.pool.noteLabels(j.caller) {
 		pprof.SetGoroutineLabels(j.caller)
 	}
-	if err := await.Err(j.ctx); err != nil { // canceled just as it got its slot
-		return w.finish(j, err, &w.pool.canceled)
+	if j.ctx.Err() != nil { // canceled just as it got its slot
+		return w.finish(j, await.Err(j.ctx), &w.pool.canceled)
 	}
 	w.job = j
 	j.begin()
