@@ -45,7 +45,7 @@ func TestInlineWaits(t *testing.T) {
 func TestInlineRunsOnTheCallersGoroutineAndStartsNoOther(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		p, before := newPool(t, pool.Config{Workers: 1}), workers()
-		inline.background(ctx, p, sleepFor(time.Second))
+		inline.background(ctx, p, sleepASecond)
 		id, err := pool.Inline(ctx, p, func(context.Context) (int, error) { return stack.Current().ID, nil })
 		require.NoError(t, err)
 		assert.Equal(t, stack.Current().ID, id)

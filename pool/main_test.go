@@ -35,12 +35,10 @@ func untilCanceled(ctx context.Context) (int, error) {
 	return 0, ctx.Err()
 }
 
-// sleepFor returns a job that holds its slot for d, whatever its context does.
-func sleepFor(d time.Duration) future.Func[int] {
-	return func(context.Context) (int, error) {
-		time.Sleep(d)
-		return 0, nil
-	}
+// sleepASecond takes a second, whatever its context does.
+func sleepASecond(context.Context) (int, error) {
+	time.Sleep(time.Second)
+	return 0, nil
 }
 
 func exit(context.Context) (int, error) {

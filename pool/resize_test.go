@@ -17,7 +17,7 @@ func TestNewSlotsGoToEveryKindOfWaitingJobAtOnce(t *testing.T) {
 	eachStarter(t, func(t testing.TB, ctx context.Context, start starter) {
 		p := newPool(t, pool.Config{Workers: 1, Queue: 1})
 		start.background(ctx, p, func(ctx context.Context) (int, error) {
-			_, _ = pool.Blocking(ctx, sleepFor(time.Second))
+			_, _ = pool.Blocking(ctx, sleepASecond)
 			return untilCanceled(ctx)
 		})
 		for range 5 { // one runs, one is queued, and three wait for room
@@ -64,7 +64,7 @@ func TestResizeEndsIdleWorkersThatHaveNoSlot(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		p, before := newPool(t, pool.Config{Workers: 20}), workers()
 		for range 20 {
-			submit(ctx, t, p, sleepFor(time.Second))
+			submit(ctx, t, p, sleepASecond)
 		}
 		time.Sleep(time.Minute)
 		p.Resize(2)
@@ -82,7 +82,7 @@ func TestResizeWorksDuringShutdownAndIsHarmlessAfterIt(t *testing.T) {
 			return 0, nil
 		})
 		for range 5 {
-			submit(ctx, t, p, sleepFor(time.Second))
+			submit(ctx, t, p, sleepASecond)
 		}
 		require.NoError(t, p.Shutdown(ctx))
 		assert.Equal(t, 2*time.Second, time.Since(began))

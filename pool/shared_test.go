@@ -108,7 +108,7 @@ func TestAWorkerStartedByAFinishingInlineJobDoesNotKeepItsLabels(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		p := newPool(t, pool.Config{Workers: 1})
 		pprof.Do(ctx, pprof.Labels("user", "a"), func(ctx context.Context) {
-			inline.background(ctx, p, sleepFor(time.Second))
+			inline.background(ctx, p, sleepASecond)
 		})
 		labels, err := pool.Do(ctx, p, func(context.Context) (string, error) { return ownLabels(), nil })
 		require.NoError(t, err)

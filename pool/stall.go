@@ -18,8 +18,8 @@ type Stall struct {
 
 	// Stack is the stack of the job's goroutine, formatted as by runtime.Stack. It is
 	// nil if the stall ended before the stack was taken, or if that goroutine was not
-	// in the first 64 MiB of the dump of all goroutines. It is also nil if
-	// Inline was called in the middle of a stack of over 100 frames, which a dump omits.
+	// in the first 64 MiB of the dump of all goroutines. A dump omits the middle of
+	// a stack of over 100 frames, so it is also nil if Inline was called there.
 	Stack []byte
 }
 
@@ -140,6 +140,7 @@ func (w *worker) lastProgress() (progress int64, age time.Duration, unreported b
 // so runAsWorker returns id.
 //
 //go:noinline
+//nolint:unparam // See above.
 func runAsWorker(id uint64, fn func()) uint64 {
 	fn()
 	return id
