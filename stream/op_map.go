@@ -47,6 +47,7 @@ func newMap[T, U any](ctx context.Context, call string, m *mapProducer[T, U]) *S
 	m.limit = min(m.limit, math.MaxInt/2)
 	m.workAvailable.L = &m.mu
 	m.failedAt = math.MaxUint64
+	m.seq, _ = m.in.src.(*seqProducer[T])
 	m.out = newStream[U](ctx, registry.Describe(m.fn), &m.in.stage)
 	m.out.src = m
 	return m.out
@@ -68,6 +69,7 @@ func newMap[T, U any](ctx context.Context, call string, m *mapProducer[T, U]) *S
 //  4. If a slot will never be ready, it follows a failed slot, or lifetime is done.
 type mapProducer[T, U any] struct {
 	in      *Stream[T]
+	seq     *seqProducer[T] // in's producer, if in is from FromSeq
 	out     *Stream[U]
 	fn      func(context.Context, T) (U, error)
 	limit   int

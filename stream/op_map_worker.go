@@ -52,6 +52,9 @@ func (w *mapWorker[T, U]) run(ctx context.Context) (failure error) {
 	m.waking = false
 	for w.waitToPull() {
 		m.pulling = true
+		if m.seq != nil {
+			m.seq.room = 2*m.limit - m.slotsInUse
+		}
 		m.mu.Unlock()
 		r := m.in.pull(m.pullCtx)
 		m.mu.Lock()

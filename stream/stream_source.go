@@ -107,12 +107,15 @@ func (p *chanProducer[T]) pull(ctx context.Context) result[T] {
 // advances it by one value, and Close stops it. seq must not block, because nothing
 // could cancel it. For a source that waits, use [New].
 //
+// A [Map] directly after the stream advances seq by several values at a time, within the
+// limit on the values that Map holds. Close discards them like any others.
+//
 // seq runs in a goroutine of its own, so the stream may be pulled and closed from
 // goroutines that are locked to threads, such as the one that runs init functions.
 func FromSeq[T any](seq iter.Seq[T]) *Stream[T] {
 	arg.NotNil("stream.FromSeq", "seq", seq == nil)
 	s := newStream[T](context.Background(), nil)
-	s.src = &seqProducer[T]{out: s, seq: seq}
+	s.src = &seqProducer[T]{out: s, seq: seq, room: 1}
 	return s
 }
 
@@ -121,15 +124,19 @@ type seqProducer[T any] struct {
 	out    *Stream[T]
 	seq    iter.Seq[T]
 	values *seqpull.Iterator[T] // nil before the first pull and after Close
+
+	// room is how many values the consumer could accept, at the time of a pull. Only a Map
+	// sets it to more than 1, and then counts the values that are ahead against its limit.
+	room int
 }
 
 func (p *seqProducer[T]) try() (result[T], <-chan struct{}) { return p.pull(&p.out.lifetime), nil }
 
-func (p *seqProducer[T]) pull(context.Context) result[T] {
+func (p *seqProducer[T]) pull(ctx context.Context) result[T] {
 	if p.values == nil {
-		p.values = seqpull.New(p.run)
+		p.values = seqpull.Start(p.run, p.room)
 	}
-	return p.out.valueOrEOF(p.values.Next())
+	return p.out.valueOrEOF(p.values.Next(ctx, p.room))
 }
 
 // run calls seq. It records the stack of a panic, which would be lost when the iterator
@@ -144,6 +151,9 @@ func (p *seqProducer[T]) run(yield func(T) bool) {
 
 func (p *seqProducer[T]) drain(d *discardPlan) {
 	if p.values != nil {
+		for _, v := range p.values.Pause() {
+			p.out.discard(d, v)
+		}
 		d.calls = append(d.calls, p.values.Stop) // Stop runs user code, so it is treated like a hook
 		p.values = nil
 	}
@@ -162,7 +172,8 @@ type pollSource[T any] struct {
 
 	// wake closes the channel that poll last returned, if it is still open, so that a
 	// goroutine that waits on it learns that the stream was closed. It must not block.
-	// It is called once, from any goroutine, after the last call of poll.
+	// It is called from any goroutine when the stream is stopped, and again after the last
+	// call of poll if one was in progress.
 	wake func()
 }
 
@@ -191,21 +202,13 @@ func (p *pollProducer[T]) try() (result[T], <-chan struct{}) {
 	return p.out.valueResult(v), nil
 }
 
+// pull does not wait for lifetime, since each channel adds to the cost of a select. If the
+// stage stops after the check below, wake closes the channel that was returned before it.
 func (p *pollProducer[T]) pull(ctx context.Context) result[T] {
 	for {
 		r, wait := p.try()
-		if r.ok() {
+		if r.ok() || p.out.stopped() || await.Wait(ctx, wait) != nil || ctx.Err() != nil || p.out.stopped() {
 			return r
 		}
-		await.Parking(ctx)
-		select {
-		case <-wait:
-			if ctx.Err() == nil && !p.out.stopped() {
-				continue
-			}
-		case <-ctx.Done():
-		case <-p.out.lifetime.Done(): // wake is not called until this call has returned
-		}
-		return r
 	}
 }

@@ -23,7 +23,7 @@ import (
 //     While a pull is pending, it uses the producer, and the calls do not.
 //  2. Every goroutine of a stage is counted in goroutines. It is added by a call that
 //     is inside the stage, or by a goroutine that is already counted.
-//  3. Every wait in a stage ends when lifetime is done, and stop cancels lifetime.
+//  3. Every wait in a stage ends when lifetime is done or wake is called, and stop does both.
 //  4. A value is always in exactly one place: in a producer, in a pending pull, or on
 //     the stack of a call or a counted goroutine. Before that call or goroutine ends,
 //     it delivers the value or stores it in one of the first two places. So after stop
@@ -103,10 +103,13 @@ func (st *stage) stopped() bool { return st.state.Load()&stageStopped != 0 }
 
 // stop cancels the stage's work. It does not wait for that work to end.
 func (st *stage) stop(note *why.Note) {
-	idle := st.state.Or(stageStopped) == 0
+	before := st.state.Or(stageStopped)
 	st.lifetime.Cancel(st.stopReason(), note)
-	if idle {
+	switch {
+	case before == 0:
 		st.markFinished()
+	case before == stageBusy && st.wake != nil:
+		st.wake()
 	}
 }
 

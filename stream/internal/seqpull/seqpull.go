@@ -2,83 +2,124 @@
 //
 // [iter.Pull] is faster, but the runtime ends the process if its functions are
 // called from a goroutine that is not locked to a thread in the same way as the
-// one that called Pull. A stream cannot promise that: every init function runs on
-// a locked thread, and a stream's operators pull from goroutines of their own. Go
-// has no way to ask whether a goroutine is locked, so the sequence always runs in
-// an ordinary goroutine.
+// one that called Pull, or if the sequence yields while it has locked its own. A
+// stream cannot rule that out: every init function runs on a locked thread, and
+// even a stream's own workers run user code, which may leave them locked. Go has
+// no way to ask whether a goroutine is locked, so the sequence always runs in an
+// ordinary goroutine.
+//
+// Waking that goroutine costs far more than passing a value. So a caller that has
+// room for several values can let the sequence run ahead.
 package seqpull
 
 import (
+	"context"
 	"iter"
 	"runtime"
 
 	"github.com/belay/belay/internal/task"
 )
 
-// An Iterator runs a sequence only during calls of Next and Stop, which must not
-// overlap. If the sequence panics or calls [runtime.Goexit], so does that call.
-type Iterator[T any] struct {
-	resume chan bool     // what the waiting yield returns; nil before the first Next
-	paused chan struct{} // the sequence has yielded a value or ended
+// maxAhead is the most values that the sequence yields each time that it is woken.
+const maxAhead = 16
 
-	// The sequence's goroutine sets these before it sends on paused.
-	value     T
-	ended     bool
+// An Iterator runs a sequence in a goroutine. Calls of its methods must not
+// overlap. If the sequence panics or calls [runtime.Goexit], so does the call of
+// Next that reaches that point, or else Stop.
+type Iterator[T any] struct {
+	resume  chan request    // closed by Stop
+	yielded chan yielded[T] // has room for a whole request; closed when the sequence has ended
+
+	// Only the caller uses these.
+	running bool // the sequence has been resumed, and its pause has not been received
+	ended   bool
+
+	// The sequence's goroutine sets these before it closes yielded.
 	aborted   bool // the sequence did not return
 	recovered any  // its panic, or nil after Goexit
-
-	seq iter.Seq[T]
 }
 
-// New returns an Iterator over seq, which starts on the first call of Next.
-func New[T any](seq iter.Seq[T]) *Iterator[T] { return &Iterator[T]{seq: seq} }
+// A request asks the sequence for n values, or for as few as one if ctx is done.
+type request struct {
+	ctx context.Context
+	n   int
+}
 
-// Next returns the next value, or false if the sequence has ended.
-func (it *Iterator[T]) Next() (v T, ok bool) {
-	switch {
-	case it.ended:
+type yielded[T any] struct {
+	value  T
+	paused bool // the sequence waits to be resumed
+}
+
+// Start returns an Iterator over seq, which begins on the first call of Next. That
+// call must be made. The sequence never runs further ahead than room.
+func Start[T any](seq iter.Seq[T], room int) *Iterator[T] {
+	it := &Iterator[T]{resume: make(chan request, 1), yielded: make(chan yielded[T], min(room, maxAhead))}
+	go it.run(seq)
+	return it
+}
+
+// Next returns the next value, or false if the sequence has ended. room is how many
+// values the sequence may yield, including this one. If it is 1, the sequence runs
+// only during the call. Otherwise it keeps running until ctx is done, at the latest.
+func (it *Iterator[T]) Next(ctx context.Context, room int) (v T, ok bool) {
+	if it.ended {
 		return v, false
-	case it.resume == nil:
-		it.resume, it.paused = make(chan bool, 1), make(chan struct{}, 1)
-		go it.run()
-	default:
-		it.resume <- true
 	}
-	it.wait()
-	v, it.value = it.value, v
-	return v, !it.ended
+	if !it.running {
+		it.resume <- request{ctx, min(room, cap(it.yielded))}
+	}
+	y, ok := <-it.yielded
+	if it.running = ok && !y.paused; !ok {
+		it.end()
+	}
+	return y.value, ok
 }
 
-// Stop makes yield return false, and waits for the sequence to return.
+// Pause waits until the sequence is not running, and returns the values that it has
+// yielded ahead of Next. Only Stop may be called afterwards.
+func (it *Iterator[T]) Pause() (ahead []T) {
+	for it.running {
+		y, ok := <-it.yielded
+		if it.running = ok && !y.paused; ok {
+			ahead = append(ahead, y.value)
+		}
+	}
+	return ahead
+}
+
+// Stop makes yield return false, and waits for the sequence to return. It must follow
+// Pause.
 func (it *Iterator[T]) Stop() {
-	if it.resume != nil && !it.ended {
-		it.resume <- false
-		it.wait()
+	if !it.ended {
+		close(it.resume)
+		<-it.yielded
+		it.end()
 	}
-	it.ended = true
 }
 
-func (it *Iterator[T]) wait() {
-	<-it.paused
+// end is called once, when yielded is found to be closed.
+func (it *Iterator[T]) end() {
+	it.ended = true
 	if it.aborted {
 		task.Crash(it.recovered)
 		runtime.Goexit()
 	}
 }
 
-func (it *Iterator[T]) run() {
-	defer func() {
-		it.ended = true
-		it.paused <- struct{}{}
-	}()
-	wanted := true
+func (it *Iterator[T]) run(seq iter.Seq[T]) {
+	defer close(it.yielded)
+	wanted := <-it.resume
 	yield := func(v T) bool {
-		if wanted {
-			it.value = v
-			it.paused <- struct{}{}
+		if wanted.n == 0 {
+			return false
+		}
+		wanted.n--
+		paused := wanted.n == 0 || wanted.ctx.Err() != nil
+		it.yielded <- yielded[T]{v, paused}
+		if paused {
 			wanted = <-it.resume
 		}
-		return wanted
+		return wanted.n > 0
 	}
-	task.Guard(func() { it.seq(yield) }, func(recovered any) { it.aborted, it.recovered = true, recovered })
+	task.Guard(func() { seq(yield) }, func(recovered any) { it.aborted, it.recovered = true, recovered })
 }
