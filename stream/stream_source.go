@@ -108,7 +108,8 @@ func (p *chanProducer[T]) pull(ctx context.Context) result[T] {
 // could cancel it. For a source that waits, use [New].
 //
 // A [Map] directly after the stream advances seq by several values at a time, within the
-// limit on the values that Map holds. Close discards them like any others.
+// limit on the values that Map holds. Close discards them like any others. If seq panics
+// while it is ahead, the panic takes effect when Map reaches that point, or else in Close.
 //
 // seq runs in a goroutine of its own, so the stream may be pulled and closed from
 // goroutines that are locked to threads, such as the one that runs init functions.
