@@ -13,6 +13,8 @@ import (
 	"github.com/belay/belay/future"
 	"github.com/belay/belay/internal/arg"
 	"github.com/belay/belay/internal/await"
+	"github.com/belay/belay/internal/registry"
+	"github.com/belay/belay/internal/why"
 )
 
 // A Listen opens a listener, which the caller then owns. A component calls it each
@@ -61,6 +63,7 @@ func TCP(addr string) Listen {
 func HTTP(name string, listen Listen, newServer func() *http.Server) Component {
 	arg.NotNil("service.HTTP", "listen", listen == nil)
 	arg.NotNil("service.HTTP", "newServer", newServer == nil)
+	site := why.CallSite(1)
 	return Component{Name: name, Run: func(ctx context.Context, ready func()) error {
 		l, err := listen(ctx)
 		if err != nil {
@@ -75,7 +78,7 @@ func HTTP(name string, listen Listen, newServer func() *http.Server) Component {
 		if a, ok := attemptOf(ctx); ok {
 			a.log.Info("component listening", "addr", l.Addr().String())
 		}
-		return serveHTTP(ctx, ready, name, srv, once)
+		return serveHTTP(ctx, ready, srv, once, name, site)
 	}}
 }
 
@@ -87,8 +90,8 @@ type closeOnceListener struct {
 func (l *closeOnceListener) Close() error { return l.close() }
 
 // serveHTTP serves until ctx ends or l fails, and returns when no connection or
-// handler is left.
-func serveHTTP(ctx context.Context, ready func(), name string, srv *http.Server, l *closeOnceListener) error {
+// handler is left. name and site describe its tasks.
+func serveHTTP(ctx context.Context, ready func(), srv *http.Server, l *closeOnceListener, name, site string) error {
 	requests, cutOff := context.WithCancelCause(Hard(ctx))
 	defer cutOff(nil)
 	base := requests
@@ -102,7 +105,7 @@ func serveHTTP(ctx context.Context, ready func(), name string, srv *http.Server,
 		ready() // Serve calls this just before its first Accept
 		return base
 	}
-	active := track(requests, srv, name+" request")
+	active := track(requests, srv, registry.Origin{Name: name + " request", Site: site})
 
 	serve := func(context.Context) error {
 		defer active.closeUnusedConns()
@@ -111,21 +114,24 @@ func serveHTTP(ctx context.Context, ready func(), name string, srv *http.Server,
 		}
 		return srv.Serve(l)
 	}
-	serving := future.Go(context.WithoutCancel(ctx), future.Recover(future.Void(serve)))
-	_, err := serving.Await(ctx)
-	if ctx.Err() != nil {
+	serving := future.Go(context.WithoutCancel(ctx), future.Named(name+" listener", future.Recover(future.Void(serve))))
+	_, _ = serving.Await(ctx) // until the stop, unless the listener fails first
+	stopped := ctx.Err() != nil
+	var err error
+	if stopped {
 		err = drain(requests, srv, active)
-		<-serving.Done()
-		if _, _, serveErr := serving.Poll(); !errors.Is(serveErr, http.ErrServerClosed) {
-			err = errors.Join(serveErr, err)
-		}
+	}
+	<-serving.Done()
+	_, _, serveErr := serving.Poll()
+	if !stopped || !errors.Is(serveErr, http.ErrServerClosed) {
+		err = errors.Join(serveErr, err)
 	}
 
 	cutOff(err)
 	_ = srv.Close() // it can only fail to close the listener, which is closed already
 	<-active.finished()
 
-	if p, ok := await.AsType[*future.PanicError](err); ok {
+	if p, ok := await.AsType[*future.PanicError](serveErr); ok {
 		panic(p)
 	}
 	if err == nil && active.abortedAny() {

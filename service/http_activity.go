@@ -16,9 +16,9 @@ import (
 // hijacked its connection, nor for any after Close.
 type activity struct {
 	next     http.Handler
-	origin   *registry.Origin // of each request; nil if inspect is off
-	requests context.Context  // ends when the requests are cut off
-	idle     await.Latch      // closing is set, and count is 0
+	origin   registry.Origin // of each request
+	requests context.Context // ends when the requests are cut off
+	idle     await.Latch     // closing is set, and count is 0
 
 	mu      sync.Mutex // guards the fields below
 	count   int
@@ -28,8 +28,8 @@ type activity struct {
 }
 
 // track changes srv so that it reports to a new activity.
-func track(requests context.Context, srv *http.Server, taskName string) *activity {
-	a := &activity{next: srv.Handler, origin: registry.DescribeAs(taskName), requests: requests, unused: make(map[net.Conn]bool)}
+func track(requests context.Context, srv *http.Server, origin registry.Origin) *activity {
+	a := &activity{next: srv.Handler, origin: origin, requests: requests, unused: make(map[net.Conn]bool)}
 	if a.next == nil {
 		a.next = http.DefaultServeMux
 	}
@@ -90,7 +90,7 @@ func (a *activity) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (a *activity) serveAsTask(w http.ResponseWriter, r *http.Request) {
-	if a.origin == nil {
+	if !registry.On() {
 		a.next.ServeHTTP(w, r)
 		return
 	}

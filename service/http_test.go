@@ -52,7 +52,7 @@ func serving(h http.HandlerFunc) *http.Server { return &http.Server{Handler: h} 
 // getAfter makes a request after d, and sends the body, or "failed".
 func (s *testServer) getAfter(d time.Duration) <-chan string {
 	got := make(chan string, 1)
-	time.AfterFunc(d, func() { got <- bodyOf(s.client.Get("http://api/")) }) //nolint:bodyclose // bodyOf closes it.
+	time.AfterFunc(d, func() { got <- bodyOf(s.client.Get("http://api/")) })
 	return got
 }
 
@@ -198,6 +198,16 @@ func TestHTTPFailsWithItsListener(t *testing.T) {
 	})
 }
 
+func TestHTTPPassesOnAPanicOfTheServer(t *testing.T) {
+	testutil.Run(t, func(t testing.TB, ctx context.Context) {
+		s := newTestServer(t, false, &http.Server{ConnContext: func(context.Context, net.Conn) context.Context { panic("oops") }})
+		conn, err := s.dial(ctx)
+		require.NoError(t, err)
+		defer conn.Close()
+		assert.Panics(t, func() { _ = service.Run(ctx, quiet, s.Component) })
+	})
+}
+
 func TestHTTPListensAnewAtEachStart(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		listeners, servers := 0, 0
@@ -279,7 +289,7 @@ func TestHTTPServesTLSIfItHasACertificate(t *testing.T) {
 
 	srv := serving(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Proto) })
 	srv.TLSConfig = &tls.Config{Certificates: donor.TLS.Certificates}
-	assert.Equal(t, "HTTP/2.0", bodyOf(donor.Client().Get("https://"+serveOnLoopback(t, srv)))) //nolint:bodyclose // bodyOf closes it.
+	assert.Equal(t, "HTTP/2.0", bodyOf(donor.Client().Get("https://"+serveOnLoopback(t, srv))))
 }
 
 func TestHTTPFailsIfTheAddressIsTaken(t *testing.T) {
@@ -301,7 +311,7 @@ func TestHTTPRemovesTheFilesOfAnUpload(t *testing.T) {
 		fmt.Fprint(file, "more than one byte")
 		require.NoError(t, form.Close())
 		time.AfterFunc(time.Second, func() {
-			assert.Equal(t, "<nil>", bodyOf(s.client.Post("http://api/", form.FormDataContentType(), &body))) //nolint:bodyclose // bodyOf closes it.
+			assert.Equal(t, "<nil>", bodyOf(s.client.Post("http://api/", form.FormDataContentType(), &body)))
 		})
 		assert.NoError(t, service.Run(cancelAfter(t, ctx, time.Minute), quiet, s.Component))
 	})

@@ -204,7 +204,7 @@ func TestAPanicWithoutRestartReachesTheCallerAfterTheStop(t *testing.T) {
 func TestMistakesAreRefusedBeforeAnythingStarts(t *testing.T) {
 	run := func(context.Context, func()) error {
 		t.Error("a component was started")
-		return nil
+		return errBroken
 	}
 	for want, c := range map[string]service.Component{
 		`the component at index 1 has no name`:              {Run: run},

@@ -137,6 +137,12 @@ func TestStuckErrorIsOneShortLine(t *testing.T) {
 	assert.Regexp(t, `^service: stuck: "two\\nlines"; 0; 1; .*; 18; and 981 more$`, stuck.Error())
 }
 
+func TestStuckErrorGivesASharedLineOnce(t *testing.T) {
+	const stack = "goroutine 7 [select]:\nmain.save()\n\t/src/main.go:5 +0x1"
+	stuck := &service.StuckError{Tasks: []inspect.Task{{Name: "a", Stack: stack}, {Name: "b", Stack: stack}, {Name: "c"}}}
+	assert.EqualError(t, stuck, "service: stuck: a, b at main.go:5 in main.save; c")
+}
+
 func TestStoppingAndHard(t *testing.T) {
 	type key struct{}
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {

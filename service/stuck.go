@@ -22,11 +22,12 @@ type StuckError struct {
 	Tasks []inspect.Task
 }
 
-// maxStuckLines limits the text of a StuckError.
-const maxStuckLines = 20
+// maxStuckNames limits the text of a StuckError.
+const maxStuckNames = 20
 
 // Error names each task and the line where it waits. Tasks that have the same name
-// and wait at the same line are listed once, with their number.
+// and wait at the same line are listed once, with their number. After twenty
+// names, the other tasks are only counted.
 func (e *StuckError) Error() string {
 	type kind struct{ name, at string }
 	var (
@@ -41,23 +42,28 @@ func (e *StuckError) Error() string {
 		}
 	}
 
-	var parts []string
-	rest := len(e.Tasks)
-	for _, k := range kinds[:min(len(kinds), maxStuckLines)] {
-		part := tasktext.Printable(k.name)
+	var b strings.Builder
+	b.WriteString("service: stuck")
+	separator, rest := ": ", len(e.Tasks)
+	kinds = kinds[:min(len(kinds), maxStuckNames)]
+	for i, k := range kinds {
+		b.WriteString(separator + tasktext.Printable(k.name))
 		if counts[k] > 1 {
-			part += fmt.Sprintf(" (%d tasks)", counts[k])
+			fmt.Fprintf(&b, " (%d tasks)", counts[k])
 		}
-		if k.at != "" {
-			part += " at " + k.at
-		}
-		parts = append(parts, part)
 		rest -= counts[k]
+		switch separator = "; "; {
+		case k.at == "":
+		case i+1 < len(kinds) && kinds[i+1].at == k.at:
+			separator = ", " // nested tasks often share a goroutine
+		default:
+			b.WriteString(" at " + k.at)
+		}
 	}
 	if rest > 0 {
-		parts = append(parts, fmt.Sprintf("and %d more", rest))
+		fmt.Fprintf(&b, "; and %d more", rest)
 	}
-	return "service: stuck: " + strings.Join(parts, "; ")
+	return b.String()
 }
 
 // A stuckFinder finds a service's stuck tasks among those of the process.

@@ -53,19 +53,19 @@ func start(t *testing.T, cfg config, backends ...http.Handler) *testGateway {
 		backend := httptest.NewServer(h)
 		r.backends, cfg.backends = append(r.backends, backend), append(cfg.backends, backend.URL)
 	}
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	r.url = "http://" + l.Addr().String()
-	listening := make(chan string, 1)
-	listen := func(context.Context) (net.Listener, error) {
-		listening <- r.url
-		return l, nil
+	addr := make(chan string, 1)
+	listen := func(ctx context.Context) (net.Listener, error) {
+		l, err := service.TCP("127.0.0.1:0")(ctx)
+		if err == nil {
+			addr <- l.Addr().String()
+		}
+		return l, err
 	}
 	r.serving = future.Go(context.Background(), future.Void(func(context.Context) error {
 		return service.Run(r.signal, cfg.service, components(listen, cfg)...)
 	}))
 	t.Cleanup(func() { _ = r.stop() })
-	receive(t, listening)
+	r.url = "http://" + receive(t, addr)
 	return r
 }
 

@@ -23,8 +23,8 @@ type Locator struct {
 
 // Locate returns the innermost call in trace that is in the user's code, in the
 // form "orders.go:42 in shop.(*Store).Save". If there is none, it uses the innermost
-// call outside the standard library, or else the innermost of all. It returns ""
-// if trace has no calls.
+// call outside the standard library and internal packages, or else the innermost of all.
+// It returns "" if trace has no calls.
 func (l *Locator) Locate(trace string) string {
 	l.key = l.key[:0]
 	for line := range strings.Lines(trace) {
@@ -50,7 +50,9 @@ func locate(trace string) string {
 	}
 	_, f := calls.ThroughUser()
 	if f == nil {
-		f = calls[max(0, slices.IndexFunc(calls, func(f *callsite.Frame) bool { return f.Owner != callsite.Standard }))]
+		f = calls[max(0, slices.IndexFunc(calls, func(f *callsite.Frame) bool {
+			return f.Owner != callsite.Standard && !strings.Contains(f.Function, "/internal/")
+		}))]
 	}
 	return f.String() + " in " + f.Name()
 }
