@@ -140,6 +140,8 @@ func TestHandlerShowsRealTasks(t *testing.T) {
 		assert.Contains(t, page, "&lt;img src=x")
 		assert.NotContains(t, page, "<img")
 		assert.Contains(t, page, "handler_test.go:")
+		assert.Contains(t, page, "created by ")
+		assert.NotContains(t, page, "internal/registry.")
 	})
 }
 

@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"html/template"
 	"io"
+	"reflect"
 	"strconv"
 	"strings"
 
+	"github.com/belay/belay/internal/registry"
 	"github.com/belay/belay/internal/tasktext"
 )
 
@@ -44,6 +46,7 @@ func newPage() *page {
 		"section":   newSection,
 		"printable": tasktext.Printable,
 		"duration":  tasktext.Duration,
+		"trimStack": trimStack,
 		"number":    withCommas,
 	}
 	return &page{
@@ -88,6 +91,25 @@ func newSection(rows []row) (s section) {
 		s.Omitted += r.Count
 	}
 	return s
+}
+
+// registryCall begins the line of a call to package registry in a stack.
+var registryCall = reflect.TypeFor[registry.Task]().PkgPath() + "."
+
+// trimStack removes the calls that only list a task, which are in every stack and
+// would crowd out the others.
+func trimStack(stack string) string {
+	var b strings.Builder
+	skipping := false
+	for line := range strings.Lines(stack) {
+		if line[0] != '\t' { // an indented line is the position of the call above it
+			skipping = strings.HasPrefix(line, registryCall)
+		}
+		if !skipping {
+			b.WriteString(line)
+		}
+	}
+	return b.String()
 }
 
 func withCommas(n int) string {

@@ -163,12 +163,8 @@ func TestPageInABrowser(t *testing.T) {
 	})
 
 	t.Run("finds one task among 100,000", func(t *testing.T) {
-		tasks := unlikeTasks(100, 999)
-		p := showPage(t, b, "", tasks)
-		assert.Contains(t, p.eval("document.body.innerText"), "Tasks not shown: 99,000.")
-		t.Logf("loading took %.0f ms in the browser", p.eval(`(e => e.loadEventStart - e.responseEnd)(performance.getEntriesByType("navigation")[0])`))
-		t.Logf("showing a refresh took %.0f ms", p.eval(`load("").then(page => {
-			const began = performance.now(); show(page, false); document.body.offsetHeight; return performance.now() - began })`))
+		p := showPage(t, b, "", unlikeTasks(100, 999))
+		assert.Contains(t, p.eval(`document.getElementById("running-note").textContent`), "Tasks not shown: 99,000.")
 		p.click("filter")
 		p.typeText("child 100000")
 		p.waitForRows("running parent 99, running child 100000")

@@ -41,9 +41,9 @@ func shopTasks() []Task {
 	return tasks
 }
 
-func textOf(t *testing.T, tasks []Task, filter string) string {
+func textOf(t *testing.T, tasks []Task) string {
 	var b strings.Builder
-	require.NoError(t, fold(tasks).report(filter).writeText(&b))
+	require.NoError(t, fold(tasks).report("").writeText(&b))
 	return b.String()
 }
 
@@ -59,7 +59,7 @@ Running:
     request (3 tasks): age 10s, at shop.go:3 in shop.handle
       query (3 tasks): age 10s, at shop.go:4 in shop.lockRow
   consumer: age 1m0s, at shop.go:2 in shop.consume
-`, textOf(t, shopTasks(), ""))
+`, textOf(t, shopTasks()))
 }
 
 func TestTasksThatDifferAreNotFolded(t *testing.T) {
@@ -90,7 +90,7 @@ Overdue:
 		{ID: 1, Name: "bad", Overdue: time.Second},
 		{ID: 2, Name: "cleanup", Parent: 1},
 		{ID: 3, Name: "worse", Overdue: 2 * time.Second},
-	}, ""))
+	}))
 }
 
 func TestTheFilterKeepsWhatIsAboveAndBelow(t *testing.T) {
@@ -116,7 +116,7 @@ func TestTextQuotesWhatIsNotPrintable(t *testing.T) {
 	text := textOf(t, []Task{
 		{ID: 1, Name: "a\nOverdue:"},
 		{ID: 2, Parent: 1, Name: "café %s", Overdue: time.Second, Why: "\x1b[2J\r"},
-	}, "")
+	})
 	assert.Contains(t, text, `  café %s: overdue 1s, age <1ms, under "a\nOverdue:", canceled: "\x1b[2J\r"`+"\n")
 	assert.Contains(t, text, `  "a\nOverdue:": age`)
 }
@@ -126,7 +126,7 @@ func TestTextOfADeepTreeGrowsLinearly(t *testing.T) {
 	for i := range tasks {
 		tasks[i] = Task{ID: uint64(i + 1), Parent: uint64(i), Name: "link"}
 	}
-	assert.Less(t, len(textOf(t, tasks, "")), 50*len(tasks))
+	assert.Less(t, len(textOf(t, tasks)), 50*len(tasks))
 }
 
 func TestWriteShowsRealTasks(t *testing.T) {
