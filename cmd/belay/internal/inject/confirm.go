@@ -25,7 +25,7 @@ type confirmation struct {
 // not be reported.
 func (rn *runner) confirm(ctx context.Context, first *run) (*run, error) {
 	c := &confirmation{runner: rn, ctx: ctx, first: first}
-	decide := c.lasting
+	decide := c.byControls
 	if first.fault.kind == kindSilent {
 		decide = c.silent
 	}
@@ -33,8 +33,8 @@ func (rn *runner) confirm(ctx context.Context, first *run) (*run, error) {
 	return r, c.err
 }
 
-// lasting confirms every kind of fault but a silent one.
-func (c *confirmation) lasting() *run {
+// byControls confirms every kind of fault but a silent one.
+func (c *confirmation) byControls() *run {
 	r := c.replay(c.first.plan, replayAttempts)
 	if r == nil {
 		return nil
@@ -129,8 +129,8 @@ func (c *confirmation) silent() *run {
 			return nil
 		}
 		got, want := shown.returned, control.returned
-		if got.Booleans != want.Booleans || got.Digest == want.Digest && c.entries[shown.plan.Call].returnsValue {
-			return nil // it reported the failure in a boolean, or its result was right
+		if c.statusDiffers(got, want) || got.Digest == want.Digest && c.entries[shown.plan.Call].returnsValue {
+			return nil // it reported the failure in a status, or its result was right
 		}
 	}
 	return shown

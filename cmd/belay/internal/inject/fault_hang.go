@@ -54,7 +54,7 @@ func partition[T any](list []T, f func(T) bool) (yes, no []T) {
 func (r *run) stuckGoroutine() (stuck *goroutine) {
 	for _, g := range r.state.goroutines {
 		isBackground := r.isNew(g) && !g.fromTest && !g.inCall && g.owner == moduleCode
-		if isBackground && g.isStuck() && (g.ofCall || !r.hasFailed()) && !r.mayBeRetrysFault(g) {
+		if isBackground && g.isStuck() && (g.ofCall || !r.hasFailed()) && !r.isDoubtfulRetry(g) {
 			if stuck == nil || stuck.wait == onLock { // whoever holds the lock is the cause
 				stuck = g
 			}
@@ -77,53 +77,59 @@ var stopsSomething = regexp.MustCompile(`(^|\.)(?i:close|stop|shutdown|disconnec
 // tells such a call to give up, and to leave running what has not yet stopped.
 func (r *run) canceledAStop() bool { return stopsSomething.MatchString(r.entries[r.plan.Call].label) }
 
-// mustReturn reports whether g's call should not be blocked where it is.
+// mustReturn reports whether g's call should not be blocked where it is. hasCause
+// says that a background goroutine is stuck too.
 func (r *run) mustReturn(g *goroutine, hasCause bool) bool {
-	cannotGiveUp := g.isStuck() || g.wait == onSelect && g.sends && !g.hasContext
 	switch {
+	case g.wait == onLock && r.any((*goroutine).isWriting):
+		return false // the holder may be writing to a peer that the test stopped reading from
 	case g.inCall && g.isTest:
 		return true
 	case g.inCall:
 		// On a goroutine of its own, it may be a server that the test never stopped.
-		return cannotGiveUp || g.wait == onGroup && (hasCause || g.Leaked && !r.any(func(other *goroutine) bool { return other != g && other.ofCall }))
-	case !g.isTest && !r.mayBeTimed(g):
-		return false
+		isAlone := !r.any(func(other *goroutine) bool { return other != g && other.ofCall })
+		return g.cannotGiveUp() || g.wait == onGroup && (hasCause || g.Leaked && isAlone)
+	case !g.isTest && !g.inRetry && g.wait != onLock && !stopsSomething.MatchString(g.root):
+		return false // nothing shows that the test is waiting for this goroutine
 	case hasCause:
 		return true
 	case r.any(func(other *goroutine) bool { return other != g && other.isStuck() && !other.fromTest }):
-		return false // it is waiting for a goroutine that the failed test left stuck
+		return false // it may be waiting for a producer that the failed test stopped receiving from
+	}
+	return r.laterCallMustReturn(g)
+}
+
+// laterCallMustReturn is mustReturn for a call after the canceled one, when no
+// other goroutine is stuck.
+func (r *run) laterCallMustReturn(g *goroutine) bool {
+	switch {
 	case g.wait == onLock:
-		return true
+		return true // the canceled call did not unlock
 	case r.canceledAStop() && !g.inRetry:
-		return false
-	case r.mayBeRetrysFault(g):
-		return r.isExhausted(g)
-	case cannotGiveUp:
-		return !r.hasFailed() || stopsSomething.MatchString(g.root)
+		return false // a Wait after a Shutdown that gave up
+	case r.isDoubtfulRetry(g):
+		// Only a slot that was kept, or a shared result that will never be ready.
+		return r.isExhausted(g) || g.inRetry && g.isTest && g.sharedState && (g.isBuffered && g.sends || g.Leaked && !g.hasContext)
+	case g.cannotGiveUp():
+		return !r.hasFailed() || stopsSomething.MatchString(g.root) // a request to a loop that has exited
 	case g.wait == onRead || g.wait == onLibrary:
 		return false // its peer may have said all that it had to say
 	case g.inRetry:
 		return g.sharedState && (g.isTest || r.isExhausted(g))
 	case stopsSomething.MatchString(g.root):
-		// After a failure it may be waiting for something that the test did not
+		// After a failure, Close may be waiting for something that the test did not
 		// give back. If the call returned an error, a control shows that.
 		return !g.hasContext && (!r.hasFailed() || r.callFailed() || g.wait == onReceive)
 	}
-	// The test has everything that it would have had without the cancel.
+	// After a successful retry, the test has all that it would have had without the cancel.
 	return r.retried != nil && !r.retried.Failed && !r.hasFailed()
-}
-
-// mayBeTimed reports whether g, which is on a goroutine that a test started, is
-// in a call that the test is probably waiting for under a time limit.
-func (r *run) mayBeTimed(g *goroutine) bool {
-	return g.inRetry || g.wait == onLock || stopsSomething.MatchString(g.root)
 }
 
 // isExhausted reports whether g is a retry that is blocked on a limited supply, at a
 // wait that the canceled call had already passed. That call took something there,
 // such as a slot, and did not give it back.
 func (r *run) isExhausted(g *goroutine) bool {
-	if e := r.entries[r.plan.Call]; !g.inRetry || !g.hasSupply || !e.returnsValue && !e.isRepeated {
+	if e := r.entries[r.plan.Call]; !g.inRetry || !g.isBuffered || !e.returnsValue && !e.isRepeated {
 		return false
 	}
 	passed := false

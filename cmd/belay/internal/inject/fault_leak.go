@@ -1,6 +1,7 @@
 package inject
 
 import (
+	"go/types"
 	"slices"
 	"strings"
 
@@ -48,14 +49,15 @@ func (r *run) leakFault() *fault {
 
 func (r *run) shouldHaveExited(g *goroutine) bool {
 	switch {
-	case r.mayBeRetrysFault(g):
+	case r.isDoubtfulRetry(g):
 		return false
 	case g.isStuck():
-		return g.ofCall || r.passed()
+		// A failed test may have skipped the Close that drains a channel in a field.
+		return r.passed() || g.ofCall && (!g.sharedState || r.returned != nil && r.returned.Failed)
 	case r.canceledAStop():
 		return false
 	case !r.passed():
-		return false // the test may have skipped the cleanup that stops g
+		return g.ofCall && g.Leaked && !g.hasContext && r.leftNothingToClose()
 	case g.hasContext:
 		// It would exit with its own context, unless that was detached from the canceled one.
 		return g.ofCall && g.Leaked
@@ -73,10 +75,9 @@ func (r *run) unclosedFault() *fault {
 		return nil
 	}
 	for _, g := range r.state.open {
-		// A test that fails may skip its cleanup. But a handler returns nothing
-		// for the test to close, and cannot be retried so that the test passes.
-		isHandlers := g.ofCall && r.returned != nil && r.entries[r.plan.Call].isHandler
-		if g.owner != moduleCode || !r.passed() && !isHandlers || isPooled(g) || r.mayBeRetrysFault(g) ||
+		shouldBeClosed := r.passed() || g.ofCall && r.leftNothingToClose() ||
+			g.ofCall && r.returned != nil && r.entries[r.plan.Call].isHandler
+		if g.owner != moduleCode || !shouldBeClosed || isPooled(g) || r.isDoubtfulRetry(g) ||
 			slices.ContainsFunc(r.test.baseline.state.open, func(old *goroutine) bool { return old.at == g.at }) {
 			continue
 		}
@@ -85,6 +86,21 @@ func (r *run) unclosedFault() *fault {
 		return f
 	}
 	return nil
+}
+
+// leftNothingToClose reports whether the chosen call failed, and the test holds
+// nothing through which it could release what that call started. Otherwise a test
+// that fails may have skipped the cleanup.
+func (r *run) leftNothingToClose() bool {
+	fn := r.entries[r.plan.Call].callee
+	return r.returned != nil && r.returned.Failed && fn != nil && fn.Signature().Recv() == nil &&
+		!hasParam(fn, func(t types.Type) bool {
+			switch t.(type) {
+			case *types.Basic, *types.Slice, *types.Interface:
+				return false
+			}
+			return true
+		})
 }
 
 // isPooled reports whether a connection was opened for one of the standard

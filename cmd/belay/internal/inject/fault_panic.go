@@ -1,6 +1,7 @@
 package inject
 
 import (
+	"go/types"
 	"regexp"
 	"slices"
 	"strings"
@@ -49,6 +50,9 @@ func (r *run) panicFault() *fault {
 		}
 		f := newFault(kindPanic, g, "panic: "+firstLine(p.Value))
 		f.isCertain = true
+		if s := r.sites[r.plan.Site]; s != nil && p.Value == "close of closed channel" {
+			f.places = append(f.places, s.position) // either close may come second
+		}
 		return f
 	}
 	return nil
@@ -63,7 +67,7 @@ func (r *run) panickedAt(at position) bool {
 
 var (
 	// brokenSynchronization matches the panics that no argument can cause.
-	brokenSynchronization = regexp.MustCompile(`closed channel|^sync: |^concurrent map|^semaphore: `)
+	brokenSynchronization = regexp.MustCompile(`closed channel|^concurrent map`)
 
 	mustFunction = regexp.MustCompile(`\.[mM]ust`)
 )
@@ -76,13 +80,29 @@ func (r *run) isModulesPanic(g *goroutine, value string) bool {
 	case slices.ContainsFunc(g.calls, func(f stack.Frame) bool { return mustFunction.MatchString(f.Function) }):
 		return false // it is documented to panic on an error
 	case g.ofCall, g.ofRetry:
-		return !r.mayBeRetrysFault(g)
+		// A nil pointer that a cancel left behind is the module's, unless the first
+		// call may have used up one of the arguments.
+		return !r.isDoubtfulRetry(g) || strings.HasPrefix(value, "runtime error: ") && r.takesOnlyValues()
 	case g.fromTest:
 		// The test may be using the nil or empty result of a call that failed, or
-		// an object that panics on purpose once it has been stopped.
+		// releasing what it did not get, or using an object that panics on purpose
+		// once it has been stopped.
 		return brokenSynchronization.MatchString(value)
 	}
 	return !r.callFailed() || brokenSynchronization.MatchString(value)
+}
+
+// takesOnlyValues reports whether the chosen call's arguments are known to hold no
+// state, such as a position in a stream.
+func (r *run) takesOnlyValues() bool {
+	fn := r.entries[r.plan.Call].callee
+	return fn != nil && !hasParam(fn, func(t types.Type) bool {
+		switch t.(type) {
+		case *types.Basic, *types.Slice, *types.Struct:
+			return false
+		}
+		return true
+	})
 }
 
 // isTestLibrary reports whether f belongs to package testing, or to a library of

@@ -3,6 +3,7 @@ package inject
 import (
 	"fmt"
 	"go/ast"
+	"go/types"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,11 +15,11 @@ import (
 var (
 	// runsUntilCanceled matches the functions for which, by convention, a cancel is
 	// the normal way to stop.
-	runsUntilCanceled = regexp.MustCompile(`^(?i:run|serve|start|listen|watch|loop|consume|poll|work|subscribe|shutdown|stop|close)|(?:Loop|Serve|Forever)$`)
+	runsUntilCanceled = regexp.MustCompile(`^(?i:run|serve|start|listen|watch|loop|consume|poll|work|subscribe|shutdown|stop|close)(?:Context|Server|Workers?|With\w+)?$|(?:Loop|Serve|Forever)$`)
 
 	// documentsCancel matches a doc comment that says what a cancel makes the function
 	// return, or that lists the only causes of an error.
-	documentsCancel = regexp.MustCompile(`(?is)\buntil\b[^.]*\b(ctx|context)\b|\b(ctx|context|cancel\w*)\b[^.]*\b(nil|so far|partial|no error|not an error)\b|\b(nil|so far|partial|best.effort)\b[^.]*\b(ctx|context|cancel\w*)\b|\berror\b[^.]*\bonly\b|\bonly\b[^.]*\berror\b`)
+	documentsCancel = regexp.MustCompile(`(?is)\buntil\b[^.]*\b(ctx|context)\b|\b(ctx|context|cancel\w*)\b[^.]*\b(nil|so far|partial|no error|not an error|normal\w*|clean\w*)\b|\b(nil|so far|partial|best.effort)\b[^.]*\b(ctx|context|cancel\w*)\b|\berror\b[^.]*\bonly\b|\bonly\b[^.]*\berror\b`)
 )
 
 // returnedSilently reports whether the chosen call was canceled, and gave no sign of it.
@@ -54,6 +55,27 @@ func (r *run) silentFault() *fault {
 		places:    places,
 		isCertain: true,
 	}
+}
+
+// statusDiffers reports whether got has a boolean or an enumerated value that want
+// does not have in the same field.
+func (src *source) statusDiffers(got, want *protocol.Outcome) bool {
+	return slices.ContainsFunc(got.Statuses, func(s protocol.Status) bool {
+		return !slices.Contains(want.Statuses, s) && (s.Type == "bool" || src.hasConstants(s.Type))
+	})
+}
+
+// hasConstants reports whether the user's code declares constants of the named type.
+func (src *source) hasConstants(name string) bool {
+	for _, f := range src.prog.Files {
+		if scope := f.Types.Scope(); strings.HasPrefix(name, f.Types.Path()+".") {
+			return slices.ContainsFunc(scope.Names(), func(id string) bool {
+				c, ok := scope.Lookup(id).(*types.Const)
+				return ok && typeName(c.Type()) == name
+			})
+		}
+	}
+	return false
 }
 
 // keepsContext reports whether the chosen call's context is still in use after it

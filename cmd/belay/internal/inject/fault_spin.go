@@ -51,7 +51,7 @@ func (r *run) spinFault() *fault {
 	const minSnapshots = 8
 	for _, g := range r.state.goroutines {
 		// A loop that is always busy keeps running if the test does not get to stop it.
-		if !g.loops.isBusy() || !g.ofCall && !r.passed() && !g.isTest || r.mayBeRetrysFault(g) ||
+		if !g.loops.isBusy() || !g.ofCall && !r.passed() && !g.isTest || r.isDoubtfulRetry(g) ||
 			slices.ContainsFunc(r.test.baseline.state.goroutines, func(old *goroutine) bool { return old.root == g.root && old.loops.isBusy() }) {
 			continue
 		}

@@ -38,10 +38,10 @@ type goroutine struct {
 
 	fromTest bool // the outermost of the user's frames is test code
 	isTest   bool // it runs a test function or its cleanups
-	inCall   bool // it is in the chosen call
-	inRetry  bool // it is in the repetition of that call
-	ofCall   bool // it is in the chosen call, or was started under it
-	ofRetry  bool
+	inCall   bool // it is the goroutine that made the chosen call, which has not returned
+	inRetry  bool // the same, for the retry of that call
+	ofCall   bool // inCall is set, or the chosen call started it, directly or not
+	ofRetry  bool // the same, for the retry
 
 	wait wait
 	channelWait
@@ -98,7 +98,7 @@ func (src *source) classify(g *goroutine) wait {
 	case innermost == "io.(*pipe).read":
 		return onReceive
 	case strings.HasSuffix(called, "/semaphore.(*Weighted).Acquire"):
-		g.channelWait = channelWait{lines: [2]int{g.at.line, g.at.line}, hasContext: true, sharedState: true, hasSupply: true}
+		g.channelWait = channelWait{lines: [2]int{g.at.line, g.at.line}, hasContext: true, sharedState: true, isBuffered: true}
 		return onSemaphore
 	case called == "sync.(*WaitGroup).Wait", strings.HasSuffix(called, "/errgroup.(*Group).Wait"):
 		return onGroup
@@ -126,10 +126,22 @@ func (g *goroutine) isBlocked() bool {
 	return g.Leaked || g.wait != working && g.wait != onTimer && g.wait != onLibrary
 }
 
-// isStuck reports whether g is in a wait that no healthy goroutine stays in. An
-// idle loop waits to receive; it does not wait to send or to lock.
+// isStuck reports whether g is blocked in a way that no healthy goroutine stays
+// in for long. An idle loop waits to receive; it does not wait to send or to lock.
 func (g *goroutine) isStuck() bool {
 	return g.wait == onSend || g.wait == onPipeWrite || g.wait == onLock
+}
+
+// cannotGiveUp reports whether g is stuck, or is sending in a select statement
+// that has no case for a context.
+func (g *goroutine) cannotGiveUp() bool {
+	return g.isStuck() || g.wait == onSelect && g.sends && !g.hasContext
+}
+
+// isWriting reports whether g is blocked in a write to a connection or a pipe.
+func (g *goroutine) isWriting() bool {
+	return (g.wait == onRead || g.wait == onLibrary || g.wait == onPipeWrite) &&
+		slices.ContainsFunc(g.calls[:slices.Index(g.calls, g.user[0])], func(f stack.Frame) bool { return strings.HasSuffix(f.Function, ").Write") })
 }
 
 // isUnwinding reports whether g is running deferred calls after t.FailNow or a panic.

@@ -133,6 +133,7 @@ func prepare(ctx context.Context, opts *options, workDir string, status *atomic.
 		untested: listTests(binaries),
 		bySite:   map[string]*target{},
 	}
+	s.selected = len(s.untested)
 	for _, b := range binaries {
 		if b.err != nil {
 			s.skipped = append(s.skipped, skip{b.pkg, "its rewritten tests do not build: " + b.err.Error()})

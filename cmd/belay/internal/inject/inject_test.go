@@ -73,7 +73,7 @@ func TestEachFaultIsFoundOnce(t *testing.T) {
 	out, _ := m.inject(report.ExitFindings)
 	m.assertFindings(out)
 	assert.Contains(t, out, "Canceled at 15 of 16 await points")
-	assert.Contains(t, out, "Await points that no test reaches:\n\tunclosed.go:32 ctx.Done\n")
+	assert.Contains(t, out, "Await points that no test reaches:\n\tunused.go:5 ctx.Done\n")
 }
 
 func TestCorrectCodeGetsNoFinding(t *testing.T) {

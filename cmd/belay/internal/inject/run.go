@@ -104,7 +104,8 @@ func (rn *runner) run(ctx context.Context, t *test, plan protocol.Plan, patience
 	defer removeAll(tmp)
 	raceLog := tmp + ".race"
 
-	cmd := exec.Command(t.binary.path, rn.args(t.name)...)
+	// The timeout ends the process if this command has been killed.
+	cmd := exec.Command(t.binary.path, slices.Concat([]string{"-test.timeout=" + (limit + time.Minute).String()}, rn.args(t.name))...)
 	cmd.Dir = t.binary.dir
 	cmd.Env = slices.Concat(cmd.Environ(), rn.env, []string{
 		protocol.PlanVariable + "=" + string(planText),
@@ -213,7 +214,7 @@ func (r *run) seenEnough(isKnown func(*fault) bool) bool {
 			r.fault = f
 		}
 		r.wasSlow = r.state.age() > firstPatience
-		return r.fault != nil || r.state.age() > 2*r.patience
+		return r.fault != nil || r.state.age() > 2*r.patience && f.kind != kindSpin // which needs many snapshots
 	}
 	if r.result == nil {
 		// The test is waiting for something that the cancel rightly prevented, or is only slow.

@@ -28,6 +28,8 @@ type search struct {
 	rejected   []*fault
 	found      []*run
 
+	wasCutShort         bool // a run was killed because the budget was spent, or by an interrupt
+	selected            int  // how many tests there are
 	testCount, runCount int
 	skipped             []skip
 	unrepeatable        []*run
@@ -84,6 +86,8 @@ func (s *search) run(ctx context.Context) (err error) {
 		case budgeted.Err() == nil:
 			err = r.err
 			abort()
+		default:
+			s.wasCutShort = true
 		}
 	}
 }
@@ -98,7 +102,7 @@ func (s *search) next(ctx, budgeted context.Context) job {
 		return nil
 	}
 	t, tr := s.nextTrial()
-	if len(s.untested) > 0 && (t == nil || s.turns(t) > 0) {
+	if len(s.untested) > 0 && (t == nil || s.cancelCount(t) > 0) {
 		test := s.untested[0]
 		s.untested = s.untested[1:]
 		return s.baselineJob(budgeted, test)
@@ -109,19 +113,19 @@ func (s *search) next(ctx, budgeted context.Context) job {
 	return nil
 }
 
-// turns returns how many cancels t has had. The await points of tests and fakes
+// cancelCount returns how many cancels t has had. The await points of tests and fakes
 // start one behind those of the module.
-func (s *search) turns(t *target) int {
+func (s *search) cancelCount(t *target) int {
 	if s.fileOwner(t.file) != moduleCode {
 		return t.canceled + t.running + 1
 	}
 	return t.canceled + t.running
 }
 
-// nextTrial returns an untried run of the target that has had the fewest turns.
+// nextTrial returns an untried run of the target that has had the fewest cancels.
 func (s *search) nextTrial() (best *target, next trial) {
 	for _, t := range s.targets {
-		if best != nil && s.turns(t) >= s.turns(best) {
+		if best != nil && s.cancelCount(t) >= s.cancelCount(best) {
 			continue
 		}
 		if t.trials == nil {
@@ -152,7 +156,8 @@ func (s *search) baselineJob(ctx context.Context, t *test) job {
 		r, err := s.baseline(ctx, t)
 		return func() {
 			if r.matchedNoTest() {
-				return // -skip leaves it out
+				s.selected-- // -skip leaves it out
+				return
 			}
 			s.testCount++
 			if reason := r.whyUnusable(); reason != "" {
@@ -257,11 +262,11 @@ func (s *search) showStatus(budgeted context.Context) {
 	for _, t := range s.targets {
 		canceled += min(t.canceled, 1)
 	}
-	text := fmt.Sprintf("%d tests, %d of %d await points, %d runs, %d found", s.testCount, canceled, len(s.targets), s.runCount, len(s.found))
+	text := fmt.Sprintf("%d tests, %d/%d points, %d runs, %d found", s.testCount, canceled, len(s.targets), s.runCount, len(s.found))
 	deadline, _ := budgeted.Deadline()
 	s.status.Store(new(func() string {
 		if left := time.Until(deadline); left > 0 {
-			return fmt.Sprintf("%s, at most %v left", text, left.Round(time.Second))
+			return fmt.Sprintf("%s, %v left", text, left.Round(time.Second))
 		}
 		return text + ", confirming"
 	}))

@@ -94,8 +94,9 @@ const (
 )
 
 var (
-	supportPackage = regexp.MustCompile(`(^|/)(\w*(mock|fake|stub)\w*|test(s|ing|data|utils?|helpers?|support|lib|kit)?|\w+[^a]test(utils?|ing)?)(/|$)`)
-	supportFile    = regexp.MustCompile(`(^|_)(mock|fake|stub|test)|(mock|fake|stub)s?\.go$`)
+	supportPackage = regexp.MustCompile(`(^|/)(\w*(mock|fake|stub)\w*|test(s|ing|data|utils?|helpers?|support|lib|kit)?|\w*test(server|client|helpers?)|\w+test(utils?|ing)?)(/|$)`)
+	endsInTest     = regexp.MustCompile(`(at|back|con|la|pro|grea|fas)test`) // ordinary words
+	supportFile    = regexp.MustCompile(`(^|_)(mock|fake|stub|test[^i]|testing)|(mock|fake|stub)s?\.go$`)
 	supportType    = regexp.MustCompile(`\.\(?\*?([mM]ock|[fF]ake|[sS]tub)([A-Z]|\)|\.)`)
 )
 
@@ -104,7 +105,7 @@ var (
 // hide a finding, but never causes one.
 func isTestSupport(f *instrument.File) bool {
 	return f.IsTest() ||
-		supportPackage.MatchString(f.PathInModule()) ||
+		supportPackage.MatchString(endsInTest.ReplaceAllString(f.PathInModule(), "word")) ||
 		supportFile.MatchString(filepath.Base(f.Path)) ||
 		slices.ContainsFunc(f.Syntax.Imports, func(spec *ast.ImportSpec) bool { return spec.Path.Value == `"testing"` })
 }

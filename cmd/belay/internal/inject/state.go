@@ -102,10 +102,10 @@ func (r *run) isNew(g *goroutine) bool {
 	})
 }
 
-// mayBeRetrysFault reports whether g was started by the retry of a call that the
+// isDoubtfulRetry reports whether g was started by the retry of a call that the
 // test does not show to be repeatable. A control cannot always tell: a second
 // call that follows a complete one may have nothing left to do.
-func (r *run) mayBeRetrysFault(g *goroutine) bool {
+func (r *run) isDoubtfulRetry(g *goroutine) bool {
 	return g.ofRetry && !r.entries[r.plan.Call].isRepeated
 }
 

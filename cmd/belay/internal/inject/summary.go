@@ -45,8 +45,8 @@ func (s *search) summarize(w io.Writer, findings int) {
 	}
 	if s.isIncomplete() {
 		fmt.Fprint(w, "Stopped with more to try")
-		if len(s.untested) > 0 {
-			fmt.Fprintf(w, ", and %s not started", count(len(s.untested), "test"))
+		if n := s.selected - s.testCount; n > 0 {
+			fmt.Fprintf(w, ", and %s not run to the end", count(n, "test"))
 		}
 		fmt.Fprintln(w, ".")
 	}
@@ -79,7 +79,7 @@ func (s *search) ownSites() []*site {
 
 func (s *search) isIncomplete() bool {
 	t, _ := s.nextTrial()
-	return t != nil || len(s.untested) > 0
+	return t != nil || len(s.untested) > 0 || s.wasCutShort
 }
 
 // skipLines has one line for each reason.

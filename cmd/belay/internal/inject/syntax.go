@@ -107,7 +107,7 @@ type channelWait struct {
 	hasTimer    bool
 	hasContext  bool
 	sharedState bool // it waits on a channel in a field, other than a timer's or a context's
-	hasSupply   bool // that channel may be buffered, and so may hold slots or tokens
+	isBuffered  bool // that channel may be buffered, and so may hold slots or tokens
 }
 
 // channelWaitAt describes the channel operations at p.
@@ -125,7 +125,7 @@ func (src *source) channelWaitAt(p position) channelWait {
 			w.hasContext = true
 		case isField:
 			w.sharedState = true
-			w.hasSupply = w.hasSupply || makesBuffered(f.Info, t)
+			w.isBuffered = w.isBuffered || typeName(t.Elem()) == "struct{}" || src.makesBuffered(f.Info, t)
 		}
 	}
 	operation := func(n ast.Node) {

@@ -20,6 +20,17 @@ func paramIndex(sig *types.Signature, name string) int {
 	return slices.IndexFunc(slices.Collect(sig.Params().Variables()), func(v *types.Var) bool { return typeName(v.Type()) == name })
 }
 
+// hasParam reports whether f is true for the underlying type of any parameter of
+// fn other than a context.
+func hasParam(fn *types.Func, f func(types.Type) bool) bool {
+	for v := range fn.Signature().Params().Variables() {
+		if typeName(v.Type()) != "context.Context" && f(v.Type().Underlying()) {
+			return true
+		}
+	}
+	return false
+}
+
 // derivesContext reports whether a function returns a context or a request. What
 // it returns gets a child of its own when it is used.
 func derivesContext(sig *types.Signature) bool {
@@ -52,12 +63,12 @@ func mayOpen(sig *types.Signature) bool {
 	return method != nil
 }
 
-// makesBuffered reports whether a package makes a buffered channel with the same
-// element type as ch.
-func makesBuffered(info *types.Info, ch *types.Chan) bool {
+// makesBuffered reports whether a package, apart from its tests, makes a buffered
+// channel with the same element type as ch.
+func (src *source) makesBuffered(info *types.Info, ch *types.Chan) bool {
 	for e, result := range info.Types {
 		call, ok := e.(*ast.CallExpr)
-		if !ok || len(call.Args) != 2 || !info.Types[call.Fun].IsBuiltin() {
+		if !ok || len(call.Args) != 2 || !info.Types[call.Fun].IsBuiltin() || src.fileOwner(src.position(e.Pos()).file) != moduleCode {
 			continue
 		}
 		// The methods of a generic type each have type parameters of their own.

@@ -12,6 +12,9 @@ import (
 const (
 	delay          = time.Second // a shorter run shows no progress
 	redrawInterval = 200 * time.Millisecond
+
+	// maxWidth fits a terminal of 80 columns. A line that wraps cannot be redrawn.
+	maxWidth = 77
 )
 
 // Show keeps a line of w up to date with the result of text, which it calls on
@@ -43,6 +46,7 @@ func show(w io.Writer, text func() string) (stop func()) {
 			select {
 			case <-time.After(pause):
 				line := text()
+				line = line[:min(len(line), maxWidth)]
 				width = max(width, len(line))
 				fmt.Fprintf(w, "\r%-*s", width, line)
 			case <-stopped:

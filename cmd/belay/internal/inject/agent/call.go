@@ -82,7 +82,8 @@ func runLabeled(during, after context.Context, f func()) {
 // String keeps package fmt from reading fields that other goroutines write.
 func (c *call) String() string { return fmt.Sprint(c.Context) }
 
-// Value hears of each await point under c, because its mark asks for a value.
+// Value is how the agent learns of an await point. The rewritten code calls Value
+// on its context there, and derived contexts pass that call up to c.
 func (c *call) Value(key any) any {
 	if mark, ok := key.(struct{ BelaySite string }); ok {
 		c.reach(mark.BelaySite)

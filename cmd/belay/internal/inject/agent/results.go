@@ -5,6 +5,7 @@ import (
 	"hash/fnv"
 	"math"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/belay/belay/cmd/belay/internal/inject/agent/protocol"
@@ -56,8 +57,8 @@ func describe(results []reflect.Value) protocol.Outcome {
 		return protocol.Outcome{Failed: ok}
 	}
 	d := describer{Outcome: protocol.Outcome{Succeeded: true}, remaining: 100_000}
-	for _, v := range results[:len(results)-1] {
-		d.Digest = mix(d.Digest, d.visit(v, 0))
+	for i, v := range results[:len(results)-1] {
+		d.Digest = mix(d.Digest, d.visit(v, fmt.Sprint(i), 0))
 	}
 	return d.Outcome
 }
@@ -68,50 +69,61 @@ type describer struct {
 	remaining int // how many more values it may read
 }
 
-// visit returns a digest of v.
-func (d *describer) visit(v reflect.Value, depth int) (digest uint64) {
-	const maxDepth, maxBooleanDepth = 6, 2
+// visit returns a digest of v, which is within the named field.
+func (d *describer) visit(v reflect.Value, field string, depth int) (digest uint64) {
+	const maxDepth = 6
 	if d.remaining--; d.remaining < 0 || depth > maxDepth || !v.IsValid() {
 		return 0
 	}
 	switch v.Kind() {
 	case reflect.Pointer, reflect.Interface:
 		d.HoldsFailure = d.HoldsFailure || !v.IsNil() && v.Type().Implements(errorType)
-		return d.visit(v.Elem(), depth+1)
+		return d.visit(v.Elem(), field, depth+1)
 	case reflect.Struct:
 		if isShared(v.Type()) {
 			return 1
 		}
 		for i := range v.NumField() {
-			digest = mix(digest, d.visit(v.Field(i), depth+1))
+			digest = mix(digest, d.visit(v.Field(i), v.Type().Name()+"."+v.Type().Field(i).Name, depth+1))
 		}
 	case reflect.Slice, reflect.Array:
 		digest = uint64(v.Len())
 		for i := 0; i < v.Len() && d.remaining > 0; i++ {
-			digest = mix(digest, d.visit(v.Index(i), max(depth, maxBooleanDepth)+1))
+			digest = mix(digest, d.visit(v.Index(i), field, depth+1))
 		}
 	case reflect.Map:
 		for it := v.MapRange(); d.remaining > 0 && it.Next(); {
-			inner := max(depth, maxBooleanDepth) + 1
-			digest += mix(d.visit(it.Key(), inner), d.visit(it.Value(), inner)) // in any order
+			digest += mix(d.visit(it.Key(), field, depth+1), d.visit(it.Value(), field, depth+1)) // in any order
 		}
 	case reflect.Chan, reflect.Func, reflect.UnsafePointer:
-	case reflect.Bool:
-		if depth <= maxBooleanDepth {
-			d.Booleans += fmt.Sprint(v.Bool(), " ")
-		}
-		return hash(fmt.Sprint(v.Bool()))
 	case reflect.String:
 		d.HoldsFailure = d.HoldsFailure || strings.Contains(strings.ToLower(v.String()), "cancel")
 		return hash(v.String())
 	default:
-		return number(v)
+		digest = scalar(v)
+		if t := v.Type(); t.Kind() == reflect.Bool {
+			d.addStatus(protocol.Status{Field: field, Type: "bool", Value: digest})
+		} else if t.PkgPath() != "" && (v.CanInt() || v.CanUint()) {
+			d.addStatus(protocol.Status{Field: field, Type: t.PkgPath() + "." + t.Name(), Value: digest})
+		}
 	}
 	return digest
 }
 
-func number(v reflect.Value) uint64 {
+func (d *describer) addStatus(s protocol.Status) {
+	const maxStatuses = 200
+	if len(d.Statuses) < maxStatuses && !slices.Contains(d.Statuses, s) {
+		d.Statuses = append(d.Statuses, s)
+	}
+}
+
+// scalar returns the bits of a boolean or a number.
+func scalar(v reflect.Value) uint64 {
 	switch {
+	case v.IsZero():
+		return 0
+	case v.Kind() == reflect.Bool:
+		return 1
 	case v.CanInt():
 		return uint64(v.Int())
 	case v.CanUint():

@@ -93,9 +93,17 @@ type Outcome struct {
 	// The remaining fields are set if its last result is a nil error, and describe
 	// the other results.
 	Succeeded    bool
-	Digest       uint64 // of their contents
-	Booleans     string // their boolean values and fields
-	HoldsFailure bool   // they hold an error, or text that mentions a cancel
+	Digest       uint64   // of their contents
+	HoldsFailure bool     // they hold an error, or text that mentions a cancel
+	Statuses     []Status // without duplicates
+}
+
+// A Status is a boolean, or an integer of a named type, somewhere in a call's
+// results. It may be how the call says that it was cut short.
+type Status struct {
+	Field string // the field that holds it, or the index of the result
+	Type  string // with the full path of its package
+	Value uint64
 }
 
 // A Panic is one that left an HTTP handler, where the server recovers it.
