@@ -27,8 +27,8 @@ import (
 //     use it, so however many pages are open, they stop the world for no more than
 //     about 5% of the time.
 //
-// The page shows at most 1,000 lines of overdue tasks and 1,000 of others, and at
-// most 200 directly under one line. The text and the JSON have no limit.
+// The page shows at most 300 lines of overdue tasks and 300 of others, and at
+// most 100 directly under one line. The text and the JSON have no limit.
 //
 // The JSON is an object with the fields version (1), time, tasks, overdueTasks,
 // overdue and running. The last two are arrays with an element for each line of the

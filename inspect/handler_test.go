@@ -116,8 +116,8 @@ func TestThePageIsLimitedButTheFilterIsNot(t *testing.T) {
 	h := fixed(unlikeTasks(10, 300))
 	page := respond(h, http.MethodGet, "/").Body.String()
 	assert.Equal(t, maxRows, strings.Count(page, "<details"))
-	assert.Contains(t, page, ">parent 4<", "one parent's children do not fill the page")
-	assert.Contains(t, page, "Tasks not shown: 2,010.")
+	assert.Contains(t, page, ">parent 2<", "one parent's children do not fill the page")
+	assert.Contains(t, page, "Tasks not shown: 2,710.")
 	assert.NotContains(t, page, ">child 3010<")
 
 	assert.Contains(t, respond(h, http.MethodGet, "/?q=child+3010").Body.String(), ">child 3010<")

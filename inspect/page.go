@@ -26,8 +26,8 @@ var (
 
 // The limits that keep the page quick when few tasks are alike.
 const (
-	maxRows     = 1000 // in a section
-	maxSiblings = 200
+	maxRows     = 300 // in a section
+	maxSiblings = 100
 )
 
 // A page writes reports as HTML. It is made by Handler and not at initialization,

@@ -164,7 +164,7 @@ func TestPageInABrowser(t *testing.T) {
 
 	t.Run("finds one task among 100,000", func(t *testing.T) {
 		p := showPage(t, b, "", unlikeTasks(100, 999))
-		assert.Contains(t, p.eval(`document.getElementById("running-note").textContent`), "Tasks not shown: 99,000.")
+		assert.Contains(t, p.eval(`document.getElementById("running-note").textContent`), "Tasks not shown: 99,700.")
 		p.click("filter")
 		p.typeText("child 100000")
 		p.waitForRows("running parent 99, running child 100000")
