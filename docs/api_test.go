@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-var runtimePackages = []string{"cancel", "future", "select", "stream", "pool", "middleware", "middleware/web"}
+var runtimePackages = []string{"cancel", "future", "select", "stream", "pool", "middleware", "middleware/web", "service", "inspect"}
 
 func documentation(t *testing.T, dir string) *doc.Package {
 	names, err := filepath.Glob(filepath.Join("..", dir, "*.go"))
