@@ -34,7 +34,7 @@ func (st *stage) runListed(caller context.Context, fn func() error) {
 // pullListed sets *r to the result of pull, which pulls from s in the background. It does
 // so before any observer runs, whose panic could otherwise lose the value.
 func (s *Stream[T]) pullListed(r *result[T], ctx context.Context, pull func(context.Context) result[T]) {
-	s.runListed(nil, func() error {
+	s.runListed(&s.lifetime, func() error {
 		if *r = pull(ctx); r.ok() {
 			return failureOf(r.err)
 		}
