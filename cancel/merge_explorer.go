@@ -29,8 +29,8 @@ func (m *mergeCtx) links() *explorerLinks {
 }
 
 // observer returns the value for await.ObserverKey of the first parent that has
-// one. There is at most one explorer to find, since each runs in its own synctest
-// bubble.
+// one. Only under testutil.RealTime can a merge have the contexts of two explorers,
+// and then the second does not see its await points.
 func (m *mergeCtx) observer() any {
 	e := m.links()
 	e.observerOnce.Do(func() {

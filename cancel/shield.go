@@ -18,9 +18,9 @@ var shieldStopped = &why.Note{What: "shield stopped"}
 
 // Shield returns a context that outlasts ctx by a grace period, for cleanup or for
 // the second phase of a shutdown. It has ctx's values and no deadline. Once ctx
-// has been done for the duration grace, it ends with [ErrGraceExpired] as its
-// cause. If ctx is already done, the grace period starts now. If grace is not
-// positive, there is no extra time.
+// has been done for the duration grace, the returned context ends: its error is
+// [context.Canceled], and its cause is [ErrGraceExpired]. If ctx is already done,
+// the grace period starts now. If grace is not positive, there is no extra time.
 //
 // Call the returned function when the work is over. It ends the context at once
 // and releases its timer.

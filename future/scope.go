@@ -179,15 +179,15 @@ func (r *taskWithContext[T]) runIn(s *Scope, call, fn Func[T]) {
 	)
 }
 
-// Shutdown refuses new work, waits for the tasks to finish, and returns their
-// failures.
+// Shutdown refuses new tasks, even those that a running task starts. It waits for
+// the tasks to finish, ends the scope's context, and returns their failures.
 //
 // ctx limits how long the tasks may run before they are canceled. It does not limit
 // how long Shutdown takes: a task that ignores its context keeps Shutdown waiting.
 // The example shows how to stop waiting.
 //
-// As with [Scope.Close], a task that is in os/exec or gRPC needs [cancel.Wrap], or the
-// error with which it is canceled counts as a failure.
+// Packages such as os/exec and gRPC report a cancellation with an error of their own.
+// That counts as a failure unless the task passes it through [cancel.Wrap].
 //
 // # Cancel safety
 //

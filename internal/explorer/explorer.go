@@ -9,10 +9,10 @@
 //   - target: where and when one run cancels;
 //   - untouched run: a run that does not cancel, and finds the sites.
 //
-// Package trial makes each run, package callsite finds the user's line in a
-// stack, and package leaks keeps track of the goroutines that were left behind.
-// In real time, package relay is the proxy, and package idle waits for goroutines
-// to block.
+// Package trial makes each run, and decides whether it leaked or deadlocked.
+// Package callsite finds the user's line in a stack. In real time, package leaks
+// finds the goroutines that were left behind, package relay is the proxy, and
+// package idle waits for goroutines to block.
 package explorer
 
 import (

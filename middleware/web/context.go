@@ -19,8 +19,8 @@ import (
 // call has returned.
 type Context struct {
 	// Request is the request being served. Its context is always that of the
-	// running layer, and so is derived from the one passed to next. A layer may
-	// replace the Request.
+	// running layer. A layer may replace the Request, but the App overwrites the new
+	// one's context, so pass a context to next to give it to the inner layers.
 	Request *http.Request
 
 	// Status is the status of the response. If it is left at 0, the status is 200
@@ -31,11 +31,10 @@ type Context struct {
 	// handles the error should set another, or that status is sent.
 	//
 	// If nothing answered, Status is the default 404, which becomes 200 when a
-	// layer sets a Body. The App cannot see an assignment of 404 to a Status that
-	// is already 404. So, unlike in Koa, a layer that sets Status to 404 and sets a
-	// Body after next sends a 200. To send your own 404 page, set both in the
-	// innermost layer or in a [Route] for "/", or return an [*Error] and set the
-	// Body in OnError.
+	// layer sets a Body. Unlike in Koa, that happens even if the layer also assigns
+	// 404 to Status, because the App sees no change. To send your own 404 page, set
+	// both in the innermost layer or in a [Route] for "/", or return an [*Error] and
+	// set the Body in OnError.
 	Status int
 
 	// Body is the body of the response. Unless the Content-Type header is set, the

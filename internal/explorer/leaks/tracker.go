@@ -1,6 +1,9 @@
 // Package leaks finds the goroutines that a test leaves behind in real time. It
 // also remembers which leaks have been reported, so that the check at the end of
 // a package's tests does not report them again.
+//
+// In a synctest bubble, where the explorer runs by default, package trial finds the
+// leaks by itself: see its checkLeaks.
 package leaks
 
 import (
