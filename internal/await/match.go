@@ -110,15 +110,24 @@ func equal(a, b error) bool {
 		return true
 	case va.Type() != vb.Type():
 		return false
-	case va.Kind() == reflect.Pointer, va.Comparable(): // the second test allocates
-		return a == b //nolint:errorlint // The callers unwrap.
+	}
+	if same, ok := Compare(a, b); ok {
+		return same
 	}
 	return reflect.DeepEqual(a, b)
 }
 
+// Compare returns a == b and true, or false and false if == panics. Asking
+// reflect.Value.Comparable first would not do: it accepts an empty array of structs
+// that cannot be compared.
+func Compare(a, b any) (same, ok bool) {
+	defer ignoreRuntimeError()
+	return a == b, true
+}
+
 // ignoreRuntimeError is deferred around a call to an error's method, so that a
 // method which cannot handle its receiver or its argument counts as absent. An
-// explicit call to panic in that method is not recovered.
+// explicit call to panic in that method is not recovered. [Compare] uses it too.
 func ignoreRuntimeError() {
 	if p := recover(); p != nil {
 		if _, ok := p.(runtime.Error); !ok {

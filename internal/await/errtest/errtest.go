@@ -18,6 +18,10 @@ type (
 	wrapperError struct{ err error }
 	opaqueError  struct{ err error }
 	pointerError struct{ errs []error }
+	phantomError struct {
+		_    [0]pointerError // reflect.Value.Comparable overlooks this, but == panics
+		code int
+	}
 )
 
 func (sliceError) Error() string   { return "slice" }
@@ -27,6 +31,7 @@ func (floatError) Error() string   { return "float" }
 func (arrayError) Error() string   { return "array" }
 func (wrapperError) Error() string { return "wrapper" }
 func (opaqueError) Error() string  { return "opaque" }
+func (phantomError) Error() string { return "phantom" }
 
 func (e wrapperError) Unwrap() error       { return e.err }
 func (e opaqueError) Is(target error) bool { return errors.Is(e.err, target) }
@@ -50,6 +55,8 @@ func Unusual() map[string]error {
 		"slice in two structs":    wrapperError{wrapperError{sliceError{"b"}}},
 		"slice in an array":       arrayError{slice},
 		"Is method that compares": opaqueError{wrapperError{sliceError{"c"}}},
+		"empty array of slices":   phantomError{code: 1},
+		"empty array in a struct": wrapperError{phantomError{code: 2}},
 		"nil pointer":             (*fs.PathError)(nil),
 		"nil pointer with Is":     (*pointerError)(nil),
 		"nil pointer to a struct": (*wrapperError)(nil),
