@@ -34,8 +34,10 @@
 //
 //   - If the layer handles an error, sets Body to nil, or also changes Status to
 //     300 or more, all of them are removed. A 304 keeps them.
-//   - Otherwise, if the old or the new Body is a reader, or Status is 206, only
-//     Content-Length is removed, because the new Body may wrap the old one.
+//   - Otherwise, if the new Body is a reader, or is a string or []byte in place of
+//     a reader, or Status is 206, the new Body may hold the old one's bytes. So only
+//     Content-Length is removed, and Content-Range if Status has changed from 206.
+//     A layer that sets an unrelated Body must delete the others itself.
 //   - Otherwise those that depend on the exact bytes are removed: the length,
 //     encoding and range, ETag, Last-Modified and digests.
 //

@@ -33,11 +33,13 @@ var bodyHeaders = map[string]bodyChange{
 	"Repr-Digest":      newBytes,
 
 	"Cache-Control":       otherContent,
+	"Cdn-Cache-Control":   otherContent,
 	"Content-Disposition": otherContent,
 	"Content-Language":    otherContent,
 	"Content-Location":    otherContent,
 	"Content-Type":        otherContent,
 	"Expires":             otherContent,
+	"Surrogate-Control":   otherContent,
 	"Trailer":             otherContent,
 	"Transfer-Encoding":   otherContent,
 }
@@ -95,7 +97,8 @@ func (o outerHeaders) remove(h http.Header, name string) {
 			delete(h, trailer)
 		}
 		keep = o.trailer
-	case "Cache-Control": // without its restrictions, a cache could store the new body
+	case "Cache-Control", "Cdn-Cache-Control", "Surrogate-Control":
+		// Without their restrictions, a cache could store the new body.
 		switch directives := strings.ToLower(strings.Join(h[name], ",")); {
 		case strings.Contains(directives, "no-store"), strings.Contains(directives, "no-cache"):
 			keep = h[name]

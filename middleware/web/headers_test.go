@@ -6,6 +6,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -80,6 +81,9 @@ func TestHeadersGoWithTheBodyThatALayerReplaces(t *testing.T) {
 		"maybe wrapped":    {200, reader, old, "a new body", allButLength},
 		"same bytes":       {200, func() any { return []byte("old") }, old, "old", allButLength},
 		"range":            {206, func() any { return "o" }, old, "o", allButLength},
+		"maybe read":       {200, text, answer(200, strings.NewReader("")), "a new body", allButLength},
+		"reader to JSON":   {200, func() any { return 1234 }, answer(200, strings.NewReader("")), "1234", content},
+		"whole for a part": {200, reader, answer(206, "old"), "a new body", slices.Delete(slices.Clone(allButLength), 2, 3)},
 		"304":              {304, none, old, "", []string{"Cache-Control", "Content-Digest", "Content-Disposition", "Etag", "Last-Modified"}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -168,11 +172,13 @@ func TestHeadersDoNotDescribeAnErrorResponse(t *testing.T) {
 
 func TestErrorResponseKeepsRestrictionsOnCaching(t *testing.T) {
 	for set, want := range map[string]string{"No-Store": "No-Store", "private, max-age=60": "private", "max-age=60": ""} {
-		got := get(newApp(last(func(_ context.Context, c *web.Context) error {
-			c.Header().Set("Cache-Control", set)
-			return nil
-		})))
-		assert.Equal(t, want, got.header.Get("Cache-Control"))
+		for _, name := range []string{"Cache-Control", "CDN-Cache-Control", "Surrogate-Control"} {
+			got := get(newApp(last(func(_ context.Context, c *web.Context) error {
+				c.Header().Set(name, set)
+				return nil
+			})))
+			assert.Equal(t, want, got.header.Get(name), name)
+		}
 	}
 }
 

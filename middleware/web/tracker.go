@@ -44,6 +44,9 @@ func (t *headerTracker) update(c *Context, err error) {
 			if limit == unchanged {
 				continue
 			}
+			if name == "Content-Range" && t.status == http.StatusPartialContent && c.Status != t.status {
+				limit = newLength // whatever its bytes, a new Body is not that part
+			}
 			origin, known := t.origins[name]
 			switch {
 			case !known || !sameSlice(origin.values, values):
@@ -82,16 +85,18 @@ func (t *headerTracker) change(c *Context, err error) bodyChange {
 }
 
 // mayHaveSameBytes reports whether two different Body values could be sent as the
-// same bytes. A reader may wrap the other value, or have been read into it.
-func mayHaveSameBytes(a, b any) bool {
-	_, aIsReader := a.(io.Reader)
-	_, bIsReader := b.(io.Reader)
-	if aIsReader || bIsReader {
+// same bytes. A new reader may wrap the old value, and an old reader may have been
+// read into a string or a []byte.
+func mayHaveSameBytes(before, after any) bool {
+	if _, ok := after.(io.Reader); ok {
 		return true
 	}
-	aBytes, aOK := asBytes(a)
-	bBytes, bOK := asBytes(b)
-	return aOK && bOK && bytes.Equal(aBytes, bBytes)
+	newData, ok := asBytes(after)
+	if _, wasReader := before.(io.Reader); wasReader || !ok {
+		return ok
+	}
+	oldData, ok := asBytes(before)
+	return ok && bytes.Equal(oldData, newData)
 }
 
 func asBytes(body any) (data []byte, ok bool) {
