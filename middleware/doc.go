@@ -28,6 +28,8 @@
 // A layer can make any number of nested calls, such as one for each message on a
 // connection, in bounded memory. A nested call that has returned is remembered
 // only if Done was called on one of its contexts, as waiting on a context or
-// deriving a cancelable one does. Each call of a layer remembers the latest 256
-// of those, and cancels the contexts of older ones.
+// deriving a cancelable one does. Of those whose contexts are still live, each call
+// of a layer remembers the first 64 and the latest 256. It cancels the contexts of
+// the ones in between, with a cause that says so. If what such a call leaves behind
+// must last longer, base it on the outer layer's context instead.
 package middleware

@@ -2,17 +2,28 @@ package middleware
 
 import (
 	"context"
-	"reflect"
+	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
 
+	"github.com/belay/belay/internal/await"
+	"github.com/belay/belay/internal/why"
 	"github.com/belay/belay/middleware/internal/observe"
 )
 
-// maxNested is how many finished runs one call of a layer keeps alive. The
-// package documentation states the number.
-const maxNested = 256
+// One call of a layer keeps alive this many of its first and of its latest finished
+// runs. The first ones tend to set up what a loop then uses, such as a
+// subscription. The package documentation states both numbers.
+const (
+	keepFirst  = 64
+	keepLatest = 256
+)
+
+var (
+	errTooManyNested = errors.New("middleware: too many finished nested calls to keep their contexts live")
+	runForgotten     = &why.Note{What: "nested middleware call forgotten"}
+)
 
 // A run is one execution of a chain. Step i calls layer i, whose next is step
 // i+1. The last step calls the chain's own next.
@@ -54,7 +65,10 @@ func runChain[C any](ctx context.Context, c C, fs []Func[C], next Next) error {
 }
 
 // equal reports whether a == b. It returns false where == would panic.
-func equal(a, b any) bool { return (a == nil || reflect.ValueOf(a).Comparable()) && a == b }
+func equal(a, b any) bool {
+	same, _ := await.Compare(a, b)
+	return same
+}
 
 // markReturned records that step 0 is done.
 func (r *run[C]) markReturned() {
@@ -84,29 +98,59 @@ func (r *run[C]) markWatched() {
 	}
 }
 
-// attachToOuter arranges for r to end when the run around it does. If that
-// exceeds maxNested, it ends the oldest run that the same step keeps.
+// attachToOuter arranges for r to end when the run around it does. If the step that
+// started r then keeps too many runs, attachToOuter ends one of them.
 func (r *run[C]) attachToOuter() {
 	s := r.outer
 	s.run.markWatched()
 
-	toEnd := r
+	var excess *run[C]
 	s.run.mu.Lock()
-	if !s.run.ended.Load() {
-		toEnd = nil
-		if s.nested == nil {
-			s.nested = new([]*run[C])
-		}
-		if kept := *s.nested; len(kept) == maxNested {
-			toEnd = kept[0]
-			*s.nested = slices.Delete(kept, 0, 1)
-		}
-		*s.nested = append(*s.nested, r)
+	ended := s.run.ended.Load()
+	if !ended {
+		excess = s.keep(r)
 	}
 	s.run.mu.Unlock()
-	if toEnd != nil {
-		toEnd.end()
+	switch {
+	case ended:
+		r.end()
+	case excess != nil:
+		excess.steps[0].AbortFor(errTooManyNested, runForgotten)
+		excess.end()
 	}
+}
+
+// keep adds r to s.nested. If that was full, keep removes another run and returns
+// it, preferring one whose contexts have ended anyway. The caller holds s.run.mu.
+func (s *step[C]) keep(r *run[C]) (excess *run[C]) {
+	if s.nested == nil {
+		s.nested = new([]*run[C])
+	}
+	if kept := *s.nested; len(kept) == keepFirst+keepLatest {
+		i := slices.IndexFunc(kept, (*run[C]).isCanceled)
+		if i < 0 {
+			i = keepFirst
+		}
+		excess = kept[i]
+		*s.nested = slices.Delete(kept, i, i+1)
+	}
+	*s.nested = append(*s.nested, r)
+	return excess
+}
+
+// isCanceled reports whether all the contexts of r, which has returned, are known to
+// be done. It is called with a lock held, so it does not ask a lazy step, which
+// would in turn ask a context of the user's.
+func (r *run[C]) isCanceled() bool {
+	for i := range r.steps {
+		switch s := &r.steps[i]; {
+		case !s.started:
+		case s.IsLazy() && s.direct: // it is done if the step before it is
+		case s.IsLazy(), s.Context.Err() == nil:
+			return false
+		}
+	}
+	return true
 }
 
 // hasEnded reports whether r has ended, by invariant 3.

@@ -15,8 +15,11 @@ import (
 	"github.com/belay/belay/middleware"
 )
 
-// remembered is the limit on finished nested calls that the package documents.
-const remembered = 256
+// These are the limits on finished nested calls that the package documents.
+const (
+	rememberedFirst = 64
+	remembered      = rememberedFirst + 256
+)
 
 func TestFinishedNestedRunsAreNotKept(t *testing.T) {
 	type key struct{}
@@ -61,7 +64,7 @@ func nestedContext(t *testing.T, ctx context.Context, tr *trace) (inner context.
 	return inner
 }
 
-func TestOnlyTheOldestWatchedRunsEndEarly(t *testing.T) {
+func TestTheFirstAndLatestWatchedRunsStayLive(t *testing.T) {
 	var unwatched context.Context
 	var watched []context.Context
 	_, err := run(t.Context(), func(ctx context.Context, tr *trace, _ next) error {
@@ -71,8 +74,10 @@ func TestOnlyTheOldestWatchedRunsEndEarly(t *testing.T) {
 			inner.Done()
 			watched = append(watched, inner)
 		}
-		assert.Equal(t, context.Canceled, watched[0].Err())
-		assert.NoError(t, watched[1].Err())
+		for i, inner := range watched {
+			assert.Equal(t, i == rememberedFirst, inner.Err() != nil, "call %d", i)
+		}
+		assert.ErrorContains(t, context.Cause(watched[rememberedFirst]), "too many finished nested calls")
 		return unwatched.Err()
 	})
 	require.NoError(t, err)
@@ -80,6 +85,42 @@ func TestOnlyTheOldestWatchedRunsEndEarly(t *testing.T) {
 		<-ctx.Done()
 		assert.Equal(t, context.Canceled, ctx.Err())
 	}
+}
+
+func TestCanceledRunsDoNotDisplaceLiveOnes(t *testing.T) {
+	perMessage := middleware.Compose(last(func(ctx context.Context) error {
+		ctx.Done()
+		return nil
+	}))
+	_, err := run(t.Context(), func(ctx context.Context, tr *trace, _ next) error {
+		serveMessages := func() {
+			for range 2 * remembered {
+				limited, stop := context.WithTimeout(ctx, time.Hour)
+				require.NoError(t, perMessage(limited, tr, nil))
+				stop()
+			}
+		}
+		serveMessages()
+		subscription := nestedContext(t, ctx, tr)
+		subscription.Done()
+		serveMessages()
+		return subscription.Err()
+	})
+	require.NoError(t, err)
+}
+
+func TestAValueThatCannotBeComparedDoesNotNest(t *testing.T) {
+	type value struct{ _ [0]struct{ _ []int } }
+	var inner context.Context
+	nested := middleware.Compose(func(ctx context.Context, _ value, _ next) error {
+		inner = ctx
+		return nil
+	})
+	outer := middleware.Compose(func(ctx context.Context, v value, _ next) error {
+		require.NoError(t, nested(ctx, v, nil))
+		return inner.Err()
+	})
+	assert.Equal(t, context.Canceled, outer(t.Context(), value{}, nil))
 }
 
 func TestDoneRacingTheOuterReturnIsClosed(t *testing.T) {

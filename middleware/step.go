@@ -33,7 +33,7 @@ type step[C any] struct {
 	nested *[]*run[C] // finished runs that end with this one, oldest first; guarded by run.mu
 
 	mu      sync.Mutex
-	started bool // guarded by mu
+	started bool // guarded by mu until the run has returned
 	closed  bool // guarded by mu
 	direct  bool // the parent is the step before this one; set by start
 }
