@@ -85,10 +85,23 @@ func wrap(ctx context.Context, err error) error {
 	if code := status.Code(err); code != codes.Canceled && code != codes.DeadlineExceeded {
 		return err
 	}
-	// gRPC reads the clock, and the peer has a timer of its own, so either can report
-	// the deadline just before ctx's timer has run.
-	if deadline, ok := ctx.Deadline(); ok && !time.Now().Before(deadline) {
-		<-ctx.Done()
-	}
+	awaitPassedDeadline(ctx)
 	return cancel.Wrap(ctx, err)
+}
+
+// awaitPassedDeadline waits for ctx to end if its deadline has just passed. gRPC reads
+// the clock, and the peer has a timer of its own, so either can report the deadline
+// before ctx's timer has run.
+//
+// The wait ends a second after the deadline, because a hand-written context that
+// detaches from its parent may keep the parent's deadline and never end.
+func awaitPassedDeadline(ctx context.Context) {
+	deadline, ok := ctx.Deadline()
+	if !ok || time.Now().Before(deadline) {
+		return
+	}
+	select {
+	case <-ctx.Done():
+	case <-time.After(time.Until(deadline) + time.Second):
+	}
 }

@@ -24,7 +24,7 @@ import (
 // # Cancel safety
 //
 // The end of base does not interrupt a stream's Recv or Send, which gRPC ties to the
-// call alone. Receive through stream.FromBlocking, as the example does.
+// call alone. Receive through stream.FromBlocking, as the package example does.
 func ServerOptions(base context.Context) []grpc.ServerOption {
 	arg.NotNil("grpcbelay.ServerOptions", "base", base == nil)
 	return intercept(func(call context.Context, handle handler) error {

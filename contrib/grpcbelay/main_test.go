@@ -3,10 +3,10 @@ package grpcbelay_test
 import (
 	"testing"
 
-	_ "github.com/stretchr/testify/require"
-	_ "google.golang.org/grpc/interop/grpc_testing"
-
+	"github.com/belay/belay/contrib/internal/installtest"
 	"github.com/belay/belay/testutil"
 )
 
 func TestMain(m *testing.M) { testutil.Main(m) }
+
+func TestAnotherModuleCanUseThisOne(t *testing.T) { installtest.Run(t, "grpcbelay", "Canceled true\n") }
