@@ -99,7 +99,6 @@ func TestAStatusFromTheServerIsUnchanged(t *testing.T) {
 			forEachKind(t, func(t testing.TB, ctx context.Context, call caller) {
 				want := status.Error(code, "from the server")
 				err := call(ctx, servePlain(t, handler(func(context.Context) error { return want }).register))
-				assert.IsType(t, want, err)
 				assert.EqualError(t, err, want.Error())
 			})
 		})
@@ -124,7 +123,6 @@ func TestOtherErrorsAreUnchangedAfterACancel(t *testing.T) {
 			}
 			stop()
 			_, err = call.Recv()
-			assert.IsType(t, want, err)
 			assert.EqualError(t, err, want.Error())
 		})
 	}

@@ -72,11 +72,15 @@ func commitWorkingTree(t *testing.T, env []string) string {
 	return fileURL(repo)
 }
 
-// newModule returns the directory of a new module that holds the program.
+// newModule returns the directory of a new module that holds the program. It knows
+// nothing of Belay, but already requires the same other modules as this one. The go
+// command would otherwise choose their newest versions, which the cache may hold only in
+// part.
 func newModule(t *testing.T, env []string) string {
 	dir := filepath.Join(t.TempDir(), "user")
 	require.NoError(t, os.CopyFS(dir, os.DirFS("testdata/user")))
-	run(t, dir, env, "go", "mod", "init", "example.com/user")
+	goMod := run(t, ".", env, "go", "mod", "edit", "-print", "-module", "example.com/user", "-droprequire", belay, "-dropreplace", belay)
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "go.mod"), []byte(goMod), 0o666))
 	return dir
 }
 
