@@ -20,6 +20,7 @@ import (
 	"github.com/belay/belay/audit/abandonedread"
 	"github.com/belay/belay/audit/abandonedsend"
 	"github.com/belay/belay/audit/blockingop"
+	"github.com/belay/belay/audit/cancelasfault"
 	"github.com/belay/belay/audit/closedsend"
 	"github.com/belay/belay/audit/deadcleanup"
 	"github.com/belay/belay/audit/droppeditem"
@@ -33,6 +34,7 @@ import (
 	"github.com/belay/belay/audit/sharedctx"
 	"github.com/belay/belay/audit/silentcancel"
 	"github.com/belay/belay/audit/spinloop"
+	"github.com/belay/belay/audit/strandedworker"
 	"github.com/belay/belay/audit/unreleased"
 )
 
@@ -50,6 +52,7 @@ var cancellation = []rule{
 	{abandonedread.Analyzer, on},
 	{abandonedsend.Analyzer, on},
 	{blockingop.Analyzer, off},
+	{cancelasfault.Analyzer, off},
 	{closedsend.Analyzer, on},
 	{deadcleanup.Analyzer, on},
 	{droppeditem.Analyzer, off},
@@ -62,6 +65,7 @@ var cancellation = []rule{
 	{sharedctx.Analyzer, on},
 	{silentcancel.Analyzer, off},
 	{spinloop.Analyzer, on},
+	{strandedworker.Analyzer, on},
 	{unreleased.Analyzer, off},
 }
 

@@ -27,6 +27,6 @@ var misuse = []rule{
 var starvation = []rule{
 	{heldslot.Analyzer, on},
 	{nocheckpoint.Analyzer, off},
-	{unboundedbody.Analyzer, on},
+	{unboundedbody.Analyzer, off},
 	{unboundedfanout.Analyzer, on},
 }

@@ -6,8 +6,12 @@ import (
 	"slices"
 
 	"golang.org/x/tools/go/analysis"
+	"golang.org/x/tools/go/ssa"
 
+	"github.com/belay/belay/audit/internal/alias"
+	"github.com/belay/belay/audit/internal/contract"
 	"github.com/belay/belay/audit/internal/model"
+	"github.com/belay/belay/audit/internal/sim"
 )
 
 //go:embed doc.go
@@ -19,129 +23,115 @@ var Analyzer = model.Rule(doc, check)
 const message = "nobody receives this send once the receiver has left on cancel, so the goroutine never ends; " +
 	"give the channel room for every send, or select on a signal that fires when the receiver leaves"
 
-func check(pass *model.Pass, f *model.Flow) {
-	for _, ch := range f.All(model.MakeChan) {
-		checkReply(pass, ch)
-	}
-	for _, send := range f.All(model.Send) {
-		ch := send.Args[0].Origin()
-		if send.Thread().Kind != model.Goroutine || ch == nil || !private(ch) {
+func check(pass *model.Pass, f *sim.Function) {
+	for _, r := range f.Runs {
+		if r.Cancel == nil || r.Main().Stuck != nil || f.Exits() {
 			continue
 		}
-		capacity, known := ch.Capacity()
-		if !known || ch.Traffic() <= capacity {
-			continue
-		}
-		traffic := ch.Traffic()
-		var threads []*model.Thread
-		for _, recv := range ch.Ops(model.Recv) {
-			if !slices.Contains(threads, recv.Thread()) {
-				threads = append(threads, recv.Thread())
+		for _, g := range r.Goroutines[1:] {
+			if g.Stuck != nil && !g.Managed {
+				checkStuck(pass, f, r, g.Stuck)
 			}
 		}
-		stays := func(t *model.Thread) bool { return !leaves(t, send, ch, traffic-capacity) }
-		if len(threads) > 0 && !slices.ContainsFunc(threads, stays) {
-			pass.Flag(send, message, buffer(send, ch, traffic)...)
+		checkRemote(pass, f, r)
+	}
+}
+
+// checkStuck reports a send that never happens because its receiver has left.
+func checkStuck(pass *model.Pass, f *sim.Function, r *sim.Run, send *sim.Event) {
+	for _, c := range send.Cases {
+		if c.Sent == nil {
+			continue
+		}
+		for _, g := range r.Goroutines {
+			left := r.Noticed(g)
+			if g == send.G || g.Stuck != nil || left == nil || !wouldReceive(f, r, left, send, c.Chan) {
+				continue
+			}
+			d := pass.Report(c.Pos, message,
+				model.At(send.G.Start, "the sending goroutine starts"),
+				model.Canceled(left),
+				model.At(left.Outer().Frame.Return, "the receiver returns, and nothing else can reach the channel"),
+				model.Step{Pos: c.Pos, Message: "the channel has no room, so this send blocks forever"})
+			suggestRoom(pass, d, send)
 		}
 	}
 }
 
-// checkReply reports the sends by which other functions answer on ch, an
-// unbuffered channel that the flow hands out and can stop waiting on.
-func checkReply(pass *model.Pass, ch *model.Node) {
-	receives := ch.Ops(model.Recv)
-	if capacity, known := ch.Capacity(); !known || capacity > 0 || len(receives) != 1 || !receives[0].IsCase() || receives[0].Thread() != ch.Thread() {
-		return
-	}
-	left := false
-	receives[0].Select().Walk(func(n *model.Node, p *model.Path) bool {
-		if p.Cancel != nil && p.Cancel.Source == receives[0].Select() && n.Exits() && !p.Returns(n, ch) {
-			left = true
-		}
-		return !left && n != receives[0] && (p.Cancel == nil || !n.Opaque() || n.Logs() || !n.Takes(ch))
-	})
-	for _, send := range ch.Remote() {
-		if left && send.Plain {
-			pass.FlagAt(send.Pos, message)
-		}
-	}
-}
-
-// private reports whether all the receivers of ch are in the flow.
-func private(ch *model.Node) bool {
-	if ch.Op == model.MakeChan {
-		return !ch.Escapes()
-	}
-	return ch.Op == model.Content && ch.Flow().Confines(ch.Name)
-}
-
-// leaves reports whether t can end on cancel while the send is still to come.
-func leaves(t *model.Thread, send, ch *model.Node, excess int) (left bool) {
-	if t == send.Thread() || !t.Does((*model.Node).MayCancel, model.Recv, model.Call) || t.Kind != model.Main && t.Kind != model.Goroutine {
+// wouldReceive reports whether the goroutine that noticed the cancel at left
+// would otherwise have received from ch what send sends.
+func wouldReceive(f *sim.Function, r *sim.Run, left, send *sim.Event, ch *sim.Value) bool {
+	if sim.Any(r.After(left, sim.Receive), func(e *sim.Event) bool { return e.Args[0] == ch }) {
 		return false
 	}
-	start := send.In(t)
-	if start == nil {
-		start = t.Frame.Entry()
-	}
-	start.Walk(func(n *model.Node, p *model.Path) bool {
-		switch {
-		case n.Receives(ch):
-			return p.Cancel == nil && excess > 1 && !drained(n)
-		case n == ch, n.Calls("builtin.close") && watches(send, n.Args[0]):
-			return false
-		case p.Cancel == nil:
-			return true
-		case n.Joins(send), p.Collects(n, send), rescues(send, n, p):
-			return false
-		}
-		if c := p.Cancel; n.Exits() && p.Forestalls(send) && model.Meet(send, ch, c.At) && (c.Kind != model.Failed || excess == 1) {
-			left = left || p.Forced(n) || c.At.Frame == n.Frame || c.Interrupts(ch)
-		}
-		return !left
+	return left.Offers(ch) || f.Does(func(other *sim.Run, e *sim.Event) bool {
+		return !other.CanceledBefore(e) && e.Kind == sim.Receive && e.Peer != nil && e.Peer.Instr == send.Instr && (e.G.Start == nil) == (left.G.Start == nil)
 	})
-	return left
 }
 
-// drained reports whether n is a receive that nothing competes with.
-func drained(n *model.Node) bool { return !n.IsCase() && n.Loop() == nil }
-
-// watches reports whether the send is in a select that also receives from quit.
-func watches(send, quit *model.Node) bool {
-	return send.IsCase() && slices.ContainsFunc(send.Select().Args, func(c *model.Node) bool { return c.Receives(quit) })
-}
-
-// rescues reports whether another case of the send's select is, or may be,
-// ready once the receiver has taken the step n.
-func rescues(send, n *model.Node, p *model.Path) bool {
-	sel := send.Select()
-	return sel != nil && (sel.Name == "default" || slices.ContainsFunc(sel.Args, func(c *model.Node) bool {
-		if c == send {
-			return false
-		}
-		if ctx := c.Watches(); ctx != nil {
-			outlasts := p.Cancel.Kind == model.Timer || p.Cancel.Ctx.Derives(ctx) && p.Cancel.Kind == model.Done
-			return !outlasts || p.Ended(ctx) || ctx.Derives(n.Cancels())
-		}
-		quit := c.Args[0].Origin()
-		return quit == nil || quit.Op != model.MakeChan || quit.Escapes() || n.Flow().Any(func(m *model.Node) bool {
-			return (m == n || m.Thread() != n.Thread()) && (m.Closes(quit) || m.Op == model.Send && m.Args[0].Is(quit))
-		}, model.Call, model.Send)
-	}))
-}
-
-// buffer suggests room for a lone send. That is safe unless the value needs
-// release, or the sender goes on to rely on its having been received.
-func buffer(send, ch *model.Node, traffic int) []analysis.SuggestedFix {
-	busy := send.Reaches(func(n *model.Node) bool { return n.Op == model.Call && !n.Deferred || n.Op == model.Store })
-	closable := slices.ContainsFunc(send.Args[1].Contents(), func(v *model.Node) bool { return v.Type.Is(model.Closer) })
-	if traffic != 1 || send.IsCase() || ch.Op != model.MakeChan || busy || closable {
-		return nil
+// checkRemote reports the sends of other functions on an unbuffered channel
+// whose only receive has been given up for good.
+func checkRemote(pass *model.Pass, f *sim.Function, r *sim.Run) {
+	left := r.Cancel
+	if r.Return == nil || left.G != r.Main() {
+		return
 	}
-	for _, syntax := range ch.Syntax() {
-		if call, ok := syntax.(*ast.CallExpr); ok && call.Pos() == ch.Pos() && len(call.Args) == 1 {
-			return model.Fix("Give the channel room for the send", call.Args[0].End(), call.Args[0].End(), ", 1")
+	for _, c := range left.Cases {
+		ch, class := c.Chan, pass.Aliases.Of(c.Chan.Source)
+		if c.Sent != nil || !ch.Shared() || class.Open() || r.Return.Takes(ch) && !ch.Outside || !unbuffered(class) ||
+			slices.ContainsFunc(class.Receives, func(op alias.Op) bool { return op.Instr != left.Instr }) ||
+			sim.Any(r.After(left, sim.Receive, sim.Default, sim.Close), func(e *sim.Event) bool { return e.Offers(ch) || e.Takes(ch) }) {
+			continue
+		}
+		// A channel that the function did not make can be received from by a
+		// later call, unless the context belongs to the same value.
+		if ch.Outside && (left.InLoop() || left.Ctx == nil || left.Ctx.Source().Value == nil || left.Ctx.Source().Value.Root() != ch.Root()) {
+			continue
+		}
+		for _, op := range class.Sends {
+			_, plain := op.Instr.(*ssa.Send)
+			if plain && (!ch.Outside || startedAsGoroutine(pass, op.Instr.Parent())) && !f.Does(func(_ *sim.Run, e *sim.Event) bool { return e.Instr == op.Instr }) {
+				pass.Report(op.Pos, message,
+					model.Step{Pos: class.Sources[0].Pos(), Message: "the channel has no buffer"},
+					model.Canceled(left),
+					model.At(r.Return, "the channel's only receiver returns"),
+					model.Step{Pos: op.Pos, Message: "this send blocks forever"})
+			}
 		}
 	}
-	return nil
+}
+
+func unbuffered(class *alias.Class) bool {
+	return len(class.Sources) > 0 && !slices.ContainsFunc(class.Sources, func(source ssa.Value) bool {
+		made, ok := source.(*ssa.MakeChan)
+		if !ok {
+			return true
+		}
+		size, ok := made.Size.(*ssa.Const)
+		return !ok || size.Int64() != 0
+	})
+}
+
+func startedAsGoroutine(pass *model.Pass, fn *ssa.Function) bool {
+	return slices.ContainsFunc(pass.Aliases.Callers[fn], func(call ssa.CallInstruction) bool {
+		_, ok := call.(*ssa.Go)
+		return ok
+	})
+}
+
+// suggestRoom suggests a buffer for a lone send. That is safe unless the value
+// needs release, or the sender goes on to rely on its having been received.
+func suggestRoom(pass *model.Pass, d *analysis.Diagnostic, send *sim.Event) {
+	c, block := send.Cases[0], send.Instr.Block()
+	_, plain := send.Instr.(*ssa.Send)
+	_, returns := block.Instrs[slices.Index(block.Instrs, send.Instr)+1].(*ssa.Return)
+	made, _ := c.Chan.Source.(*ssa.MakeChan)
+	if !plain || !returns || made == nil || send.Parent.Parent != send.G.Start || send.G.Start.InLoop() || send.G.Start.Frame.Fn != made.Parent() ||
+		len(pass.Aliases.Of(made).Sends) != 1 || len(pass.Aliases.Callers[block.Parent()]) != 1 ||
+		c.Sent.Find(func(v *sim.Value) bool { return v.Type != nil && contract.IsResource(v.Type) }) != nil {
+		return
+	}
+	if call, _ := model.Enclosing[*ast.CallExpr](pass, made.Pos()); call != nil && len(call.Args) == 1 {
+		model.Suggest(d, "Give the channel room for the send", call.Args[0].End(), call.Args[0].End(), ", 1")
+	}
 }

@@ -20,7 +20,7 @@
 //
 //	reply := make(chan int, 1)
 //
-// Not reported: capacity for every send, a send in a select that also watches
-// the receiver's leaving, a signal by close, and a cancel path that still
-// receives.
+// Not reported: capacity for every send, a send in a select that also watches a
+// context or the receiver's leaving, a signal by close, a cancel path that
+// still receives, and a channel that unknown code can reach.
 package abandonedsend

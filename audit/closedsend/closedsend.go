@@ -2,9 +2,14 @@ package closedsend
 
 import (
 	_ "embed"
+	"go/token"
 	"slices"
 
+	"golang.org/x/tools/go/ssa"
+
+	"github.com/belay/belay/audit/internal/contract"
 	"github.com/belay/belay/audit/internal/model"
+	"github.com/belay/belay/audit/internal/sim"
 )
 
 //go:embed doc.go
@@ -16,77 +21,75 @@ var Analyzer = model.Rule(doc, check)
 const message = "this close runs on cancel while a goroutine may still send on the channel, which panics; " +
 	"leave the close to the sender, or wait for the senders first"
 
-func check(pass *model.Pass, f *model.Flow) {
-	for _, closing := range f.All(model.Call) {
-		// A callee that closes under a lock has a protocol of its own.
-		if !closing.Calls("builtin.close") || !closing.Frame.Own() && closing.Locked() {
-			continue
-		}
-		ch := closing.Args[0]
-		if ch.Origin() == nil {
-			continue // one of many, with senders that cannot be told apart
-		}
-		if slices.ContainsFunc(ch.Ops(model.Send), func(send *model.Node) bool { return races(closing, send) }) || racesElsewhere(closing) {
-			pass.Flag(closing, message)
+func check(pass *model.Pass, f *sim.Function) {
+	for _, r := range f.Runs {
+		for closed := range r.All(sim.Close) {
+			noticed := r.Noticed(closed.G)
+			if noticed == nil || noticed.Index > closed.Index || closed.G.Managed {
+				continue
+			}
+			if send := lateSend(pass, f, r, noticed, closed); send.IsValid() {
+				pass.Report(closed.Pos(), message,
+					model.Canceled(noticed),
+					model.At(closed, "the channel is closed, with no wait for the sender"),
+					model.Step{Pos: send, Message: "another goroutine sends on it, and panics"})
+			}
 		}
 	}
 }
 
-// races reports whether a cancel can bring on the close before the send.
-func races(closing, send *model.Node) (found bool) {
-	if send.Thread() == closing.Thread() || send.Thread().Kind == model.Main && closing.Thread().Kind != model.OnCancel || send.Locked() {
-		return false
+// lateSend returns the position of a send that can follow the close, if there is one.
+func lateSend(pass *model.Pass, f *sim.Function, r *sim.Run, noticed, closed *sim.Event) token.Pos {
+	ch := closed.Args[0]
+	if send := sim.Find(r.After(closed, sim.Send), (*sim.Event).Panics); send != nil && send.Args[0] == ch {
+		// A lock may be a part of a protocol that is kept out of sight.
+		if send.G != closed.G && !send.G.Managed && closed.Locks == 0 && !r.MayJoin(closed) {
+			return send.Pos()
+		}
+		return token.NoPos
 	}
-	if closing.Thread().Kind == model.OnCancel {
-		return !closing.Thread().Does(func(n *model.Node) bool { return n.Joins(send) }, model.Recv, model.Call)
+
+	// The sender may be another function, if this one is the receiver and has waited for nobody.
+	waits := func(e *sim.Event) bool {
+		return e.G == closed.G && (e.MayBlock() || e.Effect.Has(contract.Joins) || e.Kind == sim.Stop)
 	}
-	start := send.In(closing.Thread())
-	if start == nil {
-		start = closing.Thread().Frame.Entry()
-		receives := closing.Thread().Does(func(n *model.Node) bool { return n.Receives(closing.Args[0]) }, model.Recv)
-		if site := closing.Thread().Frame.Site; !receives && site.Frame != send.Thread().Frame.Site.Frame {
-			return false // whoever starts the two may keep them apart
+	receives := slices.ContainsFunc(noticed.Cases, func(c sim.Case) bool { return c.Chan == ch && c.Sent == nil })
+	if !ch.Shared() || !receives || sim.Any(r.Between(noticed, closed), waits) {
+		return token.NoPos
+	}
+	for _, send := range pass.Aliases.Of(ch.Source).Sends {
+		followed := f.Does(func(_ *sim.Run, e *sim.Event) bool { return e.Frame.Fn == send.Instr.Parent() })
+		if !followed && !recovers(send.Instr.Parent()) && (closed.Locks == 0 || afterUnlock(pass, send.Instr)) {
+			return send.Pos
 		}
 	}
-	if send.Thread().Kind == model.Callback && (closing.InDefer() == nil || len(closing.Args[0].Ops(model.Recv)) == 0 || unhooked(start, closing)) {
-		return false
-	}
-	once := closing.Args[0].Traffic() == 1
-	start.Walk(func(n *model.Node, p *model.Path) bool {
-		if n.Joins(send) && (once || !n.Receives(closing.Args[0]) || p.Cancel != nil && n.Loop() != nil) {
-			return false
-		}
-		if p.Collects(n, send) {
-			return false
-		}
-		if n == closing && p.Cancel != nil && model.Meet(closing, send, p.Cancel.At) {
-			found = found || p.Forestalls(send) || !send.Awaited() || p.Forced(n) && start.Op == model.Entry
-		}
-		return !found
-	})
-	return found
+	return token.NoPos
 }
 
-// unhooked reports whether a callback that sends may be withdrawn in time.
-func unhooked(start, closing *model.Node) bool {
-	return !closing.Thread().Does(func(n *model.Node) bool { return n.Receives(closing.Args[0]) && n.IsCase() }, model.Recv) ||
-		start.Reaches(func(n *model.Node) bool { return n.Opaque() && n.Cleans() && n.Cancels() == nil && n.Precedes(closing) })
+// afterUnlock reports whether send comes just after its function has released a lock.
+func afterUnlock(pass *model.Pass, send ssa.Instruction) (unlocked bool) {
+	for _, b := range send.Parent().DomPreorder() {
+		for _, instr := range b.Instrs {
+			if instr == send {
+				return unlocked
+			}
+			if call, ok := instr.(*ssa.Call); ok && b.Dominates(send.Block()) {
+				op := pass.Effects.OfCall(&call.Call).Op
+				unlocked = op == contract.Unlock || unlocked && op != contract.Lock
+			}
+		}
+	}
+	return false
 }
 
-// racesElsewhere reports whether a receiver closes, on cancel, a field that
-// other functions of the package send on with no lock.
-func racesElsewhere(closing *model.Node) (found bool) {
-	ch := closing.Args[0]
-	unguarded := slices.ContainsFunc(ch.Remote(), func(send model.RemoteSend) bool { return !send.Locked })
-	own := slices.ContainsFunc(ch.Origins(), func(o *model.Node) bool { return o.Op == model.MakeChan })
-	if !unguarded || closing.Locked() && !own ||
-		!closing.Thread().Does(func(n *model.Node) bool { return n.Receives(ch) }, model.Recv) {
-		return false
+// recovers reports whether a literal in fn calls recover.
+func recovers(fn *ssa.Function) bool {
+	for _, literal := range fn.AnonFuncs {
+		for call := range model.Instrs[*ssa.Call](literal) {
+			if builtin, ok := call.Call.Value.(*ssa.Builtin); ok && builtin.Name() == "recover" {
+				return true
+			}
+		}
 	}
-	closing.Thread().Frame.Entry().Walk(func(n *model.Node, p *model.Path) bool {
-		found = found || n == closing && p.Cancel != nil && p.Cancel.Interrupts(ch)
-		joins := p.Cancel != nil && (n.Waits() || n.Op == model.Recv && !n.IsCase() && n.Watches() == nil)
-		return !found && !joins
-	})
-	return found
+	return false
 }

@@ -2,12 +2,14 @@ package deadcleanup
 
 import (
 	_ "embed"
-	"fmt"
-	"maps"
+	"go/types"
 	"slices"
-	"strings"
 
+	"golang.org/x/tools/go/ssa"
+
+	"github.com/belay/belay/audit/internal/contract"
 	"github.com/belay/belay/audit/internal/model"
+	"github.com/belay/belay/audit/internal/sim"
 )
 
 //go:embed doc.go
@@ -16,117 +18,133 @@ var doc string
 // Analyzer is the deadcleanup rule.
 var Analyzer = model.Rule(doc, check)
 
-const message = "this cleanup is given a context that %s, so it fails when it is needed; " +
-	"give it context.WithoutCancel(ctx) with a timeout of its own"
-
-func check(pass *model.Pass, f *model.Flow) {
-	var ended map[*model.Node]*model.Cancel
-	for _, n := range f.All(model.Call, model.Go) {
-		ctx := n.Work()
-		if ctx == nil || ctx.Endless() || closesAnyway(n) || !n.Type.Is(model.Fails) && (!n.Cleans() || n.Says("close")) || n.Says("handle", "on") {
-			continue
-		}
-		if ended == nil && cleans(n, nil) {
-			ended = afterCancel(f)
-		}
-		if why, site := dead(n, ctx, ended[n]); site != nil && model.Meet(n, site) {
-			call := n.Top()
-			if !site.Frame.Own() {
-				call = n
+func check(pass *model.Pass, f *sim.Function) {
+	for _, r := range f.Runs {
+		for step := range r.All(sim.Call, sim.Receive) {
+			e := failure(step)
+			if e == nil || step == r.Cancel {
+				continue
 			}
-			pass.Flag(call, fmt.Sprintf(message, why))
+			end := step.Ctx.End()
+			if end.Kind == sim.Stop && end.Target != nil && end.G == e.G && r.Cancel == nil && end.Frame.Own() {
+				report(pass, e.Outer(), e, "has already ended", model.At(end, "the context's cancel function is called"))
+			}
+			if end == r.Cancel {
+				checkAfterCancel(pass, f, r, e)
+			}
 		}
 	}
 }
 
-// closesAnyway recognizes the Close of a connection, whose context bounds only
-// the farewell.
-func closesAnyway(n *model.Node) bool {
-	return strings.HasPrefix(n.Name, "github.com/jackc/pgx") && n.Named("Close")
+// failure returns the call that fails because step finds its context ended, or nil.
+func failure(step *sim.Event) *sim.Event {
+	call := step
+	if step.Checks() && !step.Frame.Own() && step.Frame.Return != nil && step.Frame.Return.Err() != nil && step.Frame.Return.Err().NonZero() {
+		call = step.Frame.Entry
+	} else if !step.Works() {
+		return nil
+	}
+	if !step.Ended || !call.Effect.Has(contract.Fails) {
+		return nil
+	}
+	return call
 }
 
-// afterCancel finds the calls that can be given a context known to have ended.
-func afterCancel(f *model.Flow) map[*model.Node]*model.Cancel {
-	ended, otherwise := map[*model.Node]*model.Cancel{}, map[*model.Node]bool{}
-	for _, t := range f.Threads {
-		t.Frame.Entry().Walk(func(n *model.Node, p *model.Path) bool {
-			if c := p.Cancel; c != nil && p.Ended(n.Work()) && n != c.Source && (ended[n] == nil || c.At.Dominates(n)) &&
-				(c.Kind != model.Failed || c.At.Dominates(n)) && (n.Loop() == nil || !n.Loop().Has(c.Source) || c.At.Dominates(n)) {
-				ended[n] = c
-			} else if c == nil && n.Work() != nil {
-				otherwise[n] = true
-			}
-			return true
+// checkAfterCancel reports the failing call e if it is a cleanup: a call that is
+// made for its effect alone, and because of the cancel or in spite of it.
+func checkAfterCancel(pass *model.Pass, f *sim.Function, r *sim.Run, e *sim.Event) {
+	noticed := r.Noticed(e.G)
+	if noticed == nil || noticed.Index >= e.Index {
+		noticed = r.Cancel // which another goroutine may have passed on as an error
+	}
+	// first is the outermost call, of those that lead to e, to be made after the cancel.
+	var first *sim.Event
+	for at := range e.Stack() {
+		if at.Index > noticed.Index && at.G == e.G {
+			first = at
+		}
+	}
+	at := e.Outer()
+	if first == nil || !first.Frame.Own() || usesResult(first) || usesResult(e) || closesAnyway(r, at, e) {
+		return
+	}
+	switch {
+	case first.Deferred != nil:
+		report(pass, at, e, "may have ended by the time the deferred call runs", model.At(first.Deferred, "the call is deferred"), model.Canceled(noticed))
+	case noticed.G == e.G && noticed.Checks() && !contract.ReturnsError(helper(noticed)) && (onlyAfterCancel(f, first) || followsWait(noticed, first, e)):
+		report(pass, at, e, "has already ended", model.Canceled(noticed))
+	default:
+		if branch := undoes(r, noticed, first, e); branch != nil {
+			report(pass, at, e, "may have ended, which can be the very reason for the cleanup", model.Canceled(noticed), model.At(branch, "the error path is taken"))
+		}
+	}
+}
+
+func report(pass *model.Pass, at, e *sim.Event, when string, witness ...model.Step) {
+	pass.Report(at.Pos(), "this cleanup is given a context that "+when+", so it fails when it is needed; give it context.WithoutCancel(ctx) with a timeout of its own",
+		append(witness, model.At(e, model.Callee(e)+" is given the ended context, and fails"+model.Assumption(e)))...)
+}
+
+// helper returns the signature of the helper in which e happens, which is empty if there is none.
+func helper(e *sim.Event) *types.Signature {
+	if call := e.Outer(); call != e && call.Body != nil {
+		return call.Body.Fn.Signature
+	}
+	return new(types.Signature)
+}
+
+// usesResult reports whether the code uses a result of the call, other than its error.
+func usesResult(e *sim.Event) bool {
+	call, ok := e.Instr.(*ssa.Call)
+	return ok && slices.ContainsFunc(*call.Referrers(), func(use ssa.Instruction) bool {
+		result, ok := use.(*ssa.Extract)
+		return ok && !contract.IsError(result.Type()) && len(*result.Referrers()) > 0
+	})
+}
+
+// closesAnyway reports whether the helper that at calls goes on to close
+// something after e has failed, so that e was only a last, polite message.
+func closesAnyway(r *sim.Run, at, e *sim.Event) bool {
+	return (at != e || e.Kind == sim.Enter) && sim.Any(r.After(e, sim.Call), func(later *sim.Event) bool {
+		return later.Under(at) && contract.IsRelease(later.Callee) && later.Ctx == nil
+	})
+}
+
+// onlyAfterCancel reports whether no run makes the call before a context has ended.
+func onlyAfterCancel(f *sim.Function, call *sim.Event) bool {
+	return f.Complete && !f.Does(func(r *sim.Run, e *sim.Event) bool {
+		return e.Instr == call.Instr && e.Frame.Fn == call.Frame.Fn && e.Callee == call.Callee && (!r.CanceledBefore(e) || r.Cancel.Ctx == nil)
+	})
+}
+
+// followsWait reports whether first comes after a wait that the cancel is meant
+// to end: a loop of the same function, or a select before a known shutdown.
+func followsWait(noticed, first, e *sim.Event) bool {
+	if noticed.Frame != first.Frame {
+		return false
+	}
+	loop := noticed.InnermostLoop()
+	return e.Effect.Has(contract.ShutsDown) || noticed.MayBlock() && loop != nil && !loop.Has(first.Instr.Block()) && first.InnermostLoop() == nil &&
+		!slices.ContainsFunc(noticed.Cases, func(c sim.Case) bool { return c.Sent != nil })
+}
+
+// undoes returns the branch by which the cancellation error leads to first, if
+// the function goes on to fail with that error. A retry or a fallback would
+// replace the error, and a report would be given it.
+func undoes(r *sim.Run, noticed, first, e *sim.Event) *sim.Event {
+	fromCancel := func(v *sim.Value) bool { return v.Cause != nil && v.Cause.Index < first.Index }
+	reports := func(call *sim.Event) bool {
+		return slices.ContainsFunc(call.Args, func(arg *sim.Value) bool {
+			return arg.Find(func(v *sim.Value) bool { return v.Origin(fromCancel) != nil }) != nil
 		})
 	}
-	// A cancel that only a callee saw is no reason for a call that runs anyway.
-	maps.DeleteFunc(ended, func(n *model.Node, c *model.Cancel) bool { return otherwise[n] && !c.At.Frame.Own() })
-	return ended
-}
-
-// dead says why the context of n has ended, and returns the step that shows it.
-func dead(n, ctx *model.Node, c *model.Cancel) (why string, site *model.Node) {
-	const certain, reason = "has already ended", "may be the very reason for the failure"
-	if start := n.Thread().Frame.Site; n.Thread().Kind == model.OnCancel && ctx.Derives(start.Args[0]) {
-		return certain, start
+	branch := r.Guard(first, func(branch *sim.Event) bool { return fromCancel(branch.Args[0]) })
+	if branch == nil || branch.Frame.Return == nil || e.Callee != nil && e.Callee == noticed.Callee || reports(first) || reports(e) {
+		return nil
 	}
-	if g := n.Guard(func(g *model.Node) bool {
-		seen := g.Cancel()
-		if seen == nil || seen.Kind > model.Checked || seen.Source.Work() != nil {
-			return ctx.Derives(g.Cancels())
-		}
-		return ctx.Derives(seen.Ctx) || relays(seen.Ctx, ctx) && cleans(n, g)
-	}); g != nil && !slices.ContainsFunc(ctx.Roots(), g.Dominates) && (cleans(n, g) || g.Op != model.Call && (n.Method || n.Callee != 0)) {
-		return certain, g
+	ret := branch.Frame.Return
+	if !branch.Block.Dominates(ret.Instr.Block()) || ret.Err() != nil && ret.Err().Origin(fromCancel) == nil && ret.Err().Find(fromCancel) == nil {
+		return nil
 	}
-	if c != nil && cleans(n, c.At) {
-		if c.Kind == model.Failed {
-			return reason, c.At
-		}
-		return certain, c.At
-	}
-	if g := n.Guard(func(g *model.Node) bool { return groupFailed(g, ctx) }); g != nil && cleans(n, g) {
-		return reason, g
-	}
-	if d := n.InDefer(); d != nil && (cleans(n, d) || n.Top() == n && (n.Method || n.Callee != 0)) && usedBefore(ctx, d) {
-		return "may have ended by the time the deferred call runs", d
-	}
-	return "", nil
-}
-
-// groupFailed reports whether the branch n has found that a group failed whose
-// work runs under ctx.
-func groupFailed(n, ctx *model.Node) bool {
-	wait := n.Fails()
-	return wait != nil && wait.Waits() && n.Flow().Any(func(m *model.Node) bool { return m.Work().Derives(ctx) && wait.Joins(m) }, model.Call)
-}
-
-// relays reports whether child is a group's context that ends when parent does.
-func relays(child, parent *model.Node) bool {
-	return child != nil && child.From("errgroup.WithContext") && child.Derives(parent) && parent.Callers()
-}
-
-// cleans reports whether n, or a call that leads to it since from, is a cleanup.
-func cleans(n, from *model.Node) bool {
-	for at := range n.Stack() {
-		if from != nil && from != at && from.Under(at) {
-			break
-		}
-		if at.Op == model.Call && at.Cleans() || (from == nil || from.Watches() != nil) && at.Says("save", "commit", "persist", "checkpoint", "sync") {
-			return true
-		}
-	}
-	if n.Named("Do") { // the method is in the request
-		return n.Flow().Any(func(m *model.Node) bool {
-			return m.Calls("net/http.NewRequestWithContext") && m.Cleans() && n.Takes(m.Results()[0])
-		}, model.Call)
-	}
-	return false
-}
-
-// usedBefore reports whether ctx can end while the function that defers d runs.
-func usedBefore(ctx, d *model.Node) bool {
-	return ctx.Callers() || d.Flow().Any(func(n *model.Node) bool {
-		return n.InDefer() == nil && ctx.Derives(n.Heeds()) && !n.Heeds().Endless()
-	}, model.Call, model.Recv)
+	return branch
 }

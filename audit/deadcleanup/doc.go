@@ -16,6 +16,7 @@
 //		lease.Release(ctx)
 //	}()
 //
-// Not reported: a detached or fresh context, calls that only read values, such
-// as logging, and the same operation as a function's main job.
+// Not reported: a detached or fresh context, a callee that ignores its context
+// or closes a connection in any case, a call whose result is used, a retry or
+// fallback, and the same operation as a function's main job.
 package deadcleanup

@@ -2,9 +2,15 @@ package droppeditem
 
 import (
 	_ "embed"
+	"go/types"
 	"slices"
+	"strings"
 
+	"golang.org/x/tools/go/ssa"
+
+	"github.com/belay/belay/audit/internal/contract"
 	"github.com/belay/belay/audit/internal/model"
+	"github.com/belay/belay/audit/internal/sim"
 )
 
 //go:embed doc.go
@@ -13,170 +19,116 @@ var doc string
 // Analyzer is the droppeditem rule.
 var Analyzer = model.Rule(doc, check)
 
-const (
-	dropped   = "this return on cancel drops an item that was taken for good, so it is lost; deliver it, put it back or report it first"
-	unflushed = "this return on cancel skips the flush, so what was written is lost; flush first, or defer the flush"
-)
-
-func check(pass *model.Pass, f *model.Flow) {
-	for _, n := range f.All(model.Recv, model.Call, model.Store) {
-		if n.Thread().Kind > model.Goroutine {
+func check(pass *model.Pass, f *sim.Function) {
+	for _, r := range f.Runs {
+		if !r.CanceledBefore(r.Return) || r.Cancel.G != r.Main() || f.Exits() {
 			continue
 		}
-		if item := taken(n); item != nil && n.Reaches((*model.Node).MayCancel) && surfaces(n, item) {
-			uses := func(m *model.Node) bool { return delivers(m, item) }
-			trace(pass, n, uses, batched(item), dropped)
-		} else if n.Calls("bufio.NewWriter", "bufio.NewWriterSize", "csv.NewWriter") && (!n.Escapes() || gathers(n)) {
-			trace(pass, n, func(m *model.Node) bool { return m.Named("Flush") && m.Takes(n) }, true, unflushed)
+		canceled := model.Canceled(r.Cancel)
+		for e := range r.All(sim.Receive, sim.Store, sim.Call) {
+			if e.G != r.Main() || e.Index >= r.Cancel.Index {
+				continue
+			}
+			if item := taken(f, r, e); item != nil && isPending(r, e, item) && !delivers(r, e, item) && isOwed(f, e) {
+				pass.Report(r.Return.Pos(), "this return on cancel drops an item that was taken for good, so it is lost; deliver it, put it back or return it",
+					model.At(e, "an item is taken"), canceled, model.At(r.Return, "the function returns, and has not passed the item on"))
+			} else if skipsFlush(f, r, e) {
+				pass.Report(r.Return.Pos(), "this return on cancel skips the flush, so what has been written is lost; flush first, or defer the flush",
+					model.At(e, "data goes into the buffer"), canceled, model.At(r.Return, "the function returns without a flush"))
+			}
 		}
 	}
 }
 
-// surfaces reports whether the item comes into the hands of the flow's own code.
-func surfaces(take, item *model.Node) bool {
-	call := take.Top()
-	return call == take || call.Thread() != take.Thread() ||
-		slices.ContainsFunc(call.Results(), func(v *model.Node) bool { return v.Is(item) || v.Type.Is(model.Slice) && v.Holds(item) }) ||
-		batched(item)
-}
-
-// batched reports whether the item is added to a collection of the flow's own.
-func batched(item *model.Node) bool {
-	return item.Flow().Any(func(n *model.Node) bool {
-		if n.Op == model.Store {
-			return n.Name == "map" && !n.Args[0].Given() && (carries(n.Args[1], item) || carries(n.Args[2], item))
+// taken returns the item that e takes for good from something that outlives the call, or nil.
+func taken(f *sim.Function, r *sim.Run, e *sim.Event) *sim.Value {
+	switch {
+	case e.Kind == sim.Receive:
+		if len(e.Results) > 0 && e.Args[0].Given() && !e.Args[0].IsTimer() {
+			return e.Results[0]
 		}
-		return n.Calls("builtin.append") && carries(n.Args[1], item)
-	}, model.Call, model.Store)
-}
-
-// gathers reports whether the writer w is fed from a channel that outlives the call.
-func gathers(w *model.Node) bool {
-	return w.Flow().Any(func(n *model.Node) bool { return n.Thread() == w.Thread() && taken(n) != nil }, model.Recv) &&
-		!w.Flow().Any(func(n *model.Node) bool { return n.Publishes(w) }, model.Return, model.Store, model.Send)
-}
-
-// taken returns the item that n removes from a source that outlives the flow.
-func taken(n *model.Node) *model.Node {
-	switch n.Op {
-	case model.Recv:
-		event := n.Type.Is(model.Signal|model.Error|model.Bool) || n.Type.Name == "time.Time" || n.Type.Name == "os.Signal"
-		if n.Args[0].Given() && !event && n.Acquires() == nil && !isReply(n) {
-			return n
+	case e.Kind == sim.Store: // of what is left of a slice
+		if rest := e.Args[1]; e.Args[0].Given() && rest.Owner != nil && rest.Owner.Within(e.Args[0]) && isReslice(rest) {
+			return rest.Owner
 		}
-	case model.Call:
-		item := n.Results()[0]
-		pops := n.Method && n.Says("pop", "lpop", "rpop", "dequeue", "take", "shift", "claim", "drain") ||
-			n.Calls("container/list.List.Remove", "container/heap.Pop")
-		if pops && n.Args[0].Given() && item.Type.Traits != 0 && !item.Type.Is(model.Fails|model.Bool) {
-			return item
+	case e.Receiver() != nil && e.Receiver().Given() && len(e.Results) > 0 && e.Succeeded() != nil && e.InLoop() && len(e.Args) <= 2:
+		// A call takes the item for good if the function asks for item after
+		// item, and never tells the source that it is done with one.
+		offered := slices.ContainsFunc(r.Cancel.Cases, func(c sim.Case) bool { return c.Sent == e.Results[0] })
+		if offered && (len(e.Args) == 1 || e.Ctx != nil) && !f.Does(func(_ *sim.Run, later *sim.Event) bool {
+			return later.Kind == sim.Call && later.Receiver() != nil && later.Instr != e.Instr && later.Receiver().Source == e.Receiver().Source && len(later.Args) > 1
+		}) {
+			return e.Results[0]
 		}
-	case model.Store:
-		return detached(n)
 	}
 	return nil
 }
 
-// isReply reports whether the flow has itself sent a request for what n receives.
-func isReply(n *model.Node) bool {
-	return slices.ContainsFunc(n.Args[0].Origins(), func(o *model.Node) bool {
-		return o.Op == model.MakeChan || o.Says("reply", "response", "resp", "ack")
+func isReslice(v *sim.Value) bool {
+	slice, ok := v.Source.(*ssa.Slice)
+	return ok && slice.Low != nil
+}
+
+// carries reports whether v holds item, a part of it, or something computed from it.
+func carries(v, item *sim.Value) bool {
+	return v.Find(func(held *sim.Value) bool {
+		return held.Origin(func(o *sim.Value) bool { return o == item }) != nil && (held.Within(item) && !isReslice(held) || held.Owner == nil)
+	}) != nil
+}
+
+// isPending reports whether the function still has the item at the cancel: it
+// has not gone back for another, or it has gathered the item for later.
+func isPending(r *sim.Run, take *sim.Event, item *sim.Value) bool {
+	if take.Kind == sim.Store && !slices.ContainsFunc(r.Cancel.Cases, func(c sim.Case) bool { return c.Sent != nil && carries(c.Sent, item) }) {
+		return false
+	}
+	again := r.Cancel.Instr == take.Instr || sim.Any(r.Between(take, r.Cancel, sim.Repeat), func(e *sim.Event) bool { return take.In(e.Frame) != nil })
+	return !again || sim.Any(r.Between(take, r.Cancel, sim.Call, sim.Store), func(e *sim.Event) bool {
+		return e.Calls("append") && carries(e.Args[1], item) || e.Kind == sim.Store && e.Args[0].Field == nil && e.Args[0].Owner != nil && carries(e.Args[0].Owner, item)
 	})
 }
 
-// detached returns the head or the whole of a slice that the store n cuts
-// from a field, as in "x := q.items[0]; q.items = q.items[1:]".
-func detached(n *model.Node) *model.Node {
-	field, rest := n.Args[0], n.Args[1]
-	if field.Op != model.Field || !rest.Type.Is(model.Slice) || !field.Given() || !rest.IsZero() && !reslices(rest, field) {
-		return nil
-	}
-	return n.Guard(func(g *model.Node) bool {
-		if g != rest && g.Frame == n.Frame && reslices(g, field) {
-			return true
-		}
-		if g.Op != model.Load || g.Frame != n.Frame {
+// delivers reports whether a step after take passes the item on.
+func delivers(r *sim.Run, take *sim.Event, item *sim.Value) bool {
+	return sim.Any(r.After(take, sim.Call, sim.Send, sim.Store, sim.Return), func(e *sim.Event) bool {
+		switch {
+		case e.Kind == sim.Return && e != r.Return, e.Kind == sim.Store && (!e.Args[0].Given() || !r.CanceledBefore(e)):
+			return false
+		case e.Kind == sim.Call && (e.Effect.Has(contract.Pure) && !r.CanceledBefore(e) || e.Calls("append")):
 			return false
 		}
-		if rest.IsZero() {
-			return g.Args[0].Is(field)
-		}
-		return g.Args[0].Name == "[]" && g.Args[0].Args[0].Is(rest)
+		return slices.ContainsFunc(e.Args, func(arg *sim.Value) bool {
+			return !arg.Given() && carries(arg, item) || arg.Within(item) && e.Kind != sim.Store
+		})
 	})
 }
 
-func reslices(v, field *model.Node) bool {
-	return v.Op == model.Copy && v.Type.Is(model.Slice) && v.Args[0].Op == model.Load && v.Args[0].Args[0].Is(field)
+// isOwed reports whether some run passes on the item that the same step takes.
+func isOwed(f *sim.Function, take *sim.Event) bool {
+	return take.Kind != sim.Receive || f.Does(func(r *sim.Run, e *sim.Event) bool {
+		return e.Instr == take.Instr && e.Pos() == take.Pos() && len(e.Results) > 0 && delivers(r, e, e.Results[0])
+	}) || sim.Any(take.Stack(), func(e *sim.Event) bool { return e.InnermostLoop() != nil }) && gathersForCall(f, take)
 }
 
-// carries reports whether v holds the item, a part of it, or something made from it.
-func carries(v, item *model.Node) bool {
-	return v.Holds(item) || slices.ContainsFunc(v.Contents(), func(o *model.Node) bool {
-		if o.Op == model.Content || o.Op == model.Field {
-			return slices.ContainsFunc(item.Origins(), o.PartOf)
+// gathersForCall reports whether the function passes on a slice that it has
+// appended to, on a path that needs more items than a run gathers.
+func gathersForCall(f *sim.Function, take *sim.Event) bool {
+	for _, fn := range append([]*ssa.Function{f.SSA}, f.SSA.AnonFuncs...) {
+		for call := range model.Instrs[*ssa.Call](fn) {
+			if _, builtin := call.Call.Value.(*ssa.Builtin); !builtin && slices.ContainsFunc(call.Call.Args, func(arg ssa.Value) bool {
+				slice, ok := arg.Type().Underlying().(*types.Slice)
+				return ok && types.Identical(slice.Elem(), take.Results[0].Type)
+			}) {
+				return true
+			}
 		}
-		made := o.Op == model.Binary || o.Maker().Op == model.Call && !o.Calls("builtin.len")
-		return made && !o.Type.Is(model.Bool|model.Error) && o.Maker().Takes(item)
-	})
-}
-
-// delivers reports whether n hands the item, or a batch with it, to someone.
-func delivers(n, item *model.Node) bool {
-	carries := func(v *model.Node) bool { return carries(v, item) }
-	switch n.Op {
-	case model.Send:
-		return slices.ContainsFunc(n.Args, carries)
-	case model.Store:
-		return slices.ContainsFunc(n.Args[0].Origins(), (*model.Node).Outside) && slices.ContainsFunc(n.Args, carries)
-	case model.Return:
-		return n.Exits() && slices.ContainsFunc(n.Args, carries)
-	case model.Go, model.Call:
-		hands := n.Started() != nil || n.Calls("builtin.close") || n.Opaque() && !n.Logs() && !converts(n)
-		return hands && (slices.ContainsFunc(n.Args, carries) || n.Callee != 0 && carries(n.Target()))
 	}
 	return false
 }
 
-// converts reports whether n makes a value from its arguments and no more.
-func converts(n *model.Node) bool {
-	return n.Callee == 0 && !n.Method && n.Context() == nil && n.Type.Traits != 0 && !n.Type.Is(model.Error)
-}
-
-// trace reports each return that a cancel leads to while a delivery is owed.
-func trace(pass *model.Pass, from *model.Node, delivers func(*model.Node) bool, lasts bool, message string) {
-	if !from.Reaches(delivers) {
-		return // it is never owed to anyone
-	}
-	var failure *model.Node
-	if from.Op == model.Call {
-		failure = from.Result(model.Error)
-	}
-	// A delivery that is conditional, as on the batch's length, still counts.
-	covered, exits := map[*model.Cancel]bool{}, map[*model.Node][]*model.Cancel{}
-	from.Walk(func(n *model.Node, p *model.Path) bool {
-		c := p.Cancel
-		switch {
-		case n == from, n.Empty(from):
-			return false
-		case delivers(n), c != nil && n.Logs() && slices.ContainsFunc(n.Args, func(v *model.Node) bool { return carries(v, from.Results()[0]) }):
-			covered[c] = true
-			return false
-		case c == nil:
-			// An item that is not kept for later was passed over on purpose.
-			if loop := n.Opens(); loop != nil && loop.Has(from) {
-				return lasts
-			}
-			// A loop over the items has delivered them by the time it ends.
-			loop := n.Prev[0].Loop()
-			return loop == nil || loop.Has(n) || loop.Has(from) || !loop.Does(delivers)
-		case n.Exits() && p.Forced(n) && !c.Source.Under(from) && c.Source.Top() != from.Top():
-			exits[n] = append(exits[n], c)
-		}
-		return true
-	}, failure)
-	for _, ret := range from.Flow().All(model.Return) {
-		if slices.ContainsFunc(exits[ret], func(c *model.Cancel) bool { return !covered[c] }) {
-			pass.FlagFrom(ret, message, from, "taken here")
-		}
-	}
+// skipsFlush reports whether e writes to a buffer of the function's own that other runs flush, and this one does not.
+func skipsFlush(f *sim.Function, r *sim.Run, e *sim.Event) bool {
+	flushes := func(e *sim.Event) bool { return e.Calls("bufio.Writer.Flush") }
+	return strings.HasPrefix(e.Name, "bufio.Writer.Write") && e.Args[0].Made != nil && !e.Args[0].Escaped() && !sim.Any(r.After(e), flushes) &&
+		f.Does(func(_ *sim.Run, e *sim.Event) bool { return flushes(e) })
 }

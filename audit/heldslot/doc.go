@@ -20,7 +20,8 @@
 //		return countWords(page), err
 //	})
 //
-// Not reported: waits in the goroutines and tasks that a job starts. If a pool is
-// there to bound such waits, holding the slot is the point: say so in a
-// //belay:ignore comment.
+// Not reported: waits in the goroutines and tasks that a job starts, and the jobs
+// of a pool that is given a number of workers other than one or the number of
+// processors. Such a pool limits how many waits there are at once, and Blocking
+// would lift that limit.
 package heldslot

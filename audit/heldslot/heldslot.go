@@ -2,68 +2,76 @@ package heldslot
 
 import (
 	_ "embed"
+	"go/ast"
+	"go/types"
+	"slices"
 	"strings"
 
-	"github.com/belay/belay/audit/internal/job"
+	"golang.org/x/tools/go/ssa"
+
+	"github.com/belay/belay/audit/internal/contract"
 	"github.com/belay/belay/audit/internal/model"
+	"github.com/belay/belay/audit/internal/sim"
 )
 
 //go:embed doc.go
 var doc string
 
-// Analyzer is the rule heldslot.
+// Analyzer is the heldslot rule.
 var Analyzer = model.Rule(doc, check)
 
-func check(pass *model.Pass, f *model.Flow) {
-	for _, j := range job.All(f) {
-		for _, n := range j.Flow().All(model.Call, model.Recv) {
-			if what := wait(n); what != "" && n.Thread() == j.Thread {
-				j.Flag(pass, inJob(n, j), "this "+what+" holds the job's slot, so other jobs queue behind an idle worker; move it into pool.Blocking")
+func check(pass *model.Pass, f *sim.Function) {
+	for _, r := range f.Runs {
+		for e := range r.All(sim.Call, sim.Receive) {
+			job := e.G.Start
+			if what := waits(e); what != "" && job.Calls("belay/pool.Do", "belay/pool.Submit") && !isLimit(pass, job) {
+				pass.Report(inJob(e).Pos(), "this "+what+" holds the job's slot, so other jobs queue behind an idle worker; "+
+					"move it into pool.Blocking, unless the pool is there to limit such waits",
+					model.At(job, "the job is given to the pool"), model.At(e, "it waits here, and keeps its slot"))
 			}
 		}
 	}
 }
 
-// inJob returns the step of the job's own function that leads to n, since a
+// inJob returns the step of the job's own function that leads to e, since a
 // helper may have other callers, which hold no slot.
-func inJob(n *model.Node, j job.Job) *model.Node {
-	step := n
-	for at := range n.Stack() {
-		if at.Local() {
-			step = at
-		}
-		if at.Frame == j.Frame {
-			break
-		}
-	}
-	return step
+func inJob(e *sim.Event) *sim.Event {
+	return sim.Find(e.Stack(), func(at *sim.Event) bool { return at.Parent == e.G.Start || at.Parent.Parent == e.G.Start })
 }
 
-// wait names the kind of wait that n is, if it is one.
-func wait(n *model.Node) string {
-	in := func(prefix string) bool { return strings.HasPrefix(n.Name, prefix) }
-	verb := func(prefix string) bool { return strings.HasPrefix(n.Verb(), prefix) }
+// isLimit reports whether the pool of a job is there to limit how many such
+// waits there are at once: the package gives it a number of workers that is
+// neither one nor taken from the number of processors.
+func isLimit(pass *model.Pass, job *sim.Event) bool {
+	return slices.ContainsFunc(pass.Aliases.Of(job.Args[1].Source).Sources, func(source ssa.Value) bool {
+		call, _ := model.Enclosing[*ast.CallExpr](pass, source.Pos())
+		if call == nil {
+			return false
+		}
+		for n := range ast.Preorder(call) {
+			if field, ok := n.(*ast.KeyValueExpr); ok && types.ExprString(field.Key) == "Workers" {
+				workers := types.ExprString(field.Value)
+				return workers != "1" && !strings.Contains(workers, "runtime.")
+			}
+		}
+		return false
+	})
+}
+
+// waits names the kind of wait that e is, if it is one.
+func waits(e *sim.Event) string {
 	switch {
-	case n.Calls("time.Sleep", "belay/cancel.Sleep"), n.Expires() && n.Cancel() == nil && (!n.IsCase() || n.Select().Name != "default"):
+	case e.Effect.Has(contract.Sleeps), e.Kind == sim.Receive && e.Args[0].IsTimer() && e.MayBlock() && !slices.ContainsFunc(e.Cases, func(c sim.Case) bool {
+		return !c.Chan.IsTimer() && c.Chan.DoneOf() == nil
+	}):
 		return "sleep"
-	case (in("net/http.Client.") || n.Name == "net/http."+n.Verb()) && n.Named("Do", "Get", "Head", "Post", "PostForm"),
-		(in("net.") || in("crypto/tls.")) && (verb("Dial") || verb("Lookup") || verb("Accept") || verb("Read") || verb("Handshake")),
-		in("database/sql.") && (verb("Query") || verb("Exec") || verb("Ping") || verb("Begin") || verb("Commit")),
-		in(model.Belay+"stream.") && n.Context() != nil && (verb("Read") || n.Named("Peek", "Accept", "Flush", "Copy")),
-		n.Calls("io.ReadAll", "io.ReadFull", "io.Copy") && remote(n):
+	case e.Effect.Has(contract.Network), e.Calls("io.ReadAll", "io.ReadFull", "io.Copy") && slices.ContainsFunc(e.Args, isRemote):
 		return "network wait"
 	}
 	return ""
 }
 
-// remote reports whether the call n is given a connection or a response's body.
-func remote(n *model.Node) bool {
-	for _, arg := range n.Args {
-		for _, o := range arg.Origins() {
-			if o.Name == "net/http.Response.Body" || o.Type.Name == "net.Conn" || o.Type.Name == "net.TCPConn" {
-				return true
-			}
-		}
-	}
-	return false
+// isRemote reports whether v is a connection or the body of a response.
+func isRemote(v *sim.Value) bool {
+	return slices.Contains([]string{"net.Conn", "net.TCPConn"}, contract.TypeName(v.Type)) || v.Field != nil && contract.TypeName(v.Root().Type) == "net/http.Response"
 }

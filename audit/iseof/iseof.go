@@ -6,89 +6,74 @@ import (
 	"go/token"
 	"go/types"
 	"slices"
-	"strings"
 
 	"golang.org/x/tools/go/analysis"
+	"golang.org/x/tools/go/ssa"
 
+	"github.com/belay/belay/audit/internal/contract"
 	"github.com/belay/belay/audit/internal/model"
+	"github.com/belay/belay/audit/internal/sim"
 )
 
 //go:embed doc.go
 var doc string
 
-// Analyzer is the rule iseof.
+// Analyzer is the iseof rule.
 var Analyzer = model.Rule(doc, check)
 
 const message = "errors.Is also matches a cancellation whose cause is io.EOF, which then passes for a clean end; compare with err == io.EOF"
 
-func check(pass *model.Pass, f *model.Flow) {
-	checkTests(pass, f, fromStream)
-	for _, n := range f.All(model.Call) {
-		if n.Calls("belay/select.On") && n.Args[0].Origin() != nil && ends(n.Args[0].Origin().Type.Name+".") {
-			for _, handler := range n.Args[1].Bodies() {
-				checkTests(pass, handler.Flow(), func(o *model.Node) bool { return o == handler.Param(model.Error) })
+func check(pass *model.Pass, f *sim.Function) {
+	for _, r := range f.Runs {
+		for e := range r.All(sim.Call) {
+			if e.Op != contract.ErrorsIs || e.Args[1].Global() != "io.EOF" || !fromStream(e.Args[0]) {
+				continue
+			}
+			d := pass.Report(e.Pos(), message,
+				model.At(e.Args[0].Made, "this error is io.EOF at the end of the stream, and wraps the cause of a cancel"), model.At(e, "errors.Is cannot tell the two apart"))
+			// A helper, or a variable, may also see errors that are wrapped.
+			if call, ok := e.Instr.(*ssa.Call); ok && e.Frame.Entry == nil && call.Call.Args[0] == e.Args[0].Source {
+				suggestComparison(pass, d, e)
 			}
 		}
 	}
 }
 
-// checkTests reports the tests of an error with an origin that matches.
-func checkTests(pass *model.Pass, f *model.Flow, matches func(*model.Node) bool) {
-	for _, n := range f.All(model.Call) {
-		if !n.Calls("errors.Is") || n.Args[1].Op != model.Load || n.Args[1].Args[0].Name != "io.EOF" {
-			continue
-		}
-		origins := n.Args[0].Origins()
-		if !slices.ContainsFunc(origins, matches) {
-			continue
-		}
-		// A helper, or a variable, may also see errors that are wrapped.
-		if n.Frame == n.Thread().Frame && !slices.ContainsFunc(origins, func(o *model.Node) bool { return !matches(o) }) && n.Frame.Own() {
-			pass.Flag(n, message, compare(n)...)
-		} else {
-			pass.Flag(n, message)
-		}
+// fromStream reports whether err is the very error of something that ends with io.EOF.
+func fromStream(err *sim.Value) bool {
+	switch call := err.Made; {
+	case call == nil:
+		return false
+	case call.Calls("belay/select.On"):
+		return endsWithEOF(call.Args[0].Type)
+	case call.Target != nil:
+		return call.Target.Made.Calls("belay/stream.Stream.All")
+	default:
+		return call.Receiver() != nil && call.Ctx != nil && endsWithEOF(call.Callee.Signature().Recv().Type())
 	}
 }
 
-func fromStream(o *model.Node) bool {
-	if site := o.Frame.Site; o.Op == model.Param && o.Frame.Func.Yield && site != nil && site.Target() != nil {
-		return site.Target().From("belay/stream.Stream.All")
-	}
-	call := o.Maker()
-	return call.Op == model.Call && ends(call.Name) && call.Context() != nil
+func endsWithEOF(t types.Type) bool {
+	return slices.Contains([]string{"belay/stream.Stream", "belay/stream.Queue", "belay/stream.Reader", "belay/future.Set"}, contract.TypeName(t))
 }
 
-// ends reports whether the type that name starts with ends with io.EOF.
-func ends(name string) bool {
-	return slices.ContainsFunc([]string{"stream.Stream.", "stream.Queue.", "stream.Reader.", "future.Set."}, func(prefix string) bool {
-		return strings.HasPrefix(name, model.Belay+prefix)
-	})
-}
-
-// compare suggests a comparison in place of the call n, where that needs no
-// parentheses.
-func compare(n *model.Node) []analysis.SuggestedFix {
-	path := n.Syntax()
-	i := slices.IndexFunc(path, func(n ast.Node) bool { _, ok := n.(*ast.CallExpr); return ok })
-	if i < 0 {
-		return nil
-	}
-	call := path[i].(*ast.CallExpr)
+// suggestComparison suggests == in place of the call e, where that needs no parentheses.
+func suggestComparison(pass *model.Pass, d *analysis.Diagnostic, e *sim.Event) {
+	call, outer := model.Enclosing[*ast.CallExpr](pass, e.Pos())
 	if _, plain := call.Args[0].(*ast.Ident); !plain {
-		return nil
+		return
 	}
-	op := " == "
-	if _, ok := path[i+1].(*ast.UnaryExpr); ok {
-		op, i = " != ", i+1
+	op, whole := " == ", ast.Node(call)
+	if _, ok := outer[0].(*ast.UnaryExpr); ok {
+		op, whole, outer = " != ", outer[0], outer[1:]
 	}
-	switch parent := path[i+1].(type) {
+	switch parent := outer[0].(type) {
 	case *ast.UnaryExpr, *ast.DeferStmt, *ast.ExprStmt:
-		return nil
+		return
 	case *ast.BinaryExpr:
 		if parent.Op != token.LAND && parent.Op != token.LOR {
-			return nil
+			return
 		}
 	}
-	return model.Fix("Compare with io.EOF", path[i].Pos(), path[i].End(), types.ExprString(call.Args[0])+op+types.ExprString(call.Args[1]))
+	model.Suggest(d, "Compare with io.EOF", whole.Pos(), whole.End(), types.ExprString(call.Args[0])+op+types.ExprString(call.Args[1]))
 }

@@ -4,7 +4,11 @@ import (
 	_ "embed"
 	"slices"
 
+	"golang.org/x/tools/go/ssa"
+
+	"github.com/belay/belay/audit/internal/contract"
 	"github.com/belay/belay/audit/internal/model"
+	"github.com/belay/belay/audit/internal/sim"
 )
 
 //go:embed doc.go
@@ -13,107 +17,76 @@ var doc string
 // Analyzer is the lostctx rule.
 var Analyzer = model.Rule(doc, check)
 
-const message = "the caller waits for work that runs on a root context, so its cancel and deadline are ignored; " +
-	"pass down the context that is in scope"
-
-func check(pass *model.Pass, f *model.Flow) {
-	if !f.Root.HasContext() || model.Cleanup(f.Root.Verb()) && f.Root.Param(model.Context) == nil {
-		return
-	}
-	for _, n := range f.All(model.Call, model.Recv) {
-		ctx := n.Work()
-		if ctx == nil {
-			ctx = n.Watches()
-		}
-		if ctx == nil || constructs(n) {
+func check(pass *model.Pass, f *sim.Function) {
+	for _, r := range f.Runs {
+		if r.Cancel != nil || r.InScope() == nil && !isCallback(f.SSA) || r.InScope() != nil && r.InScope().IsZero() {
 			continue
 		}
-		roots := ctx.Roots()
-		if len(roots) == 0 || slices.ContainsFunc(roots, func(o *model.Node) bool { return !o.Calls("context.Background", "context.TODO") }) {
-			continue
-		}
-		if root := roots[0]; !closes(ctx) && inSight(root) && waitedFor(n) && !mustFinish(n) && !linked(ctx) && !kept(ctx) {
-			pass.Flag(root.Top(), message)
-		}
-	}
-}
-
-// constructs reports whether the call only keeps its context for later.
-func constructs(n *model.Node) bool {
-	return n.Op == model.Call && n.Type.Is(model.Abstract) && !n.Type.Is(model.Fails|model.Reader)
-}
-
-// inSight reports whether this flow is the nearest to root that has a context.
-func inSight(root *model.Node) bool {
-	for at := range root.Stack() {
-		if !at.Frame.Own() && at.Frame.Param(model.Context|model.Request) != nil {
-			return false
+		for e := range r.All(sim.Call) {
+			made := e
+			if e.Works() {
+				made = e.Ctx.Root().Made
+			}
+			rooted := e.Effect.Has(contract.UsesRoot) || e.Works() && made != nil && made.Op == contract.Background && !outlives(r, e.Ctx)
+			if rooted && waitedFor(r, e) && !isCleanup(r, e) && !linked(f) {
+				pass.Report(made.Outer().Pos(), "the caller waits for work that runs on a root context, so its cancel and deadline are ignored; pass on the caller's context",
+					model.At(made, "a root context is made, although the caller's is in scope"),
+					model.At(e, "the caller waits for "+model.Callee(e)+", which its cancel cannot end"))
+			}
 		}
 	}
-	return root.Guard(func(g *model.Node) bool { // a default for nil
-		return g.Nil() != nil && g.Nil().Type.Is(model.Context)
-	}) == nil
 }
 
-// waitedFor reports whether the function cannot return until n has finished.
-func waitedFor(n *model.Node) bool {
-	if n.Thread().Kind == model.Main {
-		return true
+// isCallback reports whether fn is a literal that a function with a context
+// passes straight to a call whose error it wants.
+func isCallback(fn *ssa.Function) bool {
+	if fn.Parent() == nil || contract.ContextParam(fn.Parent().Signature) < 0 {
+		return false
 	}
-	return n.Thread().Kind == model.Goroutine && n.Flow().Any(func(wait *model.Node) bool {
-		return wait.Thread().Kind == model.Main && wait.Joins(n) && !wait.IsCase()
-	}, model.Recv, model.Call)
-}
-
-// mustFinish reports whether n is cleanup or shared work.
-func mustFinish(n *model.Node) bool {
-	for at := range n.Stack() {
-		if at.Deferred || at.Says("finish") || at.Calls("sync.Once.Do", "singleflight.Group.Do", "singleflight.Group.DoChan") {
-			return true
-		}
-		// A delete that follows no other work is the function's main job.
-		windsUp := model.Cleanup(at.Verb()) && !at.Says("delete", "remove", "del")
-		if windsUp || at.Cleans() && n.Guard(func(g *model.Node) bool { return g.Work() != nil }) != nil {
+	for call := range model.Instrs[*ssa.Call](fn.Parent()) {
+		if contract.ReturnsError(call.Call.Signature()) && slices.ContainsFunc(call.Call.Args, func(arg ssa.Value) bool {
+			closure, ok := arg.(*ssa.MakeClosure)
+			return arg == fn || ok && closure.Fn == fn
+		}) {
 			return true
 		}
 	}
-	return n.Flow().Any(func(g *model.Node) bool {
-		c := g.Cancel()
-		if g.Fails() != nil && g.Dominates(n) && c != nil {
-			return true
-		}
-		return c != nil && c.Kind <= model.Checked && c.Ctx != nil && c.Ctx.Callers() && g.Precedes(n)
-	}, model.Recv, model.Branch)
+	return false
 }
 
-// linked reports whether something else is set to cancel ctx.
-func linked(ctx *model.Node) bool {
-	return slices.ContainsFunc(ctx.Lineage(), func(o *model.Node) bool {
-		stop := o.Maker().Result(model.Function)
-		if o.Op != model.Extract || stop == nil {
-			return false
-		}
-		return stop.Escapes() || o.Flow().Any(func(n *model.Node) bool {
-			return n.Cancels() == o && (n.Thread() != o.Thread() || n.Guard(func(g *model.Node) bool { return g.Watches() != nil }) != nil)
-		}, model.Call)
+// outlives reports whether ctx or its cancel function is kept for after the call.
+func outlives(r *sim.Run, ctx *sim.Context) bool {
+	return sim.Any(r.All(sim.Store, sim.Return), func(e *sim.Event) bool {
+		return (e == r.Return || e.Kind == sim.Store && e.Args[0].Shared()) && slices.ContainsFunc(e.Args, func(arg *sim.Value) bool {
+			return arg.Find(func(v *sim.Value) bool {
+				return contract.IsContext(v.Type) && v.Context().Root() == ctx.Root() || v == ctx.Cancel
+			}) != nil
+		})
 	})
 }
 
-// kept reports whether ctx, or a stream opened under it, outlives the call.
-func kept(ctx *model.Node) bool {
-	f := ctx.Flow()
-	return f.Any(func(n *model.Node) bool {
-		if n.Op != model.Call {
-			return n.Publishes(ctx)
-		}
-		stream := n.Stream()
-		return stream != nil && n.Work().Is(ctx) && f.Any(func(m *model.Node) bool { return m.Publishes(stream) }, model.Store)
-	}, model.Store, model.Return, model.Call)
+// waitedFor reports whether the caller waits for e, and cannot leave on cancel.
+func waitedFor(r *sim.Run, e *sim.Event) bool {
+	if sim.Any(e.Stack(), func(at *sim.Event) bool { return at.Op == contract.Share || at.Op == contract.Once }) {
+		return false
+	}
+	return e.G == r.Main() || sim.Any(r.All(sim.Call, sim.Receive), func(wait *sim.Event) bool {
+		return wait.G == r.Main() && wait.Joins(e.G) && len(wait.Cases) <= 1
+	})
 }
 
-// closes reports whether ctx was made to bound a cleanup.
-func closes(ctx *model.Node) bool {
-	return ctx.Flow().Any(func(n *model.Node) bool {
-		return n.Says("close", "shutdown") && n.Context() != nil && n.Context().Is(ctx)
-	}, model.Call)
+// isCleanup reports whether e is deferred, handles an error, closes something,
+// or is a best effort with a time limit of its own.
+func isCleanup(r *sim.Run, e *sim.Event) bool {
+	return e.Ctx.MayEnd() && e.Err() != nil && e.Ignored() && !e.Ctx.FromCaller() && e.Ctx.Made.Outer() == e.Ctx.Made || e.IsDeferred() || e.Effect.Has(contract.ShutsDown) || contract.IsRelease(e.Callee) || r.Guard(e, func(branch *sim.Event) bool {
+		x, _, _ := branch.Args[0].Compares()
+		return x != nil && contract.IsError(x.Type) && x.NonZero()
+	}) != nil
+}
+
+// linked reports whether the caller's cancel ends a root context of the function's own.
+func linked(f *sim.Function) bool {
+	return f.Does(func(r *sim.Run, e *sim.Event) bool {
+		return e.Kind == sim.Stop && e.Target != nil && e.G != r.Main() && r.CanceledBefore(e) && r.Cancel.G == e.G
+	})
 }

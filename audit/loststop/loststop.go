@@ -5,22 +5,23 @@ import (
 
 	"github.com/belay/belay/audit/internal/model"
 	"github.com/belay/belay/audit/internal/owner"
+	"github.com/belay/belay/audit/internal/sim"
 )
 
 //go:embed doc.go
 var doc string
 
-// Analyzer is the rule loststop.
+// Analyzer is the loststop rule.
 var Analyzer = model.Rule(doc, check)
 
-func check(pass *model.Pass, f *model.Flow) {
-	for _, n := range f.All(model.Call) {
-		if !n.Calls("belay/cancel.Merge", "belay/cancel.Shield") {
-			continue
-		}
-		stop := n.Result(model.Function)
-		if stop == nil || (owner.Duty{From: n, Value: owner.Aliases(stop)}).Neglected(pass) {
-			pass.Flag(n.Top(), "the cancel function of cancel."+n.Verb()+" is not always called, so the context stays registered with its parent; keep the function and defer it")
+func check(pass *model.Pass, f *sim.Function) {
+	for _, r := range f.Runs {
+		for e := range r.All(sim.Call) {
+			if e.Calls("belay/cancel.Merge", "belay/cancel.Shield") {
+				stop := e.Results[1]
+				duty := owner.Duty{Made: e, Value: stop, Released: func(e *sim.Event) bool { return e.Target == stop }}
+				duty.Report(pass, f, r, "the cancel function of cancel."+e.Callee.Name()+" is not always called, so the context stays registered with its parent; keep the function and defer it")
+			}
 		}
 	}
 }

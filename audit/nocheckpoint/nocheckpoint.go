@@ -3,104 +3,69 @@ package nocheckpoint
 import (
 	_ "embed"
 	"go/ast"
+	"go/types"
 	"slices"
 	"strings"
 
+	"golang.org/x/tools/go/ssa"
+
+	"github.com/belay/belay/audit/internal/contract"
 	"github.com/belay/belay/audit/internal/model"
+	"github.com/belay/belay/audit/internal/sim"
 )
 
 //go:embed doc.go
 var doc string
 
-// Analyzer is the rule nocheckpoint.
+// Analyzer is the nocheckpoint rule.
 var Analyzer = model.Rule(doc, check)
 
-func check(pass *model.Pass, f *model.Flow) {
-	if !f.Root.HasContext() {
+func check(pass *model.Pass, f *sim.Function) {
+	if !hasContext(f.SSA) {
 		return
 	}
-	steps := f.All(model.Call, model.Binary, model.Store, model.Load, model.Send, model.Recv, model.Select)
-	var seen []*model.Loop
-	for _, n := range steps {
-		loop := n.Loop()
-		if loop == nil || n.Frame != loop.Head.Frame || !n.Frame.Own() || !n.Local() || slices.Contains(seen, loop) {
-			continue
-		}
-		seen = append(seen, loop)
-		if slices.ContainsFunc(loop.Exits(), bounds) || checked(loop, steps) {
-			continue
-		}
-		if stmt := statement(n); stmt != nil {
-			pass.FlagAt(stmt.Pos(), "this loop has no bound and never checks the context, so it goes on computing after a cancel; return ctx.Err() from it once that is not nil")
-		}
-	}
-}
-
-// statement returns the for statement that repeats n, unless that is a range.
-func statement(n *model.Node) *ast.ForStmt {
-	path := n.Syntax()
-	for i, node := range path {
-		switch node := node.(type) {
-		case *ast.ForStmt:
-			if i == 0 || path[i-1] != node.Init {
-				return node
+	for _, r := range f.Runs {
+		for e := range r.All(sim.Repeat) {
+			if !e.Frame.Own() || f.Does(func(_ *sim.Run, step *sim.Event) bool { return bounds(step, e.Loop) || checks(step, e.Loop) }) {
+				continue
 			}
-		case *ast.RangeStmt:
-			if i > 0 && path[i-1] == node.Body {
-				return nil
+			for _, instr := range slices.Concat(e.Loop.Head.Instrs, e.Instr.Block().Instrs) {
+				if _, isPhi := instr.(*ssa.Phi); !isPhi && instr.Pos().IsValid() {
+					if stmt, _ := model.Enclosing[*ast.ForStmt](pass, instr.Pos()); stmt != nil {
+						pass.Report(stmt.Pos(), "this loop has no bound and never checks the context, so it goes on computing after a cancel; return ctx.Err() from it once that is not nil")
+					}
+					break
+				}
 			}
 		}
 	}
-	return nil
 }
 
-// checked reports whether a step of the loop may see the cancellation.
-func checked(loop *model.Loop, steps []*model.Node) bool {
-	return slices.ContainsFunc(steps, func(n *model.Node) bool {
-		switch {
-		case !loop.Has(n):
-			return false
-		case n.Op == model.Send, n.Op == model.Recv, n.Op == model.Select:
-			return true
-		}
-		return n.Opaque() && !n.Logs() && (n.Context() != nil || n.Type.Is(model.Fails) || n.Target() != nil ||
-			n.Method && n.Args[0].Type.Is(model.Abstract) && !strings.HasPrefix(n.Name, "hash.") && !strings.HasPrefix(n.Name, "io.") ||
-			strings.HasPrefix(n.Name, "sync") || strings.HasPrefix(n.Name, "time.") || strings.HasPrefix(n.Name, model.Belay) && n.Method)
-	})
+func hasContext(fn *ssa.Function) bool {
+	return contract.ContextParam(fn.Signature) >= 0 || fn.Parent() != nil && hasContext(fn.Parent())
 }
 
-// bounds reports whether the way out of a loop is at the end of a count, a
-// collection, a list or an iterator.
-func bounds(exit *model.Node) bool {
-	if exit.Op != model.Branch {
+// checks reports whether e is a step of the loop that may notice the cancel, or that waits.
+func checks(e *sim.Event, loop *sim.Loop) bool {
+	if !sim.Any(e.Stack(), func(at *sim.Event) bool { return loop.Has(at.Instr.Block()) }) {
 		return false
 	}
-	return slices.ContainsFunc(exit.Args[0].Origins(), func(cond *model.Node) bool {
-		switch cond.Op {
-		case model.OK:
-			return true
-		case model.Binary:
-			return slices.ContainsFunc(cond.Args, func(v *model.Node) bool {
-				return v.Type.Is(model.Nilable) || counts(v) || slices.ContainsFunc(v.Origins(), measures)
-			})
-		}
-		return cond.Op == model.Extract || measures(cond)
-	})
+	return len(e.Cases) > 0 || e.Kind == sim.Call && (e.Ctx != nil || e.Err() != nil || e.Op != contract.None || e.Effect.Has(contract.Assumed|contract.Sleeps|contract.Joins) ||
+		strings.HasPrefix(e.Name, "time.") || strings.HasPrefix(e.Name, "belay/"))
 }
 
-// measures reports whether v tells how much of some input is left.
-func measures(v *model.Node) bool {
-	call := v.Maker()
-	return call.Named("len", "Len", "Next", "Scan", "More", "HasNext", "Valid", "Empty") ||
-		call.Op == model.Call && (strings.HasPrefix(call.Name, "strings.") || strings.HasPrefix(call.Name, "bytes.Index"))
-}
-
-// counts reports whether v goes up or down step by step.
-func counts(v *model.Node) bool {
-	if v.Op == model.Binary && (v.Name == "+" || v.Name == "-") {
-		v = v.Args[0]
+// bounds reports whether e is a test that ends the loop at the end of a count,
+// a collection, a list or an iterator.
+func bounds(e *sim.Event, loop *sim.Loop) bool {
+	if e.Kind != sim.Branch || !loop.Has(e.Instr.Block()) || !slices.ContainsFunc(e.Instr.Block().Succs, func(b *ssa.BasicBlock) bool { return !loop.Has(b) }) {
+		return false
 	}
-	return slices.ContainsFunc(v.Origins(), func(o *model.Node) bool {
-		return o.Op == model.Binary && slices.Contains([]string{"+", "-", ">>", "<<"}, o.Name) && o.Args[0].Is(v)
-	})
+	x, y, ordered := e.Args[0].Compares()
+	if x == nil { // the answer of a method, or whether there was a value
+		_, isOK := e.Args[0].Source.(*ssa.Extract)
+		return isOK || e.Args[0].Made != nil && (e.Args[0].Made.Receiver() != nil || e.Args[0].Made.Effect.Has(contract.Listed))
+	}
+	_, isBasic := x.Type.Underlying().(*types.Basic)
+	isLength := x.Made != nil && x.Made.Receiver() != nil || len(x.From) == 1 && x.IsInteger() && !x.From[0].IsInteger() && x.Made == nil && x.Owner == nil
+	return !isBasic || ordered && x.IsInteger() || isLength || y.IsZero() && !x.IsInteger()
 }

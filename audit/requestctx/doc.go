@@ -13,6 +13,6 @@
 //	go notify(context.WithoutCancel(r.Context()), order)
 //	w.WriteHeader(http.StatusAccepted)
 //
-// Not reported: a detached context, a handler that waits until the work or the
-// request ends, and callbacks that run on the spot.
+// Not reported: a detached context, a handler that goes on to wait or to loop,
+// and a function that is given to unknown code, which may run it on the spot.
 package requestctx

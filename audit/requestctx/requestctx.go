@@ -4,7 +4,11 @@ import (
 	_ "embed"
 	"slices"
 
+	"golang.org/x/tools/go/ssa"
+
+	"github.com/belay/belay/audit/internal/contract"
 	"github.com/belay/belay/audit/internal/model"
+	"github.com/belay/belay/audit/internal/sim"
 )
 
 //go:embed doc.go
@@ -16,90 +20,80 @@ var Analyzer = model.Rule(doc, check)
 const message = "this background work uses the request's context, which is canceled when the handler returns, so it is cut short; " +
 	"give it context.WithoutCancel(ctx) with a timeout of its own"
 
-func check(pass *model.Pass, f *model.Flow) {
-	if !handles(f) {
-		return
-	}
-	for _, n := range f.All(model.Call, model.Go, model.Send, model.Recv, model.Store) {
-		if start := background(n); start != nil && !awaited(start, n) {
-			pass.Flag(n.Top(), message)
+func check(pass *model.Pass, f *sim.Function) {
+	for _, r := range f.Runs {
+		if r.Return == nil || r.CanceledBefore(r.Return) {
+			continue
+		}
+		returns := model.At(r.Return, "the handler returns without waiting, and net/http cancels the request's context")
+		for e := range r.All(sim.Call, sim.Send, sim.Store) {
+			switch {
+			case e.Works() && ofRequest(e.Ctx) && e.Index > r.Return.Index && !e.G.Managed, e.Works() && ofRequest(e.Ctx) && e.G.Start.Calls("time.AfterFunc"):
+				if start := outermost(e.G).Start; !staysFor(f, start) && !followsRequest(f, start) {
+					pass.Report(e.Outer().Pos(), message, model.At(start, "the work starts in the background"), returns,
+						model.At(e, model.Callee(e)+" is given that context, and is cut short"+model.Assumption(e)))
+				}
+			case e.G == r.Main() && queues(pass, e) && !staysFor(f, e):
+				pass.Report(e.Outer().Pos(), message, model.At(e, "work that holds the request's context is queued"), returns)
+			}
 		}
 	}
 }
 
-// handles reports whether the flow is that of an HTTP handler.
-func handles(f *model.Flow) bool {
-	if w := f.Root.Param(model.Response); w != nil && w.Type.Is(model.Abstract) && f.Root.Param(model.Request) != nil {
-		return true
+func ofRequest(ctx *sim.Context) bool { return ctx != nil && ctx.Root().Request }
+
+// outermost returns the goroutine that the handler itself started, and that led to g.
+func outermost(g *sim.Goroutine) *sim.Goroutine {
+	for g.Start.G.Start != nil {
+		g = g.Start.G
 	}
-	return f.Any(func(n *model.Node) bool { // a framework's handler
-		return n.Type.Is(model.Request) && (n.Op == model.Load && n.Args[0].Name == "github.com/gin-gonic/gin.Context.Request" || n.Calls("v4.Context.Request"))
-	}, model.Load, model.Call)
+	return g
 }
 
-func ofRequest(ctx *model.Node) bool {
-	if ctx == nil || ctx.Request() == nil {
+// staysFor reports whether, in some run, the handler waits or loops after the
+// step start. Then the work is not meant to outlive it.
+func staysFor(f *sim.Function, start *sim.Event) bool {
+	return f.Does(func(r *sim.Run, e *sim.Event) bool {
+		return e.Instr == start.Instr && e.Kind == start.Kind && sim.Any(r.After(e), func(later *sim.Event) bool {
+			switch {
+			case later.G != r.Main():
+				return false
+			case later.Kind == sim.Repeat:
+				return e.In(later.Frame) == nil || !later.Loop.Has(e.In(later.Frame).Instr.Block())
+			}
+			return later.Kind != sim.Send && later.MayBlock() || later.Effect.Has(contract.Joins|contract.Reads) || later.Calls("io.Copy")
+		})
+	})
+}
+
+// followsRequest reports whether the goroutine that start starts has a case of
+// its own for the request's end.
+func followsRequest(f *sim.Function, start *sim.Event) bool {
+	return f.Does(func(_ *sim.Run, e *sim.Event) bool {
+		return e.G.Start != nil && e.G.Start.Instr == start.Instr && e.InLoop() && e.MayBlock() &&
+			slices.ContainsFunc(e.Cases, func(c sim.Case) bool { return ofRequest(c.Chan.DoneOf()) }) && slices.ContainsFunc(e.Cases, func(c sim.Case) bool {
+			return c.Chan.IsTimer() && c.Chan.Made != nil && c.Chan.Made.Op != contract.After
+		})
+	})
+}
+
+// queues reports whether e puts work that holds the request's context on a
+// channel, or at the end of a slice, that outlives the handler.
+func queues(pass *model.Pass, e *sim.Event) bool {
+	if e.Kind == sim.Call || !e.Args[0].Given() || e.Kind == sim.Store && (!e.Args[1].Made.Calls("append") || !e.Args[1].From[0].Given()) {
 		return false
 	}
-	return ctx.Request().Given() || ctx.Request().Calls("v4.Context.Request")
-}
-
-// carries reports whether v holds the request's context, other than in a
-// literal that does not heed it.
-func carries(v *model.Node) bool {
-	return slices.ContainsFunc(v.Contents(), func(o *model.Node) bool {
-		if o.Op == model.Closure {
-			return o.Body != nil && o.Body.Thread.Does(func(n *model.Node) bool { return ofRequest(n.Work()) }, model.Call)
-		}
-		return o.Type.Is(model.Context) && ofRequest(o) && !v.Type.Is(model.Function|model.Request)
-	})
-}
-
-// background returns the handler's step by which n lets the request's context
-// reach work that is not done on the spot, or nil.
-func background(n *model.Node) *model.Node {
-	main := n.Flow().Threads[0]
-	switch kind := n.Thread().Kind; {
-	case n.Op == model.Go && ofRequest(n.Work()):
-		return n.In(main)
-	case kind == model.Goroutine || kind == model.OnTimer:
-		if ofRequest(n.Work()) && !accompanies(n) || ofRequest(n.Watches()) && delays(n) {
-			return n.In(main)
-		}
-	case kind != model.Main:
-	case n.Op == model.Send && n.Args[0].Given() && carries(n.Args[1]),
-		n.Op == model.Store && n.Args[0].Given() && n.Args[1].Calls("builtin.append") && carries(n.Args[1]):
-		return n
-	case n.Opaque() && n.Says("submit", "enqueue", "schedule", "async", "background", "later", "spawn", "push", "queue", "defer"):
-		if slices.ContainsFunc(n.Args, func(arg *model.Node) bool { return !arg.Type.Is(model.Context) && carries(arg) }) {
-			return n
+	task := e.Args[1]
+	if task.Find(func(v *sim.Value) bool { return contract.IsContext(v.Type) && ofRequest(v.Context()) }) == nil {
+		return false
+	}
+	if task.Literal() == nil {
+		return true
+	}
+	for call := range model.Instrs[*ssa.Call](task.Literal()) {
+		if pass.Effects.OfCall(&call.Call).Effect.Has(contract.Watches) {
+			return true
 		}
 	}
-	return nil
-}
-
-// delays reports whether the Done case n cuts short a pause before some work.
-func delays(n *model.Node) bool {
-	return n.IsCase() && n.Loop() == nil && slices.ContainsFunc(n.Select().Args, func(c *model.Node) bool {
-		return c.Expires() && c.Reaches(func(m *model.Node) bool { return m.Opaque() && !m.Logs() && !m.Deferred })
-	})
-}
-
-// accompanies reports whether n is in an endless loop, as of a heartbeat, that
-// relies on the request's end to stop it.
-func accompanies(n *model.Node) bool {
-	return n.Loop() != nil && !n.Loop().Finite() && n.Thread().Does(func(m *model.Node) bool { return ofRequest(m.Watches()) }, model.Recv)
-}
-
-// awaited reports whether the handler, after start, waits for the work n or for
-// the end of the request.
-func awaited(start, n *model.Node) bool {
-	return start.Reaches(func(m *model.Node) bool {
-		if m.Waits() || m.Op == model.Recv && (m.Select() == nil || m.Select().Name != "default") {
-			return m.Joins(n) || n.Thread().Kind == model.Main || ofRequest(m.Watches()) || m.Args[0].Given() && m.Op == model.Recv
-		}
-		// The handler may be consuming what the goroutine produces.
-		return m.Opaque() && slices.ContainsFunc(m.Args, func(arg *model.Node) bool { return arg.From("io.Pipe") }) ||
-			m.Named("ServeHTTP") && m.Context() == nil
-	})
+	return false
 }

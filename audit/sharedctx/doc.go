@@ -20,5 +20,6 @@
 //	})
 //
 // Not reported: a detached or root context, a cache that keeps only successes,
-// a Once that is local to one call, and the reading of values.
+// a Once that is local to one call, keeps no result or shuts something down,
+// callers that try again, and the reading of values.
 package sharedctx

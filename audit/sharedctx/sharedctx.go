@@ -2,9 +2,11 @@ package sharedctx
 
 import (
 	_ "embed"
-	"slices"
+	"strings"
 
+	"github.com/belay/belay/audit/internal/contract"
 	"github.com/belay/belay/audit/internal/model"
+	"github.com/belay/belay/audit/internal/sim"
 )
 
 //go:embed doc.go
@@ -13,76 +15,66 @@ var doc string
 // Analyzer is the sharedctx rule.
 var Analyzer = model.Rule(doc, check)
 
-const (
-	repair = "; run it on context.WithoutCancel(ctx) with a timeout of its own"
+const advice = "; give it context.WithoutCancel(ctx) with a timeout of its own"
 
-	flight = "this work is shared by all callers but runs on the first one's context, so that caller's cancel fails the others" + repair
-	once   = "this work runs once for all callers but on the first one's context, so that caller's cancel is remembered for good" + repair
-)
-
-func check(pass *model.Pass, f *model.Flow) {
-	told := map[*model.Node]bool{}
-	for _, n := range f.All(model.Call, model.Recv) {
-		ctx := n.Heeds()
-		if ctx == nil || n.Polls() != nil && !returned(n) {
-			continue
-		}
-		for site := range n.Stack() {
-			message := shared(site, n)
-			if message == "" || !ctx.Callers() || !model.Meet(n, site) {
+func check(pass *model.Pass, f *sim.Function) {
+	for _, r := range f.Runs {
+		for e := range r.All(sim.Call, sim.Receive) {
+			if !e.Ctx.FromCaller() || !e.Works() && e != r.Cancel {
 				continue
 			}
-			if !told[site] && !retries(site) {
-				told[site] = true
-				pass.Flag(n.Top(), message)
+			shared := sim.Find(e.Stack(), func(at *sim.Event) bool {
+				return at.Op == contract.Share || at.Op == contract.Once || at.Op == contract.OnceFunc
+			})
+			fails := model.At(e, "that caller cancels, so "+model.Callee(e)+" is cut short"+model.Assumption(e))
+			switch {
+			case shared == nil || e.G != shared.G && shared.Op == contract.Once:
+			case shared.Op == contract.Share:
+				if shared.Args[0].Shared() && !retries(f, shared) && pass.First(shared.Instr) {
+					pass.Report(e.Outer().Pos(), "this work is shared by many callers but runs on the first one's context, so that caller's cancel fails the others"+advice,
+						model.At(shared, "the first caller starts the shared call, and others join it"), fails, model.At(shared, "every caller gets that failure"))
+				}
+			case e == r.Cancel && e.Ctx.Source() == e.Ctx.Root() && remembers(f, r, shared) && pass.First(shared.Instr):
+				pass.Report(e.Outer().Pos(), "this work runs once but on the first caller's context, so that caller's cancel is remembered for good"+advice+", or keep only a success",
+					model.At(shared, "the first caller runs the function"), fails, model.At(shared, "later callers skip the function, and are left with that failure"))
 			}
 		}
 	}
 }
 
-func returned(n *model.Node) bool {
-	return n.Flow().Any(func(m *model.Node) bool { return len(m.Args) > 0 && m.Args[len(m.Args)-1].Is(n) }, model.Return, model.Store)
+// retries reports whether the caller tells a cancellation from other errors of
+// the shared call, as it would to try again.
+func retries(f *sim.Function, shared *sim.Event) bool {
+	return shared.InLoop() || f.Does(func(_ *sim.Run, e *sim.Event) bool {
+		return e.Op == contract.ErrorsIs && e.Frame.Fn == shared.Frame.Fn && strings.HasPrefix(e.Args[1].Global(), "context.")
+	})
 }
 
-// shared returns the message for the use n if site runs it for many callers.
-func shared(site, n *model.Node) string {
-	switch {
-	case site == n:
-	case site.Calls("singleflight.Group.Do", "singleflight.Group.DoChan") && outlives(site.Args[0]):
-		return flight
-	case n.Thread() != site.Thread() && site.Op != model.Closure, lifecycle(n):
-	case site.Calls("sync.Once.Do") && outlives(site.Args[0]):
-		return once
-	case site.Op == model.Closure && site.Flow().Any(func(m *model.Node) bool {
-		return m.Calls("sync.OnceFunc", "sync.OnceValue", "sync.OnceValues") && m.Args[0].Is(site) &&
-			m.Flow().Any(func(s *model.Node) bool { return s.Publishes(m) && s.Args[0].Given() }, model.Store)
-	}, model.Call):
-		return once
+// remembers reports whether once outlives the call, is not reset, and keeps the
+// outcome of the failed call for later callers. One that closes something is a
+// shutdown, which is meant to run on its caller's context.
+func remembers(f *sim.Function, r *sim.Run, once *sim.Event) bool {
+	if once.Op == contract.OnceFunc {
+		return once.Results[0].Escaped()
 	}
-	return ""
-}
-
-// outlives reports whether other calls can have the same Once or group.
-func outlives(v *model.Node) bool { return slices.ContainsFunc(v.Origins(), (*model.Node).Outside) }
-
-// lifecycle reports whether the Once only makes a start or stop idempotent.
-func lifecycle(n *model.Node) bool {
-	verb := n.Flow().Root.Verb()
-	return n.Cleans() || verb != "ServeHTTP" && model.Says(verb, "close", "stop", "shutdown", "run", "serve", "start", "release", "finish", "cleanup")
-}
-
-// retries reports whether a canceled attempt is made again: the Once is
-// replaced, or the call is repeated when it failed with a context's error.
-func retries(site *model.Node) bool {
-	f := site.Flow()
-	if site.Calls("sync.Once.Do") {
-		return slices.ContainsFunc(site.Args[0].Origins(), func(o *model.Node) bool {
-			return len(o.Stores()) > 0 && o.Op == model.Field || o.Op == model.Content && slices.ContainsFunc(o.Args[0].Stores(), site.Precedes)
-		}) || f.Any(func(n *model.Node) bool {
-			return n.Calls("builtin.delete", "sync.Map.Delete", "sync.Map.CompareAndDelete")
-		}, model.Call)
+	resets := func(e *sim.Event) bool {
+		return once.Args[0].Within(e.Args[0]) || e.Args[0].Field != nil && e.Args[0].Field == once.Args[0].Field
 	}
-	return site.Loop() != nil && f.Any(func(n *model.Node) bool {
-		return n.Cancel() != nil && n.Cancel().Kind == model.Checked && n.Cancel().Ctx == nil
-	}, model.Branch)
+	inside := func(e *sim.Event) bool {
+		return sim.Any(e.Stack(), func(at *sim.Event) bool { return at.Instr == once.Instr })
+	}
+	if !once.Args[0].Shared() || sim.Any(r.After(r.Cancel, sim.Store), resets) || f.Does(func(_ *sim.Run, e *sim.Event) bool {
+		stops := e.Kind == sim.Call && e.Target != nil && contract.TypeName(e.Target.Type) == "context.CancelFunc"
+		return inside(e) && e.Deferred == nil && (e.Kind == sim.Close && !e.IsDeferred() && !afterFailure(e, r.Cancel) || stops || e.Effect.Has(contract.ShutsDown))
+	}) {
+		return false
+	}
+	return f.Does(func(_ *sim.Run, e *sim.Event) bool {
+		return e.Kind == sim.Store && e.Args[0].Shared() && inside(e) && e.Args[1].Origin(func(v *sim.Value) bool {
+			return v.Made != nil && v.Made.Instr == r.Cancel.Instr || v.Cause != nil
+		}) != nil
+	})
 }
+
+// afterFailure reports whether e comes later in the source than the failed call.
+func afterFailure(e, failed *sim.Event) bool { return e.Outer().Pos() > failed.Outer().Pos() }

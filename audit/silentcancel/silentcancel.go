@@ -4,7 +4,11 @@ import (
 	_ "embed"
 	"slices"
 
+	"golang.org/x/tools/go/ssa"
+
+	"github.com/belay/belay/audit/internal/contract"
 	"github.com/belay/belay/audit/internal/model"
+	"github.com/belay/belay/audit/internal/sim"
 )
 
 //go:embed doc.go
@@ -13,157 +17,105 @@ var doc string
 // Analyzer is the silentcancel rule.
 var Analyzer = model.Rule(doc, check)
 
-const (
-	cutShort  = "this returns a nil error after a cancel has cut the work short, so a partial result looks complete; return ctx.Err()"
-	unchecked = "a cancel ends this iteration as if it were complete, and the error returned is nil; return the iterator's Err()"
-)
+const message = "this returns nil although a cancel has cut the work short, so a partial result looks complete; "
 
-func check(pass *model.Pass, f *model.Flow) {
-	if !f.Any((*model.Node).MayCancel, model.Call, model.Recv) {
-		return
-	}
-	for _, t := range f.Threads {
-		if t.Kind > model.Goroutine || !t.Frame.Own() || !t.Does(func(n *model.Node) bool { return n.Frame == t.Frame && errorOf(n) != nil }, model.Return) {
+func check(pass *model.Pass, f *sim.Function) {
+	for runs := range f.ByCancel() {
+		if slices.ContainsFunc(runs, func(r *sim.Run) bool { return r.Return == nil || r.Return.Err() == nil || r.Return.Err().Cause != nil }) {
 			continue
 		}
-		t.Frame.Entry().Walk(func(n *model.Node, p *model.Path) bool {
-			if c := p.Cancel; c != nil && n.Exits() && (p.Forced(n) || breaks(c, n)) && silent(n, p) && !tells(n, p) && cuts(c, n) && !reportedAbove(t) {
-				pass.FlagFrom(n, cutShort, c.At, "canceled here")
+		for _, r := range runs {
+			ret, advice := silentReturn(r), "return the context's error"
+			if ret == nil || !r.CanceledBefore(r.Return) {
+				continue
 			}
-			// A callee that answers a cancel with nil is judged by itself.
-			return p.Cancel == nil || n.Op != model.Return || n.Frame.Own() || !p.Cancel.At.Under(n.Frame.Site) || !silent(n, p)
-		})
-	}
-	for _, next := range f.All(model.Call) {
-		if next.Opaque() && next.Method && next.Named("Next", "Scan") && next.Type.Is(model.Bool) && next.Args[0].Type.Is(model.Cursor) && uncheckedCursor(next) {
-			next.Walk(func(n *model.Node, p *model.Path) bool {
-				if n.Exits() && silent(n, p) && model.Meet(next, source(next.Args[0])) {
-					pass.Flag(n, unchecked)
-				}
-				return true
-			}, next)
+			if r.Cancel.Op == contract.Advance {
+				advice = "return the iterator's Err"
+			}
+			if r.Cancel.Op == contract.Advance || storesError(r) || cutsLoopShort(f, r) && !saysSo(f, r) {
+				pass.Report(ret.Pos(), message+advice, model.Canceled(r.Cancel), model.At(ret, "the error that is returned is nil"))
+			}
 		}
-	}
-	for _, t := range f.Threads[1:] {
-		checkFeeder(pass, t)
-		checkVisitor(pass, t)
 	}
 }
 
-func errorOf(ret *model.Node) *model.Node {
-	if len(ret.Args) == 0 || !ret.Args[len(ret.Args)-1].Type.Is(model.Error) {
+// silentReturn returns the statement of the function's own that first returns a
+// nil error for the cancel, if the function's result is nil too.
+func silentReturn(r *sim.Run) *sim.Event {
+	if !r.Return.Err().IsZero() {
 		return nil
 	}
-	return ret.Args[len(ret.Args)-1]
-}
-
-// silent reports whether ret returns a nil error, or that of a group whose
-// members know nothing of the cancel.
-func silent(ret *model.Node, p *model.Path) bool {
-	err := errorOf(ret)
-	if err != nil && p.Cancel != nil && p.Value(err).Calls("errgroup.Group.Wait") {
-		return !ret.Flow().Any(func(n *model.Node) bool { return n.Heeds() != nil && p.Value(err).Joins(n) }, model.Call, model.Recv)
-	}
-	return err != nil && p.IsZero(err)
-}
-
-// tells reports whether another result can say that the work is incomplete.
-func tells(ret *model.Node, p *model.Path) bool {
-	if len(ret.Args) > 2 && slices.ContainsFunc(ret.Args[:len(ret.Args)-1], func(r *model.Node) bool {
-		return r.Type.Is(model.Bool) || r != ret.Args[0] && !p.IsZero(r)
-	}) || settled(p.Cancel, ret) {
-		return true
-	}
-	// The cancel path may note the fact, or the error, somewhere.
-	return p.Cancel.At.Reaches(func(n *model.Node) bool {
-		if n.Op != model.Store && n.Op != model.Send || !p.Cancel.At.Dominates(n) {
-			return false
+	for at := range r.Cancel.Stack() {
+		if ret := at.Frame.Return; ret != nil && ret.Err() != nil && ret.Err().IsZero() {
+			if !ret.Frame.Own() {
+				return nil // that is the callee's own bug
+			}
+			return ret
 		}
-		v := n.Args[1]
-		return n.Args[0].Op == model.Field && n.Args[0].Name != "[]" && v.Op == model.Const && v.Type.Is(model.Basic) ||
-			v.Type.Is(model.Error) && !v.IsZero() && (n.Args[0].Op == model.Field || n.Op == model.Send)
-	})
+	}
+	return r.Return
 }
 
-// settled reports whether the cancel path returns nil only once it has found
-// that the work done so far is enough, and an error otherwise.
-func settled(c *model.Cancel, ret *model.Node) bool {
-	test := ret.Guard(func(g *model.Node) bool { return g.Op == model.Branch })
-	if test == nil || test == c.At || !c.At.Dominates(test) || test.Cancel() != nil {
+// storesError reports whether the function records the cancellation in a field,
+// and returns just because that field is set.
+func storesError(r *sim.Run) bool {
+	return sim.Any(r.Between(r.Cancel, r.Return, sim.Store), func(e *sim.Event) bool { return e.Args[0].Given() && e.Args[1].Wraps() }) &&
+		r.Guard(r.Return, func(branch *sim.Event) bool { return branch.Args[0].Cause != nil }) != nil
+}
+
+// cutsLoopShort reports whether the cancel ends a loop that the function depends
+// on, and that has an end of its own. That of a service has none.
+func cutsLoopShort(f *sim.Function, r *sim.Run) bool {
+	step := sim.Find(r.Cancel.Stack(), func(e *sim.Event) bool { return e.InnermostLoop() != nil || e.Frame.Fn.Synthetic != "" })
+	if step == nil || !dependsOn(r, step) {
 		return false
 	}
-	cond := test.Args[0]
-	return cond.Op != model.Binary || !cond.Args[1].IsZero() // having something is not having all
-}
-
-// cuts reports whether the cancel leaves finite work undone.
-func cuts(c *model.Cancel, ret *model.Node) bool {
-	loop := c.Source.Loop()
-	if c.Kind == model.Failed && c.At.Frame != ret.Frame {
-		return false
+	loop := step.InnermostLoop()
+	if !r.Cancel.Checks() && sim.Any(r.After(r.Cancel, sim.Repeat), func(e *sim.Event) bool { return e.Loop == loop }) {
+		return false // it goes on after a failure, so it does not promise to be complete
 	}
-	if loop == nil {
-		return c.Kind <= model.Checked && c.Ctx != nil && c.Source.Work() == nil && skips(c, ret)
-	}
-	if c.Kind == model.Failed && (loop.Has(c.At) || !c.At.Frame.Own()) {
-		return false // a failure that is passed over by design
-	}
-	for ; loop != nil; loop = loop.Outer {
-		if loop.Outer != nil && !finite(loop.Outer, ret) {
-			return false // one round of a service
-		}
-		if finite(loop, ret) {
-			return c.Kind != model.Timer || loop.Finite() && !bounded(loop) && (c.Kind != model.Timer || !loop.Has(c.At))
-		}
-	}
-	return false
-}
-
-// skips reports whether a cancel outside any loop takes the place of a result
-// that the function would have waited for.
-func skips(c *model.Cancel, ret *model.Node) bool {
-	return len(ret.Args) > 1 && c.At.Dominates(ret) && c.At.Frame == ret.Frame && !ret.Args[0].Type.Is(model.Bool) &&
-		c.Source.Op == model.Select && c.Source.Name != "default"
-}
-
-// finite reports whether the loop has an end of its own.
-func finite(loop *model.Loop, ret *model.Node) bool {
-	return loop.Finite() || slices.ContainsFunc(loop.Exits(), func(exit *model.Node) bool {
-		if exit.Op != model.Branch || exit.Fails() != nil || exit.Cancel() != nil {
+	gathers := len(r.Return.Args) > 1 && r.Cancel.Ctx != nil && sim.Any(r.All(sim.Repeat), func(e *sim.Event) bool { return e.Loop == loop }) &&
+		slices.ContainsFunc(r.Return.Args, func(v *sim.Value) bool { return v.Made.Calls("append") })
+	return f.Does(func(other *sim.Run, e *sim.Event) bool {
+		if other.Cancel != nil || other.Return == nil || other.Return.Err().NonZero() || e.Frame.Fn != step.Frame.Fn {
 			return false
 		}
-		if cond := exit.Args[0]; cond.Op == model.OK { // a channel's end, in a function that gathers
-			return len(ret.Args) > 1
+		if loop == nil || gathers {
+			return true
 		}
-		return exit.Frame == ret.Frame && exit.Reaches(func(n *model.Node) bool { return n.Exits() && errorOf(n) != nil && errorOf(n).Origins() == nil }) &&
-			(len(ret.Args) > 1 || exhausted(exit))
+		if e.Kind != sim.Branch || e.Leaves() != loop || loop.Has(e.Block) {
+			return false
+		}
+		_, limit, counts := e.Args[0].Compares()
+		return counts || limit != nil && limit.Global() == "io.EOF"
 	})
 }
 
-// bounded recognizes a batch that is full or timed out, either being normal.
-func bounded(loop *model.Loop) bool {
-	return slices.ContainsFunc(loop.Exits(), func(exit *model.Node) bool {
-		return exit.Op == model.Branch && exit.Args[0].Op == model.Binary && exit.Args[0].Args[0].Calls("builtin.len")
+// dependsOn reports whether the function's outcome is made of the work of the
+// loop that step is in, which may be in a helper or in another goroutine.
+func dependsOn(r *sim.Run, step *sim.Event) bool {
+	if step.G != r.Main() {
+		return sim.Any(r.All(sim.Call, sim.Receive), func(e *sim.Event) bool {
+			return e.G == r.Main() && e.Joins(step.G) && (e.Kind == sim.Call && step.Frame.Own() || e.InLoop() && r.CanceledBefore(e))
+		})
+	}
+	return step.Frame.Own() || step.Frame.Fn.Signature.Results().Len() > 0 || slices.ContainsFunc(step.Frame.Params, func(v *sim.Value) bool { return v.Literal() != nil })
+}
+
+// saysSo reports whether another result tells this return from that of a complete run.
+func saysSo(f *sim.Function, r *sim.Run) bool {
+	partial := r.Return.Instr.(*ssa.Return).Results
+	return slices.ContainsFunc(f.Runs, func(other *sim.Run) bool {
+		if other.Cancel != nil || other.Return == nil || !other.Return.Err().IsZero() {
+			return false
+		}
+		for i, result := range other.Return.Instr.(*ssa.Return).Results[:len(partial)-1] {
+			whole, fixed := result.(*ssa.Const)
+			same, _ := partial[i].(*ssa.Const)
+			if fixed && i > 0 && (same == nil || same.Value != whole.Value) {
+				return true
+			}
+		}
+		return false
 	})
-}
-
-// reportedAbove reports whether t is a worker whose starter checks the context,
-// or that stops because a sibling in its group has an error to report.
-func reportedAbove(t *model.Thread) bool {
-	site := t.Frame.Site
-	return site != nil && (site.Op == model.Go || site.Reaches(func(n *model.Node) bool { return n.Polls() != nil }) ||
-		site.Flow().Any(func(n *model.Node) bool { return n.Polls() != nil && n.Thread() != t }, model.Call))
-}
-
-// exhausted reports whether the branch has found the end of some input.
-func exhausted(exit *model.Node) bool {
-	return slices.ContainsFunc(exit.Args[0].Args, func(v *model.Node) bool {
-		return v.IsZero() && v.Type.Is(model.Basic) || v.Op == model.Load && v.Args[0].Says("eof", "done")
-	})
-}
-
-// breaks reports whether the cancel leaves a loop of the function that returns.
-func breaks(c *model.Cancel, ret *model.Node) bool {
-	loop := c.Source.Loop()
-	return loop != nil && !loop.Has(c.At) && c.At.Frame == ret.Frame && c.Kind <= model.Timer
 }

@@ -20,7 +20,8 @@
 //	case <-ctx.Done():
 //		return
 //
-// Not reported: a return or labeled break, a loop condition or later check that
-// ends the loop, a Done case that is disabled once it has fired, and a bounded
-// loop that guards one of its steps with "if ctx.Err() == nil".
+// Not reported: a return or labeled break, a loop that counts its attempts or
+// has any other way out after a failed call, a Done case that is disabled once
+// it has fired, and a bounded loop that guards one of its steps with "if
+// ctx.Err() == nil".
 package spinloop

@@ -6,9 +6,11 @@ import (
 	"go/token"
 	"slices"
 
-	"golang.org/x/tools/go/analysis"
+	"golang.org/x/tools/go/ssa"
 
+	"github.com/belay/belay/audit/internal/contract"
 	"github.com/belay/belay/audit/internal/model"
+	"github.com/belay/belay/audit/internal/sim"
 )
 
 //go:embed doc.go
@@ -17,193 +19,156 @@ var doc string
 // Analyzer is the spinloop rule.
 var Analyzer = model.Rule(doc, check)
 
-const (
-	ignored = "the loop goes on after this cancel, so it runs hot or keeps working; return, or break to a label on the loop"
-	retried = "once the context ends this call fails at once and the loop tries again forever; return when ctx.Err() is not nil"
-)
-
-func check(pass *model.Pass, f *model.Flow) {
-	for _, n := range f.All(model.Recv, model.Branch) {
-		if c := n.Cancel(); c != nil && c.Ctx != nil && !disabled(n) && !asksWhy(c) {
-			judge(pass, c)
-		}
-	}
-	// The test of an error leaves no branch if both ways just go round again.
-	for _, test := range f.All(model.Binary) {
-		if call := test.Args[0].Maker(); test.Args[0].Type.Is(model.Error) && call.Work() != nil && !call.Work().Endless() &&
-			!f.Any(func(n *model.Node) bool { return n.Cancel() != nil && n.Cancel().Source == call }, model.Branch) {
-			judge(pass, &model.Cancel{Kind: model.Failed, At: test, Source: call, Ctx: call.Work()})
-		}
-	}
-}
-
-// disabled reports whether n receives from a variable that is set to nil somewhere.
-func disabled(n *model.Node) bool {
-	ch := n.Args[0]
-	return n.Op == model.Recv && ch.Op == model.Load && slices.ContainsFunc(ch.Args[0].Origins(), func(place *model.Node) bool {
-		return slices.ContainsFunc(place.Stores(), func(store *model.Node) bool { return store.Args[1].IsZero() })
-	})
-}
-
-// asksWhy reports whether c only looks at the error of a Done that has fired.
-func asksWhy(c *model.Cancel) bool {
-	return c.Kind == model.Checked && c.At.Guard(func(g *model.Node) bool {
-		return g.Watches() != nil && g.Watches().Is(c.Ctx) && g.Loop() == c.At.Loop()
-	}) != nil
-}
-
-// judge reports c if one of the loops around it goes on regardless.
-func judge(pass *model.Pass, c *model.Cancel) {
-	n := c.At
-	for loop := c.Source.Loop(); loop != nil; loop = loop.Outer {
-		ctx := lasting(c, loop)
-		if ctx == nil || !model.Meet(n, loop.Head) {
+func check(pass *model.Pass, f *sim.Function) {
+	for runs := range f.ByCancel() {
+		r := runs[0]
+		if r.Cancel.Ctx == nil {
 			continue
 		}
-		again, works, leaves := follow(c, ctx, loop)
-		b := futileBreak(n)
-		switch {
-		case !again:
-			continue
-		case leaves && (c.Kind == model.Failed || n.Frame != loop.Head.Frame || loop != c.Source.Loop()):
-		case c.Kind == model.Failed && n.Flow().Any(func(m *model.Node) bool { return loop.Has(m) && m.Watches() != nil }, model.Recv):
-			// The Done case is the place to report.
-		case c.Kind == model.Failed:
-			pass.FlagAt(jump(n), retried)
-		case b != nil:
-			pass.FlagAt(b.Pos(), ignored, leave(n, b)...)
-		case !leaves, loop.Finite() && works && !sparesOthers(n, loop) && !onlyOmits(n):
-			pass.FlagAt(jump(n), ignored)
+		// The loop must go on whichever way the branches after the cancel go.
+		round := endless(r)
+		if round != nil && !slices.ContainsFunc(runs, func(r *sim.Run) bool { return endless(r) == nil }) {
+			report(pass, r, round)
+		} else if round := breaksOnlySelect(pass, r); round != nil {
+			report(pass, r, round)
 		}
 	}
 }
 
-// lasting returns the context of c that stays ended from round to round, or nil.
-func lasting(c *model.Cancel, loop *model.Loop) *model.Node {
-	renewed := func(o *model.Node) bool {
-		return loop.Has(o) || o.Op == model.Content && (o.Name == "[]" || loop.Finite() && inElement(o) || loop.Has(o.Base()) || len(o.Args[0].Stores()) > 0)
-	}
-	if !slices.ContainsFunc(c.Ctx.Origins(), renewed) {
-		return c.Ctx
-	}
-	for _, o := range c.Ctx.Lineage() {
-		if c.Kind == model.Failed && !renewed(o) && !o.Endless() {
-			return o
+// endless returns the start of a round of a loop that notices the cancel again
+// and again, until the run gives up on it. It returns nil if there is none.
+func endless(r *sim.Run) *sim.Event {
+	seen := r.Cancel
+	var rounds []*sim.Event // the last rounds of the last loop that the goroutine was in
+	var last *sim.Event
+	for e := range r.After(seen) {
+		if e.G == seen.G {
+			last = e
 		}
 	}
-	return nil
-}
-
-// inElement reports whether o is an element of a collection, or a part of one.
-func inElement(o *model.Node) bool {
-	return (o.Op == model.Content || o.Op == model.Field) && (o.Name == "[]" || inElement(o.Args[0]))
-}
-
-// movesOn reports whether the loop exchanges ctx for another, as one does that
-// stops in phases.
-func movesOn(loop *model.Loop, ctx *model.Node) bool {
-	return loop.Does(func(n *model.Node) bool { return n.Op == model.Phi && n.Is(ctx) && len(n.Origins()) > 1 })
-}
-
-// follow reports whether, once ctx has ended, the loop can come round to c
-// again, do other work, and end for some other reason than a failure of that work.
-func follow(c *model.Cancel, ctx *model.Node, loop *model.Loop) (again, works, leaves bool) {
-	start := c.At
-	if c.Kind != model.Done {
-		start = c.Source
+	if last == nil || last.Kind != sim.Repeat || !seen.G.Cut || !last.Frame.Own() || seen.In(last.Frame) == nil || !last.Loop.Has(seen.In(last.Frame).Instr.Block()) {
+		return nil
 	}
-	start.WalkCanceled(ctx, func(n *model.Node, _ *model.Path) bool {
-		switch {
-		case n == start:
-			again = true
-		case c.Source.Op == model.Select && slices.ContainsFunc(c.Source.Args, func(other *model.Node) bool { return n.Closes(other.Args[0]) }):
-			return false // another case is ready from now on
-		case n.Opaque() && n.Says("must", "check", "assert", "require", "fatal", "die") &&
-			slices.ContainsFunc(n.Args, func(arg *model.Node) bool { return arg.Type.Is(model.Error) }):
-			return false // it does not return from an error
-		case !loop.Has(n):
-			leaves = leaves || n.Fails() == nil || c.Kind == model.Failed || c.At.Frame != loop.Head.Frame || movesOn(loop, ctx)
-			return false
-		case n.Opaque() && !n.Logs() && n.Heeds() == nil && n.Context() == nil && !n.Cleans():
-			works = works || !c.At.Dominates(n) && !n.Dominates(c.Source) || c.Source.Name == "default" && !c.At.Dominates(n)
+	for e := range r.After(seen, sim.Repeat) {
+		if e.Frame == last.Frame && e.Loop == last.Loop {
+			rounds = append(rounds, e)
 		}
-		return true
-	})
-	return again, works, leaves
-}
-
-// sparesOthers reports whether a bounded loop skips its work after the cancel,
-// and so ends at once.
-func sparesOthers(n *model.Node, loop *model.Loop) bool {
-	return n.Op == model.Branch && loop.Finite() && n.Flow().Any(func(m *model.Node) bool { return n.Dominates(m) && loop.Has(m) }, model.Store, model.Move)
-}
-
-// onlyOmits reports whether the cancel n does no more than pass by the body of
-// an "if ctx.Err() == nil": that much, not the loop, was meant to stop.
-func onlyOmits(n *model.Node) bool {
-	return n.Op == model.Branch && n.Index == 0 && n.Args[0].Name == "==" && !n.Flow().Any(n.Dominates, model.Call)
-}
-
-// clause returns the statements that run on the cancel n.
-func clause(n *model.Node) []ast.Stmt {
-	for _, syntax := range n.Syntax() {
-		switch s := syntax.(type) {
-		case *ast.CommClause:
-			return s.Body
-		case *ast.CaseClause:
-			return s.Body
-		case *ast.IfStmt:
-			return s.Body.List
-		case *ast.BlockStmt:
+	}
+	if len(rounds) < 3 {
+		return nil
+	}
+	for i := len(rounds) - 2; i < len(rounds); i++ {
+		round := r.Between(rounds[i-1], rounds[i])
+		if !sim.Any(round, func(e *sim.Event) bool { return e.G == seen.G && e.Ended && e.Ctx.End() == seen }) ||
+			sim.Any(round, func(e *sim.Event) bool { return e.G == seen.G && mayEndLater(e, last.Loop, seen) }) {
 			return nil
 		}
 	}
+	return rounds[0]
+}
+
+// mayEndLater reports whether e shows that a later round of the loop may be its
+// last. The loop may count its rounds, or it may answer a failed call by
+// looking at another context, which the same cancel may end. Or it may only
+// note the cancel, and wait for other goroutines to finish.
+func mayEndLater(e *sim.Event, loop *sim.Loop, seen *sim.Event) bool {
+	if e.Kind != sim.Branch {
+		other := func(ctx *sim.Context) bool { return ctx.MayEnd() && ctx.End() == nil }
+		return seen.Op == contract.Err && e.MayBlock() && !e.Ended && !e.Args[0].IsTimer() || !seen.Checks() && (e.Checks() && other(e.Ctx) || slices.ContainsFunc(e.Cases, func(c sim.Case) bool { return other(c.Chan.DoneOf()) }))
+	}
+	x, y, _ := e.Args[0].Compares()
+	if x == nil || !x.IsInteger() || e.Leaves() != nil && e.Leaves() != loop {
+		return false
+	}
+	counts := func(v *sim.Value) bool {
+		_, computed := v.Source.(*ssa.BinOp)
+		return computed && (e.Leaves() != nil || contract.TypeName(v.Type) != "time.Duration")
+	}
+	return counts(x) || counts(y)
+}
+
+// breaksOnlySelect returns the next round of a loop whose Done case ends in a
+// break, if the loop's work goes on after that.
+func breaksOnlySelect(pass *model.Pass, r *sim.Run) *sim.Event {
+	seen := r.Cancel
+	if !seen.Frame.Own() || seen.InnermostLoop() == nil || lastBreak(pass, seen) == nil {
+		return nil
+	}
+	round := sim.Find(r.After(seen, sim.Repeat), func(e *sim.Event) bool { return e.Frame == seen.Frame && e.Loop == seen.InnermostLoop() })
+	if round == nil || !sim.Any(r.After(round, sim.Receive), func(e *sim.Event) bool { return e.Instr == seen.Instr && e.Ended }) {
+		return nil
+	}
+	return round
+}
+
+// lastBreak returns the unlabeled break that ends the case of a select that e takes, or nil.
+func lastBreak(pass *model.Pass, e *sim.Event) *ast.BranchStmt {
+	clause, _ := model.Enclosing[*ast.CommClause](pass, e.Pos())
+	if e.Kind != sim.Receive || clause == nil || len(clause.Body) == 0 || e.Pos() > clause.Colon {
+		return nil
+	}
+	if last, ok := clause.Body[len(clause.Body)-1].(*ast.BranchStmt); ok && last.Tok == token.BREAK && last.Label == nil {
+		return last
+	}
 	return nil
 }
 
-// jump returns the position of the break or continue that ends the clause of
-// n, or else that of n.
-func jump(n *model.Node) token.Pos {
-	if body := clause(n); len(body) > 0 {
-		if b, ok := body[len(body)-1].(*ast.BranchStmt); ok {
-			return b.Pos()
+func report(pass *model.Pass, r *sim.Run, round *sim.Event) {
+	seen, pos := r.Cancel, r.Cancel.Pos()
+	message := "the loop goes on after this has seen the cancel, so it runs hot or keeps working; return, or break out of the loop by its label"
+	if !seen.Checks() {
+		if sim.Any(r.After(seen, sim.Receive), func(e *sim.Event) bool { return e.Ended && e.Frame.Own() && e.G == seen.G }) {
+			return // the finding belongs to that case
 		}
+		message = "once the context has ended this call always fails, and the loop tries again forever; leave the loop when ctx.Err() is not nil"
+		pos = seen.In(round.Frame).Pos()
 	}
-	return n.Pos()
-}
-
-// futileBreak returns the plain break that ends the select case n, or nil.
-func futileBreak(n *model.Node) *ast.BranchStmt {
-	if body := clause(n); len(body) > 0 && n.IsCase() {
-		if b, ok := body[len(body)-1].(*ast.BranchStmt); ok && b.Tok == token.BREAK && b.Label == nil {
-			return b
-		}
-	}
-	return nil
-}
-
-// leave suggests a return for the break, where the loop is the last statement
-// of a function with no results, and so the two mean the same.
-func leave(n *model.Node, b *ast.BranchStmt) []analysis.SuggestedFix {
-	var loop ast.Node
-	for _, syntax := range n.Syntax() {
-		var signature *ast.FuncType
-		var body *ast.BlockStmt
-		switch s := syntax.(type) {
-		case *ast.ForStmt, *ast.RangeStmt:
-			if loop == nil {
-				loop = s
+	if seen.Kind == sim.Call { // point at the last test of the error, or at the lone statement that it leads to
+		for e := range r.Between(seen, round, sim.Branch) {
+			if stmt, _ := model.Enclosing[*ast.IfStmt](pass, e.Pos()); e.Frame == round.Frame && e.Args[0].Cause != nil && stmt != nil {
+				pos = stmt.Pos()
+				if jump, ok := first(stmt.Body.List).(*ast.BranchStmt); ok && e.Block == e.Instr.Block().Succs[0] {
+					pos = jump.Pos()
+				}
 			}
-		case *ast.FuncDecl:
-			signature, body = s.Type, s.Body
-		case *ast.FuncLit:
-			signature, body = s.Type, s.Body
-		}
-		if body != nil && signature.Results == nil && body.List[len(body.List)-1] == loop {
-			return model.Fix("Return instead", b.Pos(), b.End(), "return")
-		} else if body != nil {
-			break
 		}
 	}
-	return nil
+	stmt := lastBreak(pass, seen)
+	if stmt != nil {
+		pos = stmt.Pos()
+	}
+	loop, outer := loopAround(pass, seen.In(round.Frame).Pos())
+	again := model.Step{Message: "the loop starts another round, in which the context is still done"}
+	if loop != nil {
+		again.Pos = loop.Pos()
+	}
+	if !pass.First(round.Loop) {
+		return
+	}
+	d := pass.Report(pos, message, model.Canceled(seen), again)
+
+	// A return does the same as leaving the loop, if that is the end of a function with no results.
+	if body, ok := first(outer).(*ast.BlockStmt); ok && stmt != nil && seen.Frame == round.Frame && seen.Frame.Fn.Signature.Results().Len() == 0 &&
+		outer[1] == seen.Frame.Fn.Syntax() && body.List[len(body.List)-1] == loop {
+		model.Suggest(d, "Return", stmt.Pos(), stmt.End(), "return")
+	}
+}
+
+// loopAround returns the innermost loop around pos, and the nodes around that.
+func loopAround(pass *model.Pass, pos token.Pos) (ast.Node, []ast.Node) {
+	path := pass.Syntax(pos)
+	for i, node := range path {
+		switch node.(type) {
+		case *ast.ForStmt, *ast.RangeStmt:
+			return node, path[i+1:]
+		}
+	}
+	return nil, nil
+}
+
+func first[N ast.Node](nodes []N) (node N) {
+	if len(nodes) > 0 {
+		node = nodes[0]
+	}
+	return node
 }

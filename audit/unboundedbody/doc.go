@@ -12,8 +12,8 @@
 //
 //	data, err := io.ReadAll(http.MaxBytesReader(w, r.Body, 1<<20))
 //
-// Not reported: a body that is streamed, or limited first; a handler that looks at
-// ContentLength; any handler in a package whose middleware limits bodies. A limit
-// set in another package or by a proxy is not seen: say so in a //belay:ignore
-// comment.
+// Not reported: a body that is streamed or limited first, a handler that
+// refuses both a large and an unknown ContentLength, and any handler in a
+// package whose middleware limits bodies. A limit that is set in another
+// package or by a proxy is not seen, which is why the rule is off by default.
 package unboundedbody

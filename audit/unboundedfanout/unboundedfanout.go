@@ -4,84 +4,93 @@ import (
 	_ "embed"
 	"slices"
 
+	"golang.org/x/tools/go/ssa"
+
 	"github.com/belay/belay/audit/internal/client"
+	"github.com/belay/belay/audit/internal/contract"
 	"github.com/belay/belay/audit/internal/model"
+	"github.com/belay/belay/audit/internal/sim"
 )
 
 //go:embed doc.go
 var doc string
 
-// Analyzer is the rule unboundedfanout.
+// Analyzer is the unboundedfanout rule.
 var Analyzer = model.Rule(doc, check)
 
-func check(pass *model.Pass, f *model.Flow) {
-	for _, n := range f.All(model.Go, model.Call) {
-		if !starts(n) {
-			continue
-		}
-		for loop := n.Loop(); loop != nil; loop = loop.Outer {
-			if paced(f, loop) {
-				break
+func check(pass *model.Pass, f *sim.Function) {
+	if !slices.ContainsFunc(f.SSA.Params, func(p *ssa.Parameter) bool { return contract.IsRequest(p.Type()) || contract.IsExchange(p.Type()) }) {
+		return
+	}
+	for _, r := range f.Runs {
+		for e := range r.All(sim.Go, sim.Call) {
+			if !starts(r, e) {
+				continue
 			}
-			if overInput(loop) && !checksSize(f) {
-				pass.Flag(n, "a goroutine starts for each element of the client's input, so one request can exhaust the server; bound them with errgroup's SetLimit or future.Each, or refuse long input")
+			if input := overInput(r, e); input != nil && !checksSize(r) {
+				pass.Report(e.Pos(), "a goroutine starts for each element of the client's input, so one request can exhaust the server; "+
+					"bound them with errgroup's SetLimit or future.Each, or refuse long input",
+					model.At(input, "the client decides how many rounds this loop has"), model.At(e, "each round adds a goroutine, and waits for nothing"))
 			}
 		}
 	}
 }
 
-// starts reports whether n starts a goroutine however many there are.
-func starts(n *model.Node) bool {
-	if n.Calls("errgroup.Group.Go") {
-		return !n.Args[0].Given() && !n.Flow().Any(func(m *model.Node) bool { return m.Calls("errgroup.Group.SetLimit") }, model.Call)
+// starts reports whether e starts a goroutine however many there are.
+func starts(r *sim.Run, e *sim.Event) bool {
+	switch {
+	case e.Calls("golang.org/x/sync/errgroup.Group.Go"):
+		return !e.Args[0].Shared() && !sim.Any(r.All(sim.Call), func(e *sim.Event) bool { return e.Calls("golang.org/x/sync/errgroup.Group.SetLimit") })
+	case e.Calls("append"): // to the functions of a combinator, which starts them all
+		return sim.Any(r.After(e, sim.Call), func(all *sim.Event) bool {
+			return all.Calls("belay/future.All", "belay/future.Settle", "belay/future.Race", "belay/future.Any") && all.Args[1] == e.Results[0]
+		})
 	}
-	if n.Calls("builtin.append") { // to the functions of a combinator, which starts them all
-		return n.Flow().Any(func(m *model.Node) bool {
-			return m.Calls("belay/future.All", "belay/future.Settle", "belay/future.Race", "belay/future.Any") && m.Args[1].Is(n)
-		}, model.Call)
-	}
-	return n.Op == model.Go || n.Calls("sync.WaitGroup.Go", "belay/future.Go", "belay/future.Spawn", "belay/future.Scope.Go", "belay/future.Set.Go")
+	return e.Kind == sim.Go || e.Calls("sync.WaitGroup.Go", "belay/future.Go", "belay/future.Spawn", "belay/future.Scope.Go", "belay/future.Set.Go")
 }
 
-// paced reports whether the loop waits, as it would for room or for a result.
-func paced(f *model.Flow, loop *model.Loop) bool {
-	return f.Any(func(n *model.Node) bool {
-		return loop.Has(n) && n.Thread() == loop.Head.Thread() &&
-			(n.Op != model.Call && n.Watches() == nil || n.Named("Acquire", "TryAcquire", "Wait", "Await", "Reserve") || n.Calls("belay/future.Set.Next"))
-	}, model.Send, model.Recv, model.Call)
+// overInput returns the step by which the client decides how often start is
+// repeated, if the loop does not wait, as it would for room or for a result.
+func overInput(r *sim.Run, start *sim.Event) *sim.Event {
+	for at := range start.Stack() {
+		if at.G != start.G {
+			break
+		}
+		if at.Kind == sim.Call && at.Target != nil && client.Controls(r, at.Target) && !waits(r, start, func(e *sim.Event) bool { return e.Under(at) }) {
+			return at // a range over a function
+		}
+		for loop := at.InnermostLoop(); loop != nil; loop = loop.Outer {
+			if waits(r, start, func(e *sim.Event) bool { return e.In(at.Frame) != nil && loop.Has(e.In(at.Frame).Instr.Block()) }) {
+				return nil
+			}
+			if test := sim.Find(r.All(sim.Branch), func(e *sim.Event) bool {
+				_, limit, ordered := e.Args[0].Compares()
+				return e.Frame == at.Frame && e.Leaves() == loop && (ordered && client.Controls(r, limit) || limit == nil && client.Controls(r, e.Args[0]))
+			}); test != nil {
+				return test
+			}
+		}
+	}
+	return nil
 }
 
-// overInput reports whether the client decides how often the loop runs.
-func overInput(loop *model.Loop) bool {
-	if seq := loop.Head.Target(); seq != nil && loop.Head.Body != nil && loop.Head.Body.Func.Yield {
-		return client.Controls(seq)
-	}
-	return slices.ContainsFunc(loop.Exits(), func(exit *model.Node) bool {
-		if exit.Op != model.Branch {
-			return false
-		}
-		switch cond := exit.Args[0]; cond.Op {
-		case model.Binary:
-			return ordering(cond) && counter(cond.Args[0]) && client.Controls(cond.Args[1])
-		case model.OK: // of the next entry of a map
-			return cond.Args[0].Op == model.Other && slices.ContainsFunc(cond.Args[0].Args, client.Controls)
-		default:
-			return cond.Named("Scan", "More") && client.Controls(cond)
-		}
+func waits(r *sim.Run, start *sim.Event, inLoop func(*sim.Event) bool) bool {
+	return sim.Any(r.All(sim.Send, sim.Receive, sim.Call), func(e *sim.Event) bool {
+		return e.G == start.G && inLoop(e) && (e.MayBlock() || e.Effect.Has(contract.Joins|contract.Sleeps) || e != start && e.Works() && e.Op != contract.Manage ||
+			e.Calls("belay/future.Future.Await", "belay/future.Set.Next"))
 	})
 }
 
-// checksSize reports whether the flow compares some size that the client
-// controls with a limit.
-func checksSize(f *model.Flow) bool {
-	return f.Any(func(n *model.Node) bool {
-		return ordering(n) && !slices.ContainsFunc(n.Args, (*model.Node).IsZero) && !counter(n.Args[0]) && slices.ContainsFunc(n.Args, client.Controls)
-	}, model.Binary)
+// checksSize reports whether the run compares some size that the client controls with a limit.
+func checksSize(r *sim.Run) bool {
+	return sim.Any(r.All(sim.Branch), func(e *sim.Event) bool {
+		test, ok := e.Args[0].Source.(*ssa.BinOp)
+		x, y, ordered := e.Args[0].Compares()
+		return ok && ordered && e.Leaves() == nil && !isZero(test.X) && !isZero(test.Y) && (client.Controls(r, x) || client.Controls(r, y))
+	})
 }
 
-func ordering(n *model.Node) bool { return n.Name[0] == '<' || n.Name[0] == '>' }
-
-// counter reports whether v is the index of a loop.
-func counter(v *model.Node) bool {
-	return slices.ContainsFunc(v.Origins(), func(o *model.Node) bool { return o.Op == model.Binary && o.Name == "+" })
+func isZero(v ssa.Value) bool {
+	c, ok := v.(*ssa.Const)
+	return ok && c.Value != nil && c.Value.String() == "0"
 }

@@ -2,10 +2,13 @@ package unclosed
 
 import (
 	_ "embed"
+	"slices"
 	"strings"
 
+	"github.com/belay/belay/audit/internal/contract"
 	"github.com/belay/belay/audit/internal/model"
 	"github.com/belay/belay/audit/internal/owner"
+	"github.com/belay/belay/audit/internal/sim"
 )
 
 //go:embed doc.go
@@ -49,39 +52,24 @@ var makers = map[string]kind{
 	"stream.Queue.Reserve": permit,
 }
 
-func check(pass *model.Pass, f *model.Flow) {
-	for _, n := range f.All(model.Call) {
-		if n.Calls("belay/select.On") && n.Args[0].From("belay/stream.Queue.Permits") {
-			checkHandler(pass, n)
-		}
-		name, ours := strings.CutPrefix(n.Name, model.Belay)
-		k, ok := makers[name]
-		if !ours || !ok || readsMemory(n) {
-			continue
-		}
-		if (owner.Duty{From: n, Value: owner.Aliases(n.Results()[0]), Failure: n.Result(model.Error), Releases: k.releases}).Neglected(pass) {
-			pass.Flag(n.Top(), k.message)
-		}
-	}
-}
-
-// checkHandler checks the permit that a select gives to a handler.
-func checkHandler(pass *model.Pass, on *model.Node) {
-	for _, handler := range on.Args[1].Bodies() {
-		p := handler.Param(model.Closer)
-		if p != nil && (owner.Duty{From: handler.Entry(), Value: owner.Aliases(p), Failure: handler.Param(model.Error), Releases: permit.releases}).Neglected(pass) {
-			pass.Flag(on, permit.message)
+func check(pass *model.Pass, f *sim.Function) {
+	for _, r := range f.Runs {
+		for e := range r.All(sim.Call, sim.Enter) {
+			k, ok := makers[strings.TrimPrefix(e.Name, "belay/")]
+			var v *sim.Value
+			switch {
+			case ok && strings.HasPrefix(e.Name, "belay/") && e.Kind == sim.Call && !readsMemory(e):
+				v = e.Succeeded()
+			case e.Kind == sim.Enter && e.Parent.Calls("belay/select.On") && e.Parent.Args[0].Made.Calls("belay/stream.Queue.Permits") && !e.Args[1].NonZero():
+				k, v, e = permit, e.Args[0], e.Parent // the permit that a select gives to a handler
+			}
+			if v != nil {
+				owner.Duty{Made: e, Value: v, Released: owner.Methods(v, k.releases...)}.Report(pass, f, r, k.message)
+			}
 		}
 	}
 }
 
-func readsMemory(n *model.Node) bool {
-	if !n.Calls("belay/stream.NewReader") || n.Args[0].Origin() == nil {
-		return false
-	}
-	switch n.Args[0].Origin().Type.Name {
-	case "strings.Reader", "bytes.Reader", "bytes.Buffer":
-		return true
-	}
-	return false
+func readsMemory(e *sim.Event) bool {
+	return e.Calls("belay/stream.NewReader") && slices.Contains([]string{"strings.Reader", "bytes.Reader", "bytes.Buffer"}, contract.TypeName(e.Args[0].Type))
 }

@@ -2,10 +2,15 @@ package unreleased
 
 import (
 	_ "embed"
-	"fmt"
+	"go/types"
 	"slices"
 
+	"golang.org/x/tools/go/ssa"
+
+	"github.com/belay/belay/audit/internal/alias"
+	"github.com/belay/belay/audit/internal/contract"
 	"github.com/belay/belay/audit/internal/model"
+	"github.com/belay/belay/audit/internal/sim"
 )
 
 //go:embed doc.go
@@ -14,147 +19,167 @@ var doc string
 // Analyzer is the unreleased rule.
 var Analyzer = model.Rule(doc, check)
 
-const message = "this return on cancel keeps the %s taken earlier, so it is never given back; release it here, or defer the release"
-
-func check(pass *model.Pass, f *model.Flow) {
-	if f.Root.Verb() == "main" {
-		return // the process ends
-	}
-	for _, n := range f.All(model.Call, model.Send, model.Recv, model.Store) {
-		if n.Thread().Kind > model.Goroutine {
+func check(pass *model.Pass, f *sim.Function) {
+	lent := borrowings(f)
+	for _, r := range f.Runs {
+		if !r.CanceledBefore(r.Return) || r.Cancel.G != r.Main() || f.Exits() || succeeds(r) || isRunToTheEnd(r) {
 			continue
 		}
-		if r := n.Acquires(); r != nil && n.Reaches((*model.Node).MayCancel) && taken(r) && tended(r) && !retaken(r) && !entrusted(r) {
-			trace(pass, r)
+		for e := range r.All(sim.Call, sim.Send, sim.Receive, sim.Store) {
+			if e.G != r.Main() || e.Index >= r.Cancel.Index || calleesBusiness(r, e) {
+				continue
+			}
+			if what := kept(pass, f, r, e, lent[e.Instr]); what != "" && pass.First(e.Outer().Instr) {
+				pass.Report(r.Return.Pos(), "this return on cancel keeps the "+what+" taken earlier, so it is never given back; release it here, or defer the release",
+					model.At(e, "the "+what+" is taken"), model.Canceled(r.Cancel), model.At(r.Return, "the function returns, and has neither released it nor handed it on"))
+			}
 		}
 	}
 }
 
-// taken reports whether the function itself comes to hold r: it acquires it, or
-// calls a helper that is there to do so.
-func taken(r *model.Resource) bool {
-	call := r.At.Top()
+// succeeds reports whether the function gets over the cancel, so that it may mean to keep what it has.
+func succeeds(r *sim.Run) bool {
+	if err := r.Return.Err(); err != nil {
+		return !err.NonZero()
+	}
+	return sim.Any(r.Between(r.Cancel, r.Return, sim.Receive), func(e *sim.Event) bool { return e.G == r.Main() && !e.Ended })
+}
+
+// isRunToTheEnd reports whether the cancel is how the function means to end: it
+// waits for nothing else, or has handed out the cancel function itself.
+func isRunToTheEnd(r *sim.Run) bool {
+	source := r.Cancel.Ctx.Source()
+	return len(r.Cancel.Cases) == 1 && r.Cancel.MayBlock() || source != nil && source.Cancel != nil && source.Made.Op == contract.WithCancel
+}
+
+// calleesBusiness reports whether one call both takes something at e and meets
+// the cancel. That is judged in the callee's own runs.
+func calleesBusiness(r *sim.Run, e *sim.Event) bool {
+	return !e.Frame.Own() && r.Cancel.Under(e.Outer())
+}
+
+// kept names what e takes and the run does not give back, if anything.
+func kept(pass *model.Pass, f *sim.Function, r *sim.Run, e *sim.Event, borrows bool) string {
 	switch {
-	case call == r.At:
-		return true
-	case call.Thread() != r.At.Thread():
+	case e.Kind == sim.Call && r.Leaks(e) && isTended(f, e) && (r.Cancel.Ctx != nil || !e.InLoop()), borrows && len(e.Results) > 0 && e.Succeeded() != nil && !e.Results[0].Escaped():
+		return "resource"
+	case len(e.Args) == 0 || !e.Args[0].Given() || mayBeUndone(r, e):
+	case e.Kind == sim.Call && e.Args[0].Holder() == e && isMeant(r, e):
+		if e.Op == contract.Acquire {
+			return "token"
+		}
+		return "lock"
+	case isToken(pass, r, e):
+		return "token"
+	case isEntry(r, e):
+		return "table entry"
+	case isFlag(f, r, e):
+		return "busy flag"
+	}
+	return ""
+}
+
+// isMeant reports whether the function itself takes the lock, or gets it from a helper that always does.
+func isMeant(r *sim.Run, e *sim.Event) bool {
+	return e.Frame.Own() || r.Guard(e, func(branch *sim.Event) bool { return branch.Guessed && branch.Frame == e.Frame }) == nil
+}
+
+// mayBeUndone reports whether code that is not followed is later given what e
+// acts on, or is a method of what that is a part of.
+func mayBeUndone(r *sim.Run, e *sim.Event) bool {
+	return sim.Any(r.After(e, sim.Call), func(later *sim.Event) bool {
+		return later.Callee != nil && !later.Effect.Has(contract.Listed) && len(later.Args) > 0 && e.Args[0].Within(later.Args[0]) ||
+			later.Op == contract.None && !later.Effect.Has(contract.Pure) && slices.Contains(later.Args, e.Args[0])
+	}) || slices.ContainsFunc(r.Goroutines, func(g *sim.Goroutine) bool { return g.Cut }) ||
+		slices.ContainsFunc(r.Return.Args, func(v *sim.Value) bool { return v.Type != nil && contract.IsFunc(v.Type) && !v.IsZero() })
+}
+
+// isTended reports whether some run releases or hands on what e opens, so that it is the function's to look after.
+func isTended(f *sim.Function, e *sim.Event) bool {
+	return f.Does(func(r *sim.Run, other *sim.Event) bool {
+		return other.Instr == e.Instr && r.Return != nil && other.Opened() != nil && !r.Leaks(other)
+	})
+}
+
+// borrowings returns the calls that get a value which a run with no cancel gives back to the same place.
+func borrowings(f *sim.Function) map[ssa.Instruction]bool {
+	calls := map[ssa.Instruction]bool{}
+	for _, r := range f.Runs {
+		for back := range r.All(sim.Call) {
+			if r.Cancel != nil || len(back.Args) != 2 || len(back.Results) > 0 || back.Receiver() == nil || back.Effect.Has(contract.Listed) {
+				continue
+			}
+			if v := back.Args[1]; v.Made != nil && v.Made.Kind == sim.Call && v.Made.Receiver() == back.Receiver() && slices.Index(v.Made.Results, v) == 0 && !v.IsInteger() {
+				calls[v.Made.Instr] = true
+			}
+		}
+	}
+	return calls
+}
+
+// isToken reports whether e fills or empties a place in a channel that serves
+// as a semaphore or a pool, and the run does not undo that.
+func isToken(pass *model.Pass, r *sim.Run, e *sim.Event) bool {
+	if e.Kind != sim.Send && e.Kind != sim.Receive || e.Ctx != nil || e.InLoop() && e.Kind == sim.Receive {
 		return false
-	case r.Kind == model.Handle:
-		return slices.ContainsFunc(call.Results(), func(v *model.Node) bool { return v.Type.Is(model.Closer) && v.Holds(r.Value) }) &&
-			!r.At.Flow().Any(func(n *model.Node) bool { return n.Under(call) && n.Publishes(r.Value) }, model.Store, model.Send)
 	}
-	// A summary may lack the callee that releases.
-	return (r.At.Local() || r.At.Frame.Site == call) && !releasesIn(call, r)
-}
-
-// tended reports whether a handle is released or handed on somewhere. One that
-// never is has no need of it, or leaks with no help from a cancel.
-func tended(r *model.Resource) bool {
-	return r.Kind != model.Handle || r.At.Flow().Any(func(n *model.Node) bool {
-		return r.ReleasedBy(n) || n.Publishes(r.Value) || n.Started() != nil && passesOn(n, r)
-	}, model.Call, model.Go, model.Return, model.Store, model.Send)
-}
-
-// releasesIn reports whether the inlined call may release r before it returns.
-func releasesIn(call *model.Node, r *model.Resource) bool {
-	return call.Leads(func(n *model.Node) bool { return r.ReleasedBy(n) && (n.Op != model.Recv || r.Kind != model.Place) })
-}
-
-// retaken reports whether the lock is the caller's, let go for a while.
-func retaken(r *model.Resource) bool {
-	return r.Kind == model.Lock && r.At.Flow().Any(func(n *model.Node) bool {
-		return n.Named("Unlock", "RUnlock") && r.ReleasedBy(n) && n.Precedes(r.At) && n.Guard(func(g *model.Node) bool {
-			return g.Named("Lock", "RLock", "TryLock") && g.Args[0].Is(n.Args[0])
-		}) == nil
-	}, model.Call)
-}
-
-// entrusted reports whether a thread that is already running sees to r, or the
-// acquiring goroutine hands it to one that waits.
-func entrusted(r *model.Resource) bool {
-	return r.At.Flow().Any(func(n *model.Node) bool {
-		return n.Thread() != r.At.Thread() && n.In(r.At.Thread()) != nil && !r.At.Precedes(n) && r.ReleasedBy(n)
-	}, model.Call, model.Recv, model.Send)
-}
-
-func trace(pass *model.Pass, r *model.Resource) {
-	told := map[*model.Cancel]bool{}
-	r.At.Walk(func(n *model.Node, p *model.Path) bool {
-		if n == r.At || r.ReleasedBy(n) || r.Missing(p) || n.Empty(r.At) || passesOn(n, r) {
-			return false
+	ch, balance := e.Args[0], 0
+	for other := range r.All(sim.Send, sim.Receive) {
+		if other.Args[0] == ch && other.Kind == e.Kind {
+			balance++
+		} else if other.Args[0] == ch {
+			balance--
 		}
-		// A callee that releases on some condition is given the benefit of the doubt.
-		c := p.Cancel
-		if (c != nil || n.Deferred) && releasesIn(n, r) ||
-			c == nil && n.Op == model.Return && !n.Exits() && !r.At.Under(n.Frame.Site) && releasesIn(n.Frame.Site, r) {
-			return false
-		}
-		// What is kept from round to round is kept by design, and a loop that
-		// releases is taken to run.
-		if loop := n.Opens(); loop != nil && (loop.Has(r.At) && !loop.Finite() || c != nil && !loop.Has(c.Source) && loop.Does(r.ReleasedBy)) {
-			return false
-		}
-		if !n.Exits() || !p.Forced(n) || r.Bound() && p.Ended(r.At.Work()) {
-			return true
-		}
-		// A cancel within the acquiring helper is that helper's to deal with.
-		if helper := r.At.Top(); !model.Meet(r.At, c.At) || c.Source.Under(helper) && helper.Thread() == r.At.Thread() {
-			return true
-		}
-		if !told[c] && c.Source != r.At && !signalsEnd(c, r) && !succeeds(n, p) && !returns(n, p, r) {
-			told[c] = true
-			pass.FlagFrom(n, fmt.Sprintf(message, r.Kind), r.At, "taken here")
-		}
-		return true
-	}, r.Failure())
-}
-
-// passesOn reports whether n gives the resource a new owner.
-func passesOn(n *model.Node, r *model.Resource) bool {
-	if t := n.Started(); t != nil && t.Does(r.ReleasedBy, model.Call, model.Send, model.Recv, model.Store) {
-		return true
 	}
-	held := r.Value
+	if e.Kind == sim.Receive {
+		return balance > 0 && len(e.Results) > 0 && contract.IsResource(e.Results[0].Type) && !e.Results[0].Escaped() &&
+			!sim.Any(r.After(e, sim.Call), func(later *sim.Event) bool { return later.Releases(e.Results[0]) })
+	}
+	// A token is given back by a plain receive, outside any loop, whose value nobody wants.
+	return balance > 0 && slices.ContainsFunc(pass.Aliases.Of(ch.Source).Receives, func(op alias.Op) bool {
+		recv, ok := op.Instr.(*ssa.UnOp)
+		return ok && len(*recv.Referrers()) == 0 && pass.Loops(recv.Parent())[recv.Block().Index] == nil
+	})
+}
+
+// isEntry reports whether e adds a channel of the function's own to a table,
+// the function gives up waiting on it, and the table is not changed again.
+func isEntry(r *sim.Run, e *sim.Event) bool {
+	table := e.Args[0]
 	switch {
-	case r.Kind == model.Token && r.Entry != nil && !r.Entry.Type.Is(model.Signal):
-		held = r.Entry
-	case r.Kind != model.Handle:
-		return n.Op == model.Go && n.Opaque()
-	}
-	if n.Op == model.Send || n.Op == model.Go || n.Started() != nil {
-		return n.Takes(held) || n.Target() != nil && n.Target().Holds(held)
-	}
-	if n.Op == model.Store {
-		return n.Publishes(held)
-	}
-	// A wrapper that is closed in its turn, or a callee out of sight.
-	wraps := n.Type.Is(model.Fails) && n.Context() == nil && n.Result(model.Closer) != nil && (!n.Method || !n.Args[0].Is(held))
-	return n.Opaque() && n.Takes(held) && (wraps || n.Unseen())
-}
-
-// succeeds reports whether the return tells the caller that it holds the resource.
-func succeeds(ret *model.Node, p *model.Path) bool {
-	if len(ret.Args) == 0 {
+	case e.Op == contract.Register, e.Kind == sim.Store && e.Args[1].Made.Calls("append"):
+	case e.Kind == sim.Store && table.Field == nil && table.Owner != nil:
+		table = table.Owner
+	default:
 		return false
 	}
-	last := ret.Args[len(ret.Args)-1]
-	truth, known := p.Truth(last)
-	released := slices.ContainsFunc(ret.Flow().All(model.Call), func(n *model.Node) bool { return n.Named("Unlock", "RUnlock", "Release") })
-	return known && (last.Type.Is(model.Error) && !truth || last.Type.Is(model.Bool) && truth) && p.Cancel.Kind >= model.Timer && !released
+	added := e.Args[len(e.Args)-1]
+	waiter := slices.IndexFunc(r.Cancel.Cases, func(c sim.Case) bool {
+		return c.Sent == nil && !c.Chan.Outside && c.Chan.DoneOf() == nil && added.Holds(c.Chan)
+	})
+	shared := r.Guard(e, func(branch *sim.Event) bool { // it is added only if there is none
+		return branch.Args[0].Origin(func(v *sim.Value) bool { return v == table }) != nil
+	})
+	return waiter >= 0 && shared == nil && len(r.Goroutines) == 1 && !sim.Any(r.After(e, sim.Call, sim.Store, sim.Load), func(later *sim.Event) bool {
+		return later.Kind != sim.Load && later.Instr != e.Instr && len(later.Args) > 0 && later.Args[0].Within(table) ||
+			later.Kind == sim.Load && r.CanceledBefore(later) && table.Within(later.Args[0]) && later.Args[0].Field != nil
+	})
 }
 
-// returns reports whether ret gives the caller the resource or a way to release it.
-func returns(ret *model.Node, p *model.Path, r *model.Resource) bool {
-	return r.Kind == model.Handle && p.Returns(ret, r.Value) || r.Entry != nil && p.Returns(ret, r.Entry) ||
-		slices.ContainsFunc(ret.Args, func(v *model.Node) bool { return v.Type.Is(model.Function) && !p.IsZero(v) })
-}
-
-// signalsEnd reports whether the context is one that the resource itself
-// cancels, to tell that it has closed.
-func signalsEnd(c *model.Cancel, r *model.Resource) bool {
-	if c.Ctx == nil || c.Ctx.Origin() == nil || c.Ctx.Origin().Op != model.Extract {
-		return false
+// isFlag reports whether e sets a flag that a run with no cancel clears again, and this run does not.
+func isFlag(f *sim.Function, r *sim.Run, e *sim.Event) bool {
+	sets := func(e *sim.Event, to bool) bool {
+		if e.Kind != sim.Store && e.Op != contract.Atomic || len(e.Args) < 2 || e.Args[0].Field == nil {
+			return false
+		}
+		v := e.Args[len(e.Args)-1]
+		return v.Type != nil && types.Identical(v.Type.Underlying(), types.Typ[types.Bool]) && (to && v.NonZero() || !to && v.IsZero())
 	}
-	stop := c.Ctx.Origin().Maker().Result(model.Function)
-	return stop != nil && r.At.Top().Takes(stop)
+	clears := func(r *sim.Run, set *sim.Event) bool {
+		return sim.Any(r.After(set), func(later *sim.Event) bool { return sets(later, false) && later.Args[0] == set.Args[0] })
+	}
+	failed := len(e.Results) > 0 && e.Results[0].IsZero() // a CompareAndSwap
+	return sets(e, true) && !failed && !clears(r, e) && f.Does(func(other *sim.Run, set *sim.Event) bool {
+		return other.Cancel == nil && set.Instr == e.Instr && sets(set, true) && clears(other, set)
+	})
 }

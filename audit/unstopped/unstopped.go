@@ -8,81 +8,78 @@ import (
 
 	"golang.org/x/tools/go/analysis"
 
+	"github.com/belay/belay/audit/internal/contract"
 	"github.com/belay/belay/audit/internal/model"
 	"github.com/belay/belay/audit/internal/owner"
+	"github.com/belay/belay/audit/internal/sim"
 )
 
 //go:embed doc.go
 var doc string
 
-// Analyzer is the rule unstopped.
+// Analyzer is the unstopped rule.
 var Analyzer = model.Rule(doc, check)
 
-func check(pass *model.Pass, f *model.Flow) {
-	for _, n := range f.All(model.Call) {
-		if !n.Calls("belay/future.Go") {
-			continue
-		}
-		duty := owner.Duty{From: n, Value: owner.Aliases(n), Releases: []string{"Stop", "Abandon"}}
-		awaits, dones := calls(n, "Await"), calls(n, "Done")
-		duty.Lapses = func(at *model.Node, p *model.Path) bool {
-			return at.Op == model.Recv && slices.ContainsFunc(dones, at.Args[0].Is) ||
-				slices.ContainsFunc(awaits, func(await *model.Node) bool {
-					err := await.Result(model.Error)
-					return at == await && await.Args[1].Endless() || err != nil && p.IsZero(err)
-				})
-		}
-		if duty.Neglected(pass) {
-			var fixes []analysis.SuggestedFix
-			if len(awaits) > 0 && len(duty.Settlers()) == 0 {
-				fixes = deferStop(pass, n)
+const message = "this task is not always stopped, so it can outlive the function that owns it; defer its Stop, or start it in a future.Scope"
+
+func check(pass *model.Pass, f *sim.Function) {
+	for _, r := range f.Runs {
+		for e := range r.All(sim.Call) {
+			if !e.Effect.Has(contract.StartsTask) || contract.TypeName(e.Results[0].Type) != "belay/future.Task" {
+				continue
 			}
-			pass.Flag(n.Top(), "this task is not always stopped, so it can outlive the function that owns it; defer its Stop, or start it in a future.Scope", fixes...)
+			task := e.Results[0]
+			stops := owner.Methods(task, "Stop", "Abandon")
+			duty := owner.Duty{Made: e, Value: task, Released: func(e *sim.Event) bool { return stops(e) || joins(e, task) }}
+			if d := duty.Report(pass, f, r, message); d != nil && onlyAwaited(f, e) {
+				suggestStop(pass, d, e)
+			}
 		}
 	}
 }
 
-// calls returns the calls of a method of the task's Future.
-func calls(task *model.Node, method string) (found []*model.Node) {
-	aliases := owner.Aliases(task)
-	for _, n := range task.Flow().All(model.Call) {
-		if n.Calls("belay/future.Future."+method) && slices.ContainsFunc(n.Args[0].Origins(), func(o *model.Node) bool { return slices.Contains(aliases, o.Base()) }) {
-			found = append(found, n)
-		}
+// joins reports whether e shows that the task has ended.
+func joins(e *sim.Event, task *sim.Value) bool {
+	if e.Kind == sim.Receive {
+		done := e.Args[0].Made
+		return done.Calls("belay/future.Future.Done") && done.Args[0].Within(task)
 	}
-	return found
+	return e.Calls("belay/future.Future.Await") && e.Args[0].Within(task) && (!e.Ctx.MayEnd() || e.Err().IsZero())
 }
 
-// deferStop suggests a defer after "t := future.Go(...)". In a loop the defers
-// would pile up, and another goroutine may need the task for longer.
-func deferStop(pass *model.Pass, task *model.Node) []analysis.SuggestedFix {
-	if !task.Frame.Own() || task.Loop() != nil || slices.ContainsFunc(calls(task, "Await"), func(n *model.Node) bool { return n.Thread() != task.Thread() }) {
-		return nil
+// onlyAwaited reports whether the goroutine that starts the task awaits it, and
+// no run stops it, hands it on or awaits it elsewhere.
+func onlyAwaited(f *sim.Function, start *sim.Event) (awaited bool) {
+	other := f.Does(func(_ *sim.Run, e *sim.Event) bool {
+		if e.Receiver() == nil || e.Receiver().Root().Made == nil || e.Receiver().Root().Made.Instr != start.Instr {
+			return false
+		}
+		task := e.Receiver().Root()
+		awaited = awaited || e.Calls("belay/future.Future.Await")
+		return e.G != task.Made.G || task.Escaped() || e.Calls("belay/future.Task.Stop", "belay/future.Task.Abandon")
+	})
+	return awaited && !other
+}
+
+// suggestStop suggests a defer after "t := future.Go(...)". In a loop the defers would pile up.
+func suggestStop(pass *model.Pass, d *analysis.Diagnostic, start *sim.Event) {
+	stmt, outer := model.Enclosing[ast.Stmt](pass, start.Pos())
+	assign, ok := stmt.(*ast.AssignStmt)
+	if !ok || !start.Frame.Own() || start.InLoop() || len(assign.Lhs) != 1 || assign.Rhs[0].Pos() != d.Pos {
+		return
 	}
-	path := task.Syntax()
-	i := slices.IndexFunc(path, func(n ast.Node) bool { _, ok := n.(ast.Stmt); return ok })
-	if i < 0 {
-		return nil
-	}
-	assign, ok := path[i].(*ast.AssignStmt)
-	block, inBlock := path[i+1].(*ast.BlockStmt)
-	if !ok || !inBlock || len(assign.Lhs) != 1 || assign.Rhs[0].Pos() != task.Pos() {
-		return nil
-	}
+	block, inBlock := outer[0].(*ast.BlockStmt)
 	name, ok := assign.Lhs[0].(*ast.Ident)
-	if !ok || pass.TypesInfo.Defs[name] == nil || !strings.HasPrefix(pass.TypesInfo.TypeOf(name).String(), "*"+model.Belay+"future.Task[") {
-		return nil
+	if !ok || !inBlock || pass.Info().Defs[name] == nil || contract.TypeName(pass.Info().TypeOf(name)) != "belay/future.Task" {
+		return
 	}
 	// The defer goes after any comment on the line.
-	file, at := pass.Fset.File(assign.End()), assign.End()
-	line, next := file.Line(at), block.Rbrace
-	if j := slices.Index(block.List, ast.Stmt(assign)) + 1; j < len(block.List) {
-		next = block.List[j].Pos()
+	file, next := pass.Fset().File(assign.End()), block.Rbrace
+	if i := slices.Index(block.List, stmt) + 1; i < len(block.List) {
+		next = block.List[i].Pos()
 	}
-	if file.Line(next) == line {
-		return nil
+	if line := file.Line(assign.End()); file.Line(next) != line {
+		at, indent := file.LineStart(line+1), strings.Repeat("\t", pass.Fset().Position(assign.Pos()).Column-1)
+		model.Suggest(d, "Defer Stop", at, at, indent+"defer "+name.Name+".Stop()\n")
 	}
-	at = file.LineStart(line + 1)
-	indent := strings.Repeat("\t", pass.Fset.Position(assign.Pos()).Column-1)
-	return model.Fix("Defer Stop", at, at, indent+"defer "+name.Name+".Stop()\n")
 }

@@ -209,9 +209,10 @@ func decodesFromTheArgument(ctx context.Context, c net.Conn, fresh func() decode
 	}
 }
 
-func decodesFromAStreamThatStaysOpen(ctx context.Context, c net.Conn, fresh func() decoder) error {
+// Only its name says that Decode waits for bytes.
+func decodesByUnknownMeans(ctx context.Context, c net.Conn, fresh func() decoder) error {
 	return run(ctx, func() error {
-		return fresh().Decode(c) // want "next reader"
+		return fresh().Decode(c)
 	})
 }
 

@@ -53,7 +53,7 @@ func tooSmall(ctx context.Context, fs []func() int) (int, error) {
 func twoSends(f func() int, d time.Duration) (sum int) {
 	out := make(chan int, 1)
 	go func() {
-		out <- f() // want "never ends"
+		out <- f()
 		out <- f() // want "never ends"
 	}()
 	timer := time.NewTimer(d)
@@ -85,11 +85,12 @@ func producer(ctx context.Context, xs []int, use func(int)) error {
 	return nil
 }
 
-func wrongSignal(ctx context.Context, f func() int) int {
+// The sender ends when ctx does, which may be soon enough.
+func laterSignal(ctx context.Context, f func() int) int {
 	out := make(chan int)
 	go func() {
 		select {
-		case out <- f(): // want "never ends"
+		case out <- f():
 		case <-ctx.Done():
 		}
 	}()

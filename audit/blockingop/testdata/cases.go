@@ -82,7 +82,7 @@ func joinsCancelable(ctx context.Context, f func(context.Context) error) error {
 	return g.Wait()
 }
 
-func joinsDeaf(ctx context.Context, f func() int) int {
+func joinsUncancelable(ctx context.Context, f func() int) int {
 	out := make(chan int, 1)
 	go func() { out <- f() }()
 	return <-out // want "this wait"
@@ -246,4 +246,27 @@ func watcherInterrupts(ctx context.Context, c net.Conn) error {
 	go func() { _, err := c.Read(nil); out <- err }()
 	defer context.AfterFunc(ctx, func() { c.Close() })()
 	return <-out
+}
+
+func drainsAFiredTimer(ctx context.Context) {
+	t := time.NewTimer(time.Second)
+	select {
+	case <-t.C:
+	case <-ctx.Done():
+	}
+	if !t.Stop() {
+		<-t.C // want "this wait"
+	}
+}
+
+func (q *queue[T]) lockTakenByAnother(ctx context.Context) {
+	q.cond.L.Lock()
+	woken := make(chan struct{}, 1)
+	go func() { q.cond.Wait(); woken <- struct{}{} }()
+	select {
+	case <-woken:
+	case <-ctx.Done():
+		q.cond.L.Lock() // want "this wait"
+	}
+	q.cond.L.Unlock()
 }

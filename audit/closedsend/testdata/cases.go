@@ -225,3 +225,18 @@ func oneAfterTheOther(ctx context.Context) {
 	<-idle
 	closeOnCancel(ctx, ch)
 }
+
+func addsThemAllAtOnce(ctx context.Context, fs []func() int) {
+	out := make(chan int)
+	var wg sync.WaitGroup
+	wg.Add(len(fs))
+	for _, f := range fs {
+		go func() { defer wg.Done(); out <- f() }()
+		select {
+		case <-out:
+		case <-ctx.Done():
+		}
+	}
+	wg.Wait()
+	close(out)
+}

@@ -232,3 +232,41 @@ func mirrorsADeletion(ctx context.Context, source, mirror store) error {
 	}
 	return nil
 }
+
+type ledger struct{ open map[string]bool }
+
+func (l *ledger) strike(ctx context.Context, key string) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	delete(l.open, key)
+	return nil
+}
+
+func (l *ledger) forget(ctx context.Context, key string) error {
+	slog.InfoContext(ctx, "forgetting", "key", key)
+	delete(l.open, key)
+	return nil
+}
+
+func byWhatTheCalleeDoes(ctx context.Context, l *ledger, s store) error {
+	defer l.strike(ctx, "a") // want "deferred call"
+	defer l.forget(ctx, "b")
+	return s.Put(ctx, "k")
+}
+
+func explain(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+func onlyExplains(ctx context.Context, done chan error) error {
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return explain(ctx, nil)
+	}
+}

@@ -46,8 +46,8 @@ func child(ctx context.Context, a, b step) error {
 func rounds(ctx context.Context, steps []step) {
 	for _, s := range steps {
 		var g *errgroup.Group
-		g, ctx = errgroup.WithContext(ctx) // want "always canceled"
-		g.Go(func() error { return s(ctx) })
+		g, ctx = errgroup.WithContext(ctx)
+		g.Go(func() error { return s(ctx) }) // want "always canceled"
 		g.Wait()
 	}
 }

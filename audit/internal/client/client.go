@@ -5,58 +5,44 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/audit/internal/model"
+	"github.com/belay/belay/audit/internal/contract"
+	"github.com/belay/belay/audit/internal/sim"
 )
 
 // Sent reports whether v is a request that a handler is serving, or a part of one.
-func Sent(v *model.Node) bool {
-	return slices.ContainsFunc(v.Origins(), func(o *model.Node) bool {
-		for ; o.Op == model.Field || o.Op == model.Content; o = o.Args[0] {
-			if o.Name == model.Belay+"middleware/web.Context.Request" {
-				return true
-			}
-		}
-		if call := o.Maker(); call.Calls("net/http.Request.WithContext", "net/http.Request.Clone") {
-			return call.Args[0].Origin() != nil && Sent(call.Args[0])
-		}
-		return o.Op == model.Param && o.Type.Is(model.Request) && o.Frame.Param(model.Response) != nil
-	})
+func Sent(r *sim.Run, v *sim.Value) bool {
+	root := v.Root()
+	if root.Made.Calls("net/http.Request.WithContext", "net/http.Request.Clone") {
+		return Sent(r, root.Made.Args[0])
+	}
+	if contract.TypeName(root.Type) == "belay/middleware/web.Context" {
+		return v.Origin(func(o *sim.Value) bool { return contract.IsRequest(o.Type) }) != nil
+	}
+	return contract.IsRequest(root.Type) && slices.Contains(r.Root.Params, root) &&
+		slices.ContainsFunc(r.Root.Params, func(p *sim.Value) bool { return contract.IsResponseWriter(p.Type) })
 }
 
 // Controls reports whether v is sent by a client, or parsed from what is.
-func Controls(v *model.Node) bool { return make(search).controls(v) }
-
-// A search holds the origins that it has tried.
-type search map[*model.Node]bool
-
-func (s search) controls(v *model.Node) bool {
-	return Sent(v) || slices.ContainsFunc(v.Origins(), func(o *model.Node) bool {
-		if o = o.Base(); s[o] {
+func Controls(r *sim.Run, v *sim.Value) bool {
+	seen := map[*sim.Value]bool{}
+	var controls func(*sim.Value) bool
+	controls = func(v *sim.Value) bool {
+		if v == nil || seen[v] {
 			return false
 		}
-		s[o] = true
-		if o.Op == model.Alloc {
-			return o.Flow().Any(func(n *model.Node) bool {
-				return n.Named("Decode", "Unmarshal") && len(n.Args) == 2 && fills(n.Args[1], o) && s.controls(n.Args[0])
-			}, model.Call)
-		}
-		call := o.Maker()
-		return parses(call) && slices.ContainsFunc(call.Args, s.controls)
-	})
+		seen[v] = true
+		return Sent(r, v) || controls(v.Owner) || (v.Made == nil || parses(v.Made)) && slices.ContainsFunc(v.From, controls)
+	}
+	return controls(v)
 }
 
-// fills reports whether pointer leads into the variable.
-func fills(pointer, variable *model.Node) bool {
-	return slices.ContainsFunc(pointer.Origins(), func(o *model.Node) bool { return o.Base() == variable })
-}
-
-// parses reports whether the size of n's result follows that of its input.
-func parses(n *model.Node) bool {
-	if n.Op != model.Call || n.Calls("net/http.Request.Context", "strings.SplitN", "bytes.SplitN") {
+// parses reports whether the size of what e gives follows that of its input.
+func parses(e *sim.Event) bool {
+	if e.Calls("net/http.Request.Context", "strings.SplitN", "bytes.SplitN") {
 		return false
 	}
-	return slices.ContainsFunc([]string{
-		"builtin.len", "net/http.Request.", "net/http.Header.", "net/http.MaxBytesReader", "net/url.", "mime/multipart.",
+	return e.Target != nil && len(e.Results) == 0 || slices.ContainsFunc([]string{
+		"net/http.Request.", "net/http.Header.", "net/http.MaxBytesReader", "net/url.", "mime/multipart.",
 		"io.", "io/ioutil.", "bufio.", "bytes.", "strings.", "strconv.", "slices.", "maps.", "encoding/", "compress/",
-	}, func(prefix string) bool { return strings.HasPrefix(n.Name, prefix) })
+	}, func(prefix string) bool { return strings.HasPrefix(e.Name, prefix) })
 }

@@ -1,192 +1,120 @@
-// Package model is what the cancellation rules know about a program.
+// Package model connects the rules to the simulator.
 //
-// Each function that can matter is reduced from SSA to a [Func]. Those that
-// are exported travel to other packages as facts. A [Flow] is one function
-// with its callees, literals, deferred calls and goroutines inlined into a
-// single graph of [Node]s, so a rule sees through helpers without knowing of
-// them. A rule asks three kinds of question:
-//
-//   - where a value comes from ([Node.Origins], [Node.Holds], [Node.Lineage]);
-//   - what a step does ([Node.Work], [Node.Joins], [Node.Acquires]);
-//   - what can happen after a step, and whether a cancel led there ([Node.Walk]).
-//
-// Every search is bounded. A call that is not inlined is opaque, and is judged
-// by its name and types.
+// A rule is a function that is given the runs of one function at a time, from
+// package sim, and reports the runs that show its kind of bug. The run is the
+// witness: each step in it can happen, in that order.
 package model
 
 import (
-	"go/ast"
+	"cmp"
 	"go/parser"
 	"go/token"
-	"go/types"
 	"reflect"
-	"slices"
 	"strings"
 	"sync"
 
 	"golang.org/x/tools/go/analysis"
+	"golang.org/x/tools/go/ssa"
+
+	"github.com/belay/belay/audit/internal/alias"
+	"github.com/belay/belay/audit/internal/effect"
+	"github.com/belay/belay/audit/internal/sim"
 )
 
-// Analyzer builds the model of a package. It reports nothing.
+// Analyzer passes on the effects of a package's functions. It reports nothing.
 var Analyzer = &analysis.Analyzer{
 	Name:       "belaymodel",
 	Doc:        "model contexts, goroutines, channels and cancel paths for other analyzers",
 	Run:        run,
-	ResultType: reflect.TypeFor[*Package](),
-	FactTypes:  []analysis.Fact{new(summary)},
+	ResultType: reflect.TypeFor[findings](),
+	FactTypes:  []analysis.Fact{new(effect.Fact)},
 }
 
-// A Package is the result of [Analyzer].
-type Package struct {
-	pass      *analysis.Pass
-	importing bool // facts can be read, which ends when Analyzer returns
-	funcs     map[string]*Func
-	loaded    map[*types.Func]bool
-	foreign   map[*Func]bool
-	exported  map[*types.Func]*Func
-	decls     []*Func
-	sole      map[string]string // the one type that implements each private interface
+// findings returns the findings of each rule in one package, by the rule's name.
+//
+// The runs of a package are too many to keep, so the first call checks all the
+// rules at once, a function at a time. A package that is only a dependency is
+// never simulated.
+type findings func() map[string][]analysis.Diagnostic
 
-	mu     sync.Mutex // held while a rule runs, as flows cache their answers
-	ready  func()     // builds the flows, once
-	flows  []*Flow
-	fields map[string]*Usage
+type rule struct {
+	name  string
+	check func(*Pass, *sim.Function)
 }
 
-func run(pass *analysis.Pass) (any, error) {
-	p := &Package{pass: pass, funcs: map[string]*Func{}, foreign: map[*Func]bool{}, exported: map[*types.Func]*Func{}}
-	p.loaded = map[*types.Func]bool{}
-	build := sync.OnceFunc(p.build)
-	// A package that neither gives nor takes summaries is built only if a rule
-	// asks, which spares the standard library when it is a mere dependency.
-	if gives := summarized(pass); gives || pass.Pkg.Name() == "main" || strings.Contains(pass.Pkg.Path(), ".") {
-		p.importing = true
-		build()
-		p.importing = false
-		if gives {
-			p.export()
-		}
-	}
-	p.ready = sync.OnceFunc(func() {
-		build()
-		p.indexFields()
-		p.indexInterfaces()
-		for _, fn := range p.decls {
-			p.addFlows(fn, nil)
-		}
-	})
-	return p, nil
-}
+// rules holds the rules that are linked into the program. It does not change
+// after initialization.
+var rules []rule
 
-// addFlows gives fn a flow of its own unless the flow around it runs it, and
-// does the same for its literals.
-func (p *Package) addFlows(fn *Func, around *Flow) {
-	if (around == nil || !around.runs(fn)) && p.cancelable(fn, maxRelay) {
-		around = newFlow(p, fn)
-		p.flows = append(p.flows, around)
-	}
-	for _, literal := range fn.literals {
-		p.addFlows(literal, around)
-	}
-}
-
-// cancelable reports whether a context or select is within depth calls of fn.
-func (p *Package) cancelable(fn *Func, depth int) bool {
-	for i := range fn.Instrs {
-		in := &fn.Instrs[i]
-		if in.Op == Select && len(in.Operands) > 1 || in.Type.Is(Context|Request) || in.Op == Call && strings.HasPrefix(in.Name, Belay) {
-			return true
-		}
-		if callee := p.referent(in); callee != nil && depth > 0 && p.cancelable(callee, min(depth-1, 1)) {
-			return true
-		}
-	}
-	return false
-}
-
-// Rule returns an analyzer that calls check for each flow of a package. Its
-// name and documentation come from doc, the text of the rule's doc.go.
-func Rule(doc string, check func(*Pass, *Flow)) *analysis.Analyzer {
+// Rule returns an analyzer that calls check for each function of a package that
+// may have to do with cancellation. Its name and documentation come from doc,
+// the text of the rule's doc.go. Call it only during initialization.
+func Rule(doc string, check func(*Pass, *sim.Function)) *analysis.Analyzer {
 	file, err := parser.ParseFile(token.NewFileSet(), "doc.go", doc, parser.ParseComments|parser.PackageClauseOnly)
 	if err != nil {
 		panic(err)
 	}
 	name := file.Name.Name
+	rules = append(rules, rule{name, check})
+	summary, rest, _ := strings.Cut(strings.TrimPrefix(file.Doc.Text(), "Package "+name+" reports"), "\n\n")
 	return &analysis.Analyzer{
 		Name:     name,
-		Doc:      strings.TrimSpace(summaryLine(strings.TrimPrefix(file.Doc.Text(), "Package "+name+" reports"))),
+		Doc:      "report" + strings.TrimSuffix(strings.ReplaceAll(summary, "\n", " "), ".") + "\n\n" + strings.TrimSpace(rest),
 		URL:      "https://pkg.go.dev/github.com/belay/belay/audit/" + name,
 		Requires: []*analysis.Analyzer{Analyzer},
 		Run: func(pass *analysis.Pass) (any, error) {
-			p := pass.ResultOf[Analyzer].(*Package)
-			p.mu.Lock()
-			defer p.mu.Unlock()
-			p.ready()
-			rule := &Pass{Pass: pass, reported: map[token.Pos]bool{}}
-			for _, f := range p.flows {
-				check(rule, f)
+			for _, d := range pass.ResultOf[Analyzer].(findings)()[name] {
+				pass.Report(d)
 			}
 			return nil, nil
 		},
 	}
 }
 
-// summaryLine makes the first paragraph one line in the manner of go vet.
-func summaryLine(text string) string {
-	first, rest, _ := strings.Cut(text, "\n\n")
-	return "report" + strings.TrimSuffix(strings.ReplaceAll(first, "\n", " "), ".") + "\n\n" + rest
-}
-
-// A Pass is the run of one rule over one package.
-type Pass struct {
-	*analysis.Pass
-	reported map[token.Pos]bool
-}
-
-// Flag reports a finding at n, unless the rule has one on that line already.
-func (p *Pass) Flag(n *Node, message string, fixes ...analysis.SuggestedFix) {
-	p.FlagAt(n.Pos(), message, fixes...)
-}
-
-// FlagFrom is like [Pass.Flag], and also points to the other end of the bad path.
-func (p *Pass) FlagFrom(n *Node, message string, from *Node, note string) {
-	p.flag(analysis.Diagnostic{Pos: n.Pos(), Message: message, Related: []analysis.RelatedInformation{{Pos: from.Pos(), Message: note}}})
-}
-
-// FlagAt is like [Pass.Flag] for a position.
-func (p *Pass) FlagAt(pos token.Pos, message string, fixes ...analysis.SuggestedFix) {
-	p.flag(analysis.Diagnostic{Pos: pos, Message: message, SuggestedFixes: fixes})
-}
-
-func (p *Pass) flag(d analysis.Diagnostic) {
-	file := p.Fset.File(d.Pos)
-	if file == nil {
-		return
+func run(pass *analysis.Pass) (any, error) {
+	effects := effect.NewTable(pass)
+	if !isStandard(pass) && pass.Pkg.Name() != "main" {
+		prog, _ := build(pass, mayHaveEffects(pass, effects))
+		effects.Use(prog)
+		effects.Export(pass)
 	}
-	if line := file.LineStart(file.PositionFor(d.Pos, false).Line); !p.reported[line] {
-		p.reported[line] = true
-		p.Report(d)
-	}
+	return findings(sync.OnceValue(func() map[string][]analysis.Diagnostic { return check(pass, effects) })), nil
 }
 
-// Syntax returns the syntax around n, innermost first, or nil if n comes from
-// another package.
-func (n *Node) Syntax() (path []ast.Node) {
-	if !n.Local() {
-		return nil
+// isStandard reports whether the package is one of the standard library, which
+// is known only by its contracts.
+func isStandard(pass *analysis.Pass) bool {
+	first, _, _ := strings.Cut(pass.Pkg.Path(), "/")
+	return !strings.Contains(first, ".") && (pass.Module == nil || pass.Module.Path == "" || pass.Module.Path == "std" || pass.Module.Path == "cmd")
+}
+
+func check(pass *analysis.Pass, effects *effect.Table) map[string][]analysis.Diagnostic {
+	prog, fns := build(pass, nil)
+	effects.Use(prog)
+	program := sim.NewProgram(effects, alias.New(pass.Pkg, fns))
+	passes := make([]*Pass, len(rules))
+	for i := range passes {
+		passes[i] = &Pass{Program: program, pass: pass, seen: map[any]bool{}}
 	}
-	ast.Inspect(n.Frame.Func.syntax, func(s ast.Node) bool {
-		if s == nil || n.pos < s.Pos() || s.End() <= n.pos {
-			return false
+	followed := map[*ssa.Function]bool{}
+	for _, fn := range fns {
+		// A literal is best judged in the runs of the function around it, which come first.
+		if fn.Parent() != nil && followed[fn] || !program.Concurrent(fn) && !program.Concurrent(cmp.Or(fn.Parent(), fn)) || isGenerated(pass, fn) {
+			continue
 		}
-		path = append(path, s)
-		return true
-	})
-	slices.Reverse(path)
-	return path
-}
-
-// Fix returns the suggestion to replace the text from pos to end.
-func Fix(message string, pos, end token.Pos, text string) []analysis.SuggestedFix {
-	return []analysis.SuggestedFix{{Message: message, TextEdits: []analysis.TextEdit{{Pos: pos, End: end, NewText: []byte(text)}}}}
+		f := program.Explore(fn)
+		for _, r := range f.Runs {
+			for e := range r.All(sim.Enter) {
+				followed[e.Body.Fn] = followed[e.Body.Fn] || e.Body.Own() && !e.G.Managed
+			}
+		}
+		for i, r := range rules {
+			r.check(passes[i], f)
+		}
+	}
+	found := map[string][]analysis.Diagnostic{}
+	for i, r := range rules {
+		found[r.name] = passes[i].found
+	}
+	return found
 }

@@ -4,114 +4,94 @@ package owner
 
 import (
 	"slices"
+	"strings"
 
+	"golang.org/x/tools/go/analysis"
+	"golang.org/x/tools/go/ssa"
+
+	"github.com/belay/belay/audit/internal/contract"
+	"github.com/belay/belay/audit/internal/effect"
 	"github.com/belay/belay/audit/internal/model"
+	"github.com/belay/belay/audit/internal/sim"
 )
+
+// operators holds the functions that close the streams that they are given.
+var operators = []string{"Map", "MapUnordered", "Filter", "Merge", "Batch", "Until"}
 
 // A Duty is a value that somebody must release.
 type Duty struct {
-	From     *model.Node   // the step after which it is owed
-	Value    []*model.Node // under each of its [Aliases]
-	Failure  *model.Node   // the error beside it, if any; nothing is owed unless that is nil
-	Releases []string      // the methods that release it; none for a function, which is called
-
-	// Lapses, if set, reports whether nothing is owed on a path from this step on.
-	Lapses func(*model.Node, *model.Path) bool
+	Made  *sim.Event // the call that gives it
+	Value *sim.Value
+	// Released reports whether a step releases the value, or makes that needless.
+	Released func(*sim.Event) bool
 }
 
-// Neglected reports whether some path ends, or makes the value anew, with the
-// duty undone. The end of main is not such a path. When in doubt it says no.
-func (d Duty) Neglected(pass *model.Pass) bool {
-	if d.inDeadField(pass) {
-		return true
+// Methods returns a test for a call of one of the named methods of v.
+func Methods(v *sim.Value, names ...string) func(*sim.Event) bool {
+	return func(e *sim.Event) bool {
+		return e.Receiver() != nil && e.Receiver().Within(v) && slices.Contains(names, e.Callee.Name())
 	}
-	settlers := d.Settlers()
-	if len(settlers) > 0 && d.collected() || slices.ContainsFunc(settlers, func(s *model.Node) bool { return s.Thread() != d.From.Thread() }) {
-		return false // which value is released, or when, is beyond a walk
+}
+
+// Report reports the duty with the given message if the run neglects it. It
+// returns the finding, or nil.
+func (d Duty) Report(pass *model.Pass, f *sim.Function, r *sim.Run, message string) *analysis.Diagnostic {
+	var end model.Step
+	switch {
+	case sim.Any(r.After(d.Made), d.settles) || d.staysInCallee():
+		return nil
+	case d.inDeadField(pass, r):
+		end = model.At(d.Made, "it is kept in a field through which nothing in the package releases it")
+	case d.Value.Escaped() && !d.replaced(r):
+		return nil
+	case d.replaced(r):
+		end = model.At(d.Made, "the next round of the loop replaces it")
+	case r.Return == nil || f.Exits():
+		return nil
+	default:
+		end = model.At(r.Return, "the function returns, and has neither released it nor handed it on")
 	}
-	neglected := false
-	d.From.Walk(func(at *model.Node, p *model.Path) bool {
-		switch {
-		case d.absent(at), d.stays(at), d.Lapses != nil && d.Lapses(at, p),
-			slices.ContainsFunc(settlers, func(s *model.Node) bool { return d.leadsTo(at, s) }):
-			return false
-		case at == d.From:
-			neglected = neglected || !d.collected()
-			return false
-		case at.Exits() && at.Frame.Func.Key != pass.Pkg.Path()+".main":
-			neglected = true
-		}
-		return !neglected
-	}, d.Failure)
-	return neglected
+	return pass.Report(d.Made.Outer().Pos(), message, model.At(d.Made, "it is made here"), end)
 }
 
-// Settlers returns the steps that release the value or hand it on.
-func (d Duty) Settlers() (settlers []*model.Node) {
-	for _, n := range d.From.Flow().All(model.Call, model.Go, model.Return, model.Store, model.Send) {
-		if d.releasedBy(n) || d.handedOnBy(n) {
-			settlers = append(settlers, n)
-		}
+// settles reports whether e releases the value, or gives it to an operator that will.
+func (d Duty) settles(e *sim.Event) bool {
+	if e.Kind == sim.Call && contract.TypeName(d.Value.Type) == "belay/stream.Stream" && slices.Contains(operators, strings.TrimPrefix(e.Name, "belay/stream.")) {
+		return slices.ContainsFunc(e.Args, func(arg *sim.Value) bool {
+			return arg == d.Value || arg.Literal() == nil && slices.Contains(arg.Items(), d.Value)
+		})
 	}
-	return settlers
-}
-
-func (d Duty) is(v *model.Node) bool { return slices.ContainsFunc(d.Value, v.Is) }
-
-func (d Duty) handedOnBy(n *model.Node) bool {
-	return slices.ContainsFunc(d.Value, func(v *model.Node) bool { return HandsOn(n, v) })
-}
-
-func (d Duty) releasedBy(n *model.Node) bool {
-	if d.Releases == nil {
-		return n.Target() != nil && d.is(n.Target())
+	if e.Kind == sim.Branch && e.Guessed && d.Made.Err() != nil { // unknown code judges the error, so there may be no value
+		return e.Args[0].Made != nil && e.Args[0].Made.Op != contract.ErrorsIs && e.Args[0].Made.Takes(d.Made.Err())
 	}
-	return n.Method && n.Named(d.Releases...) && d.is(n.Args[0])
+	return d.Released(e)
 }
 
-// leadsTo reports whether at is the settler, or a call or defer statement that
-// holds it. A helper that can release the value is trusted to know when.
-func (d Duty) leadsTo(at, settler *model.Node) bool {
-	if deferred := settler.InDefer(); at.Op == model.Defer && deferred != nil {
-		return deferred.Frame == at.Frame && deferred.Pos() == at.Pos()
-	}
-	return settler.Under(at)
+// staysInCallee reports whether a helper makes the value and does not return
+// it. That is judged in the helper's own runs.
+func (d Duty) staysInCallee() bool {
+	call := d.Made.Outer()
+	return call != d.Made && (call.Body == nil || call.Body.Return == nil || !call.Body.Return.Takes(d.Value))
 }
 
-// absent reports whether at is a branch on which there may be no value: it is
-// nil, or unknown code has judged the error beside it.
-func (d Duty) absent(at *model.Node) bool {
-	if at.Op != model.Branch {
+// replaced reports whether a loop makes the value again, and keeps the old one nowhere.
+func (d Duty) replaced(r *sim.Run) bool {
+	again := sim.Find(r.After(d.Made, sim.Call), func(e *sim.Event) bool { return e.Instr == d.Made.Instr && e.Frame == d.Made.Frame })
+	return again != nil && r.Return == nil && !sim.Any(r.After(d.Made), func(e *sim.Event) bool {
+		return e.Kind == sim.Defer || e.Kind == sim.Go || !strings.HasPrefix(e.Name, "belay/") && e.Kind != sim.Branch && e.Takes(d.Value)
+	})
+}
+
+// inDeadField reports whether the value is kept in a field that the package
+// only ever lends to Belay.
+func (d Duty) inDeadField(pass *model.Pass, r *sim.Run) bool {
+	store := sim.Find(r.After(d.Made, sim.Store), func(e *sim.Event) bool { return e.Args[1] == d.Value && e.Args[0].Field != nil })
+	if store == nil || !d.Made.Frame.Own() {
 		return false
 	}
-	cond := at.Args[0]
-	if d.Failure != nil && cond.Opaque() && cond.Takes(d.Failure) && (at.Index == 1 || !cond.Calls("errors.Is")) {
-		return true
-	}
-	return cond.Op == model.Binary && cond.Args[1].IsZero() && (cond.Name == "==") == (at.Index == 1) && d.is(cond.Args[0])
-}
-
-// stays reports whether at leaves a helper that made the value, without it.
-// That is judged in the helper's own flow.
-func (d Duty) stays(at *model.Node) bool {
-	return at.Op == model.Return && !at.Frame.Own() && d.From.Under(at.Frame.Site) && !at.Exits() && !slices.ContainsFunc(d.Value, at.Takes) ||
-		at.Exits() && !at.Frame.Own() && d.From.Op != model.Entry
-}
-
-// collected reports whether the value is put in a slice or map.
-func (d Duty) collected() bool {
-	return d.From.Flow().Any(func(n *model.Node) bool {
-		return n.Args[0].Op == model.Field && n.Args[0].Name == "[]" && slices.ContainsFunc(d.Value, n.Args[1].Holds)
-	}, model.Store)
-}
-
-// Aliases returns v and the results of its OnDiscard, which returns its receiver.
-func Aliases(v *model.Node) []*model.Node {
-	aliases := []*model.Node{v}
-	for _, n := range v.Flow().All(model.Call) {
-		if n.Calls("belay/future.Task.OnDiscard", "belay/stream.Stream.OnDiscard") && slices.ContainsFunc(aliases, n.Args[0].Is) {
-			aliases = append(aliases, n)
-		}
-	}
-	return aliases
+	class := pass.Aliases.OfField(store.Args[0].Field)
+	return !class.Leaked && !slices.ContainsFunc(class.Calls, func(call ssa.CallInstruction) bool {
+		callee := effect.Callee(call.Common())
+		return callee == nil || slices.Contains(operators, callee.Name()) || d.Released(&sim.Event{Callee: callee, Args: []*sim.Value{d.Value}})
+	})
 }

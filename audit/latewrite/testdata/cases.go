@@ -162,3 +162,25 @@ func anotherPackagesGoroutine(ctx context.Context) *lib.Writer {
 	}
 	return w
 }
+
+type receipt struct {
+	signed context.Context
+	sign   context.CancelFunc
+	paid   bool
+}
+
+func NewReceipt(ctx context.Context) *receipt {
+	r := &receipt{}
+	r.signed, r.sign = context.WithCancel(ctx)
+	return r
+}
+
+func (r *receipt) Settle() {
+	r.paid = true // want "its parent can also end"
+	r.sign()
+}
+
+func (r *receipt) Paid() bool {
+	<-r.signed.Done()
+	return r.paid
+}

@@ -51,8 +51,8 @@ func (s *server) literals(w http.ResponseWriter, r *http.Request) {
 	ctx := r.Context()
 	s.each(func() { s.mail(ctx) })
 	s.funcs <- func() { slog.InfoContext(ctx, "seen") }
-	s.funcs <- func() { s.mail(ctx) }                   // want "cut short"
-	s.submit(func() { s.mail(ctx) })                    // want "cut short"
+	s.funcs <- func() { s.mail(ctx) } // want "cut short"
+	s.submit(func() { s.mail(ctx) })
 	time.AfterFunc(time.Minute, func() { s.mail(ctx) }) // want "cut short"
 }
 

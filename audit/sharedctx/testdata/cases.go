@@ -49,10 +49,13 @@ func (c *cache) lifetime(ctx context.Context) {
 	})
 }
 
-var setup sync.Once
+var (
+	setup    sync.Once
+	settings any
+)
 
 func global(ctx context.Context, c *cache) {
-	setup.Do(func() { c.load(ctx) }) // want "remembered for good"
+	setup.Do(func() { settings, _ = c.load(ctx) }) // want "remembered for good"
 }
 
 func (c *cache) lazy(ctx context.Context) (any, error) {
@@ -85,11 +88,14 @@ func memoized(load func(context.Context) error) func(context.Context) error {
 	}
 }
 
-type entry struct{ once sync.Once }
+type entry struct {
+	once sync.Once
+	err  error
+}
 
 func perKey(ctx context.Context, entries *sync.Map, c *cache) {
 	e, _ := entries.LoadOrStore("k", new(entry))
-	e.(*entry).once.Do(func() { c.load(ctx) }) // want "remembered for good"
+	e.(*entry).once.Do(func() { _, e.(*entry).err = c.load(ctx) }) // want "remembered for good"
 }
 
 func (c *cache) onlyValues(ctx context.Context, keepsValues func(context.Context) bool) {

@@ -204,7 +204,7 @@ func walks(ctx context.Context, walk func(func(string) bool)) (n int, err error)
 		n++
 		return ctx.Err() == nil
 	})
-	return n, nil // want "looks complete"
+	return n, nil // what walk makes of false is not known
 }
 
 func walksAndAsks(ctx context.Context, walk func(func(string) bool)) (n int, err error) {

@@ -81,10 +81,10 @@ func (w *worker) retriesThrice(ctx context.Context) {
 
 func (w *worker) onlyEOF(ctx context.Context) {
 	for {
-		if err := w.poll(ctx); errors.Is(err, io.EOF) {
+		if err := w.poll(ctx); errors.Is(err, io.EOF) { // want "tries again forever"
 			return
 		} else if err != nil {
-			continue // want "tries again forever"
+			continue
 		}
 	}
 }

@@ -70,3 +70,10 @@ func innocent(ctx context.Context, p *pool.Pool, f *fetcher, h http.Header) {
 		return 0, nil
 	})
 }
+
+// A pool with a fixed number of workers limits how many queries run at once.
+func poolIsTheLimit(ctx context.Context, db *sql.DB) {
+	limit, loop := pool.New(pool.Config{Workers: 8}), pool.New(pool.Config{Workers: 1})
+	pool.Do(ctx, limit, func(ctx context.Context) (sql.Result, error) { return db.ExecContext(ctx, "") })
+	pool.Do(ctx, loop, func(ctx context.Context) (sql.Result, error) { return db.ExecContext(ctx, "") }) // want "network wait"
+}

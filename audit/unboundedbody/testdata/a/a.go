@@ -69,3 +69,11 @@ func outgoing(req *http.Request, resp *http.Response) {
 	io.ReadAll(req.Body)
 	io.ReadAll(resp.Body)
 }
+
+// ContentLength is -1 for a chunked body.
+func onlyKnownLengthsChecked(w http.ResponseWriter, r *http.Request) {
+	if r.ContentLength > 100 {
+		return
+	}
+	io.ReadAll(r.Body) // want "no limit"
+}

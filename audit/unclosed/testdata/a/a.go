@@ -89,13 +89,13 @@ func permitSelected(ctx context.Context, q *stream.Queue[int]) error {
 	)
 }
 
-type deaf struct{ in *stream.Reader }
+type lineSource struct{ in *stream.Reader }
 
-func newDeaf(conn net.Conn) *deaf {
-	return &deaf{stream.NewReader(conn)} // want "reader"
+func newLineSource(conn net.Conn) *lineSource {
+	return &lineSource{stream.NewReader(conn)} // want "reader"
 }
 
-func (d *deaf) line(ctx context.Context) ([]byte, error) { return d.in.ReadLine(ctx) }
+func (d *lineSource) line(ctx context.Context) ([]byte, error) { return d.in.ReadLine(ctx) }
 
 type peer struct {
 	out    *stream.Writer
