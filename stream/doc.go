@@ -22,11 +22,12 @@
 // them in the background. [Copy] copies from a Reader to a Writer, and a [Listener]
 // accepts connections.
 //
-// These types do not cancel by setting deadlines. A deadline would permanently break
-// a TLS handshake or a chunked HTTP body, and many files and wrappers have none.
+// By default these types do not cancel by setting deadlines. A deadline would break a
+// TLS handshake or a chunked HTTP body for good, and many files and wrappers have none.
 // Instead, a canceled call leaves the underlying Read or Accept running in a
 // goroutine, and the next call receives its result. Such a call is said to be
-// pending. Close ends that goroutine, so always call Close.
+// pending. Close ends that goroutine, so always call Close. On a plain TCP or Unix
+// socket, where a deadline is safe, [OwnDeadline] lets a Reader use one, which is faster.
 //
 // # Values
 //

@@ -15,6 +15,7 @@ type options struct {
 	maxSize        int
 	keepOpen       bool
 	requireNewline bool
+	ownDeadline    bool
 }
 
 // BufferSize sets the most bytes that a [Reader] asks for in one read, and the number
@@ -44,6 +45,22 @@ func KeepOpen() Option { return func(o *options) { o.keepOpen = true } }
 // [io.ErrUnexpectedEOF]. Use it for every connection, since one that breaks in the
 // middle of a line can look like one that ended normally. A [Writer] ignores it.
 func RequireNewline() Option { return func(o *options) { o.requireNewline = true } }
+
+// OwnDeadline hands the read deadline of a [*net.TCPConn] or a stream [*net.UnixConn]
+// to the [Reader]. The Reader then waits for input on the caller's goroutine, and
+// interrupts that wait with a deadline when the context ends. That saves a switch of
+// goroutines for each message that has not arrived yet, as in a request and its
+// response. It is cheapest when successive calls have the same context.
+//
+// NewReader clears the read deadline. Until Close or Detach has returned, the caller
+// must not set it, with either SetReadDeadline or SetDeadline: use a context with a
+// timeout instead. Both leave the connection with no read deadline.
+//
+// A canceled call still loses nothing, and it leaves no read pending. The streams from
+// [Reader.Lines] and [Reader.Frames] wait in a goroutine as usual. On any other source,
+// including a TLS connection or another wrapper, OwnDeadline changes nothing.
+// A [Writer] ignores it.
+func OwnDeadline() Option { return func(o *options) { o.ownDeadline = true } }
 
 func newOptions(call string, opts []Option) options {
 	o := options{bufferSize: 64 << 10, maxSize: 8 << 20}

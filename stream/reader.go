@@ -17,8 +17,9 @@ import (
 //
 // A Reader is not safe for concurrent use, except that Close may be called at any
 // time. Nothing else may read from its source. The bytes that a method returns are
-// valid only until the next call, after which their memory may be reused, even by
-// another Reader. Copy any that you keep. The zero value is not usable.
+// valid only until the next call, which may overwrite them with later bytes from the
+// same source. Copy any that you keep. Readers and Writers share no memory, so a slice
+// that is kept by mistake never shows another's bytes. The zero value is not usable.
 //
 // # Errors
 //
@@ -50,19 +51,21 @@ import (
 // is not skipped, and the next call starts where they stopped.
 type Reader struct {
 	// Only the current method call uses these.
-	buf          bytebuf.Buffer
-	state        parseState
-	err          error // from the source; it is reported after the bytes in buf
-	failure      error // the source's last failure, unless bytes have arrived since
-	lastErr      error // the source's last error of any kind, unless bytes have arrived since
-	readSize     int   // how many bytes the last read asked for
-	liftable     bool  // lastErr is a deadline that the user can lift
-	moreExpected bool  // the last read suggests that more input is waiting
-	started      bool  // a read was started, and its result has not been collected
+	buf      bytebuf.Buffer
+	state    parseState
+	err      error // from the source; it is reported after the bytes in buf
+	failure  error // the source's last failure, unless bytes have arrived since
+	lastErr  error // the source's last error of any kind, unless bytes have arrived since
+	readSize int   // how many bytes the last read asked for
+	expected int   // how many bytes the last read suggests that the next will find
+	liftable bool  // lastErr is a deadline that the user can lift
+	started  bool  // a read was started, and its result has not been collected
 
 	opts options
 	src  sysio.Source
 	call iocall.Tracker
+
+	inline *iocall.Inline // not nil if r owns the source's deadline
 
 	result readResult // of the read that returned last; guarded by call.Mu
 }
@@ -75,6 +78,9 @@ func NewReader(src io.Reader, opts ...Option) *Reader {
 	r.state = parseState{atStart: true, active: true}
 	r.src, r.call.Interrupter = sysio.NewSource(src)
 	r.call.Closer = r.opts.closer(src)
+	if r.opts.ownDeadline && r.src.StreamConn {
+		r.inline = iocall.NewInline(&r.call)
+	}
 	return r
 }
 
@@ -186,7 +192,7 @@ func (b boundReader) Read(p []byte) (int, error) { return b.r.Read(b.ctx, p) }
 //
 // After a canceled Detach, r is still open and has all of its bytes.
 func (r *Reader) Detach(ctx context.Context) ([]byte, error) {
-	return await.Next(ctx, func() ([]byte, <-chan struct{}, error) {
+	rest, err := await.Next(ctx, func() ([]byte, <-chan struct{}, error) {
 		c := &r.call
 		c.Mu.Lock()
 		defer c.Mu.Unlock()
@@ -198,12 +204,15 @@ func (r *Reader) Detach(ctx context.Context) ([]byte, error) {
 			return nil, c.Changed(), nil
 		}
 		c.MarkClosed()
-		r.src.Release()
 		r.collectLocked()
 		rest := r.buf.Bytes()
 		r.buf = bytebuf.Buffer{}
 		return rest, nil, nil
 	})
+	if err == nil {
+		r.release()
+	}
+	return rest, err
 }
 
 // Close closes r. It also closes the source, if that is an [io.Closer] and [KeepOpen]
@@ -226,7 +235,15 @@ func (r *Reader) Detach(ctx context.Context) ([]byte, error) {
 // goroutine, and the next bytes of the source go to that read and are lost.
 func (r *Reader) Close() error {
 	return r.call.Close(func(err error) error {
-		r.src.Release()
+		r.release()
 		return err
 	})
+}
+
+// release frees what r holds besides its source and its buffer. r must be closed.
+func (r *Reader) release() {
+	r.src.Release()
+	if r.inline != nil {
+		r.inline.Release()
+	}
 }

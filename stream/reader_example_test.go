@@ -41,6 +41,41 @@ func ExampleReader() {
 	// "half a line" <nil>
 }
 
+// A client that makes one request at a time reads each reply on its own goroutine.
+func ExampleOwnDeadline() {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer l.Close()
+	conn, err := net.Dial("tcp", l.Addr().String())
+	if err != nil {
+		log.Fatal(err)
+	}
+	server, err := l.Accept()
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer server.Close()
+
+	r := stream.NewReader(conn, stream.OwnDeadline(), stream.RequireNewline())
+	defer r.Close()
+
+	// The timeout comes from a context, and not from conn.SetReadDeadline.
+	_, _ = io.WriteString(server, "a slow ")
+	ctx, stop := context.WithTimeout(context.Background(), 10*time.Millisecond)
+	defer stop()
+	_, err = r.ReadLine(ctx)
+	fmt.Println(err)
+
+	_, _ = io.WriteString(server, "reply\n")
+	line, err := r.ReadLine(context.Background())
+	fmt.Printf("%q %v\n", line, err)
+	// Output:
+	// context deadline exceeded
+	// "a slow reply" <nil>
+}
+
 // A prompt that gives up leaves no goroutine behind to swallow the next keystrokes.
 func ExampleKeepOpen() {
 	stdin, keyboard, err := os.Pipe() // in place of os.Stdin

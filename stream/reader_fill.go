@@ -7,6 +7,7 @@ package stream
 //     where a cancellation could lose it.
 //  2. A read that may block runs in a goroutine, and reads into the free space after
 //     the buffered bytes. The buffer does not move until its result is collected.
+//     The exception is a call with a context under OwnDeadline: see fillInline.
 //  3. That goroutine uses only that space and, holding call.Mu, the result field.
 //     Close uses neither, so the rest of the Reader needs no lock.
 //  4. The source is not read while the Reader holds an error that it has not returned.
@@ -18,7 +19,6 @@ import (
 	"os"
 
 	"github.com/belay/belay/internal/await"
-	"github.com/belay/belay/stream/internal/bytebuf"
 	"github.com/belay/belay/stream/internal/iocall"
 	"github.com/belay/belay/stream/internal/ioerr"
 	"github.com/belay/belay/stream/internal/sysio"
@@ -26,7 +26,7 @@ import (
 
 const (
 	// maxRead limits one read, so that a huge BufferSize is not allocated in advance.
-	maxRead = bytebuf.MaxPooled
+	maxRead = 1 << 20
 
 	// readsPerPoll limits the reads between two checks of the context, so that a call
 	// on a source that is always ready can still be canceled.
@@ -48,11 +48,20 @@ type readResult struct {
 // next waits until parse has a result. It is an await point. If the buffer starts
 // with a message that was rejected for one of the reasons in skip, next first skips it.
 func (r *Reader) next(ctx context.Context, skip rejection, parse parser) ([]byte, error) {
-	return await.Next(ctx, func() ([]byte, <-chan struct{}, error) { return r.poll(skip, parse) })
+	fill := r.fill
+	if r.inline != nil {
+		fill = func() <-chan struct{} { return r.fillInline(ctx) }
+	}
+	return await.Next(ctx, func() ([]byte, <-chan struct{}, error) { return r.fillAndParse(fill, skip, parse) })
 }
 
 // poll is like next, but instead of waiting it returns a channel to wait on.
 func (r *Reader) poll(skip rejection, parse parser) ([]byte, <-chan struct{}, error) {
+	return r.fillAndParse(r.fill, skip, parse)
+}
+
+// fillAndParse calls fill until parse has a result or fill returns a channel.
+func (r *Reader) fillAndParse(fill func() <-chan struct{}, skip rejection, parse parser) ([]byte, <-chan struct{}, error) {
 	for range readsPerPoll {
 		if r.call.Closed() {
 			return nil, nil, ErrClosed
@@ -65,7 +74,7 @@ func (r *Reader) poll(skip rejection, parse parser) ([]byte, <-chan struct{}, er
 		if r.err != nil {
 			return nil, nil, r.takeError()
 		}
-		if wait := r.fill(); wait != nil {
+		if wait := fill(); wait != nil {
 			return nil, wait, nil
 		}
 	}
@@ -104,6 +113,36 @@ func (r *Reader) fill() <-chan struct{} {
 	return r.start(nil)
 }
 
+// fillInline is like fill, but waits for input on the caller's goroutine. If ctx ends or
+// r is closed first, it returns a closed channel.
+func (r *Reader) fillInline(ctx context.Context) <-chan struct{} {
+	socket := r.src.Socket
+	switch {
+	case r.started: // by a poll
+		return r.collect()
+	case socket == nil:
+	case r.tryRead():
+		return nil
+	case r.buf.Len() < sysio.SmallRead && r.buf.Cap() > sysio.SmallRead:
+		r.buf.Trim()
+	}
+	if !r.inline.Begin(ctx) {
+		return await.Closed()
+	}
+	var result readResult
+	if socket != nil {
+		result.err = socket.WaitForInput()
+	} else {
+		result.n, result.err = r.src.Read(r.room())
+	}
+	interrupted := r.inline.End()
+	r.recordRead(result.n, r.sourceError(result.err, interrupted))
+	if interrupted {
+		return await.Closed()
+	}
+	return nil
+}
+
 // tryRead makes a read that cannot block, on the caller's goroutine. It reports false
 // if the caller must wait for input. The read is recorded as a pending call, so that
 // the source is not used after Close has returned.
@@ -131,8 +170,8 @@ func (r *Reader) tryRead() bool {
 
 // room returns the space for the next read, and records its size.
 func (r *Reader) room() []byte {
-	size := sysio.SmallRead
-	if r.moreExpected || r.src.Packets {
+	size := max(r.expected, sysio.SmallRead)
+	if r.src.Packets {
 		size = maxRead
 	}
 	size = min(size, r.opts.bufferSize)
@@ -165,17 +204,21 @@ func (r *Reader) start(room []byte) <-chan struct{} {
 
 // finish records the result of the pending call. It runs on that call's goroutine.
 func (r *Reader) finish(n int, err error) {
-	expired := err != nil && await.Is(err, os.ErrDeadlineExceeded)
 	c := &r.call
 	c.Mu.Lock()
 	defer c.Mu.Unlock()
-	// A timeout that the Reader caused is not an error. Neither is a socket's deadline:
-	// the next tryRead reports that, unless the user has moved it by then.
-	if expired && (c.Interrupted() || r.src.Socket != nil) {
-		err = nil
-	}
-	r.result = readResult{n, err}
+	r.result = readResult{n, r.sourceError(err, c.Interrupted())}
 	c.End()
+}
+
+// sourceError returns the error to report for a call that waited and returned err.
+// A timeout that the Reader caused is not an error. Neither is a socket's deadline:
+// the next tryRead reports that, unless the user has moved it by then.
+func (r *Reader) sourceError(err error, interrupted bool) error {
+	if err != nil && (interrupted || r.src.Socket != nil) && await.Is(err, os.ErrDeadlineExceeded) {
+		return nil
+	}
+	return err
 }
 
 // collect records the result of the call that was started. If that call is still
@@ -205,8 +248,7 @@ func (r *Reader) recordRead(n int, err error) {
 	if n > 0 {
 		r.buf.Commit(n)
 		r.failure, r.lastErr = nil, nil
-		// On a socket, a large read that finds no input holds no memory.
-		r.moreExpected = n == r.readSize || r.src.Socket != nil && n >= sysio.SmallRead
+		r.expected = r.expectedAfter(n)
 	}
 	switch {
 	case err == nil:
@@ -220,4 +262,17 @@ func (r *Reader) recordRead(n int, err error) {
 		r.liftable = ioerr.IsLiftableDeadline(err, r.lastErr)
 		r.lastErr = err
 	}
+}
+
+// expectedAfter returns how many bytes to ask for after a read that returned n. The
+// size grows in steps, so that a message of a few kilobytes does not cost each of many
+// connections a whole BufferSize.
+func (r *Reader) expectedAfter(n int) int {
+	switch {
+	case n == r.readSize:
+		return 8 * min(n, maxRead/8)
+	case r.src.Socket != nil: // a large read that finds no input holds no memory
+		return 2 * min(n, maxRead/2)
+	}
+	return 0
 }

@@ -51,7 +51,9 @@ func TestASocketMadeBlockingByFdStillCancelsAndCloses(t *testing.T) {
 	require.NoError(t, err)
 	file.Fd()
 	require.NoError(t, file.Close())
-	r := stream.NewReader(near, stream.KeepOpen())
-	requireReadTimesOut(t, readLine, r)
-	require.NoError(t, r.Close())
+	for _, opts := range [][]stream.Option{nil, {stream.OwnDeadline()}} {
+		r := stream.NewReader(near, append(opts, stream.KeepOpen())...)
+		requireReadTimesOut(t, readLine, r)
+		require.NoError(t, r.Close())
+	}
 }

@@ -9,7 +9,7 @@ package stream
 //  3. Writes wait only while BufferSize or more bytes are unsent. The goroutine that
 //     lowers that count accepts their messages without releasing the lock. So a new
 //     write that finds room does not overtake one that is waiting.
-//  4. An idle Writer has no goroutine and no buffer.
+//  4. An idle Writer has no goroutine, and no buffer but a very small one.
 
 import (
 	"context"

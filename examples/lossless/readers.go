@@ -39,7 +39,8 @@ var readers = []struct {
 func readWithBelay(ctx context.Context, conn net.Conn) (got received, _ error) {
 	// The file's lines may have any length. RequireNewline reports a last line
 	// without LF, which on a connection could be one that was cut short.
-	r := stream.NewReader(conn, stream.MaxSize(math.MaxInt), stream.RequireNewline())
+	// Nothing else sets conn's deadline, so the Reader may use it to save a goroutine.
+	r := stream.NewReader(conn, stream.MaxSize(math.MaxInt), stream.RequireNewline(), stream.OwnDeadline())
 	defer r.Close()
 	for {
 		attempt, stop := context.WithTimeout(ctx, timeout)

@@ -3,28 +3,34 @@ package bytebuf
 
 import (
 	"math/bits"
-	"sync"
+	"weak"
 )
 
 const (
-	minBlock       = 1 << 8
-	maxPooledShift = 20
+	minShift = 8
+	minBlock = 1 << minShift
 
-	// MaxPooled is the size of the largest block that is reused.
-	MaxPooled = 1 << maxPooledShift
+	// maxKept is the size of the largest block that is too small to be worth releasing.
+	maxKept = 512
 )
-
-// freeBlocks[i] holds unused blocks of 1<<i bytes. They let a connection give up
-// its memory whenever it is idle, and get it back without allocating. Unlike
-// channels, bytes do not belong to a synctest bubble, so they may be pooled.
-var freeBlocks [maxPooledShift + 1]sync.Pool
 
 // A Buffer is a queue of bytes, stored in one block that it exchanges for a larger
 // or smaller one as needed. The zero value is empty and has no block.
+//
+// A block belongs to one Buffer for good. If Buffers shared a pool, a slice that was
+// kept for too long could show the bytes of another connection. Instead, a Buffer
+// keeps weak pointers to the blocks that it has given up. So a busy connection gets
+// them back without allocating, and the garbage collector frees those of an idle one.
 type Buffer struct {
 	mem        []byte
-	start, end int     // the queue is mem[start:end]
-	block      *[]byte // mem, in the form that the pool stores
+	start, end int                   // the queue is mem[start:end]
+	block      *block                // holds mem
+	spares     []weak.Pointer[block] // spares[i] has minBlock<<i bytes
+}
+
+type block struct {
+	mem  []byte
+	self weak.Pointer[block] // made when the block is first given up
 }
 
 // Len returns the number of bytes in the queue.
@@ -65,7 +71,7 @@ func (b *Buffer) Room(size int) []byte {
 	case len(b.mem) < size || len(b.mem)/4 >= size:
 		b.resize(size)
 	case n == 0 || b.start > len(b.mem)-b.end:
-		b.start, b.end = 0, copy(b.mem, b.Bytes())
+		b.moveToFront()
 	}
 	return b.mem[b.end:]
 }
@@ -85,24 +91,47 @@ func (b *Buffer) Trim() {
 
 // resize moves the queue to a block of at least size bytes.
 func (b *Buffer) resize(size int) {
-	shift := bits.Len(uint(max(size, minBlock) - 1))
-	var block *[]byte
-	if shift <= maxPooledShift {
-		block, _ = freeBlocks[shift].Get().(*[]byte)
+	i := sizeClass(size)
+	if len(b.mem) == minBlock<<i {
+		b.moveToFront()
+		return
 	}
-	if block == nil {
-		block = new(make([]byte, 1<<shift))
+	var next *block
+	if i < len(b.spares) {
+		next = b.spares[i].Value()
 	}
-	n := copy(*block, b.Bytes())
-	b.Release()
-	*b = Buffer{mem: *block, end: n, block: block}
+	if next == nil {
+		next = &block{mem: make([]byte, minBlock<<i)}
+	}
+	n := copy(next.mem, b.Bytes())
+	b.giveUpBlock()
+	b.block, b.mem, b.end = next, next.mem, n
 }
 
-// Release empties b and gives up its block. Slices that b has returned must not be
-// used afterwards.
+func (b *Buffer) moveToFront() { b.start, b.end = 0, copy(b.mem, b.Bytes()) }
+
+// Release empties b, and gives up its block unless that is very small. Slices that b
+// has returned must not be used afterwards.
 func (b *Buffer) Release() {
-	if shift := bits.TrailingZeros(uint(len(b.mem))); shift <= maxPooledShift {
-		freeBlocks[shift].Put(b.block)
+	if b.Reset(); len(b.mem) > maxKept {
+		b.giveUpBlock()
 	}
-	*b = Buffer{}
 }
+
+// giveUpBlock empties b and makes its block, if it has one, a spare.
+func (b *Buffer) giveUpBlock() {
+	if old := b.block; old != nil {
+		if old.self == (weak.Pointer[block]{}) {
+			old.self = weak.Make(old)
+		}
+		i := sizeClass(len(old.mem))
+		for len(b.spares) <= i {
+			b.spares = append(b.spares, weak.Pointer[block]{})
+		}
+		b.spares[i] = old.self
+	}
+	*b = Buffer{spares: b.spares}
+}
+
+// sizeClass returns the least i for which minBlock<<i is at least size.
+func sizeClass(size int) int { return bits.Len(uint(max(size, minBlock)-1)) - minShift }

@@ -1,7 +1,10 @@
 package bytebuf_test
 
 import (
+	"runtime"
+	"runtime/debug"
 	"testing"
+	"weak"
 
 	"github.com/stretchr/testify/require"
 
@@ -27,4 +30,25 @@ func TestBufferCopiesInLinearTime(t *testing.T) {
 		}
 		require.Less(t, moved, 10*total, "backlog %d", backlog)
 	}
+}
+
+func TestABusyBufferGetsItsBlocksBack(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	var b bytebuf.Buffer
+	piece := make([]byte, 100)
+	require.Zero(t, testing.AllocsPerRun(10, func() {
+		for range 1000 {
+			b.Append(piece)
+		}
+		b.Release()
+	}))
+}
+
+func TestAReleasedBlockIsCollected(t *testing.T) {
+	var b bytebuf.Buffer
+	block := weak.Make(&b.Room(64 << 10)[0])
+	b.Release()
+	runtime.GC()
+	require.Nil(t, block.Value())
+	require.Len(t, b.Room(64<<10), 64<<10)
 }

@@ -32,10 +32,11 @@ var ErrWouldBlock = errors.New("stream: would block")
 
 // A Source is an [io.Reader], and what is known about it from its type.
 type Source struct {
-	reader   io.Reader
-	InMemory bool    // a read cannot block
-	Packets  bool    // a read drops the part of a packet that does not fit
-	Socket   *Socket // if not nil, it is used in place of reader
+	reader     io.Reader
+	InMemory   bool    // a read cannot block
+	Packets    bool    // a read drops the part of a packet that does not fit
+	StreamConn bool    // it is a TCP or Unix stream socket, which a deadline leaves usable
+	Socket     *Socket // if not nil, it is used in place of reader
 }
 
 // NewSource returns the Source for r, and a way to interrupt its reads, which is
@@ -54,6 +55,7 @@ func NewSource(r io.Reader) (Source, iocall.Interrupter) {
 	if conn := asPlainConn(r); conn != nil {
 		s.Socket = newSocket(conn)
 		s.Packets = s.Packets && s.Socket == nil
+		s.StreamConn = !s.Packets
 		return s, iocall.DeadlineSetter(conn.SetReadDeadline)
 	}
 	return s, nil
