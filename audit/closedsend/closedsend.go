@@ -59,7 +59,7 @@ func lateSend(pass *model.Pass, f *sim.Function, r *sim.Run, noticed, closed *si
 	}
 	for _, send := range pass.Aliases.Of(ch.Source).Sends {
 		followed := f.Does(func(_ *sim.Run, e *sim.Event) bool { return e.Frame.Fn == send.Instr.Parent() })
-		if !followed && !recovers(send.Instr.Parent()) && (closed.Locks == 0 || afterUnlock(pass, send.Instr)) {
+		if !followed && !recovers(pass, send.Instr.Parent()) && (closed.Locks == 0 || afterUnlock(pass, send.Instr)) {
 			return send.Pos
 		}
 	}
@@ -82,8 +82,12 @@ func afterUnlock(pass *model.Pass, send ssa.Instruction) (unlocked bool) {
 	return false
 }
 
-// recovers reports whether a literal in fn calls recover.
-func recovers(fn *ssa.Function) bool {
+// recovers reports whether a panic in fn may be recovered: by a literal in it,
+// or by the function that fn, being a literal, is given to.
+func recovers(pass *model.Pass, fn *ssa.Function) bool {
+	if fn.Parent() != nil && !pass.Aliases.Private(fn) {
+		return true
+	}
 	for _, literal := range fn.AnonFuncs {
 		for call := range model.Instrs[*ssa.Call](literal) {
 			if builtin, ok := call.Call.Value.(*ssa.Builtin); ok && builtin.Name() == "recover" {

@@ -65,7 +65,7 @@ func checkAfterCancel(pass *model.Pass, f *sim.Function, r *sim.Run, e *sim.Even
 		}
 	}
 	at := e.Outer()
-	if first == nil || !first.Frame.Own() || usesResult(first) || usesResult(e) || closesAnyway(r, at, e) {
+	if first == nil || !first.Frame.Own() || usesResult(first) || usesResult(e) || closesAnyway(r, at, e) || slices.ContainsFunc(e.Args, (*sim.Value).Wraps) {
 		return
 	}
 	switch {
@@ -118,14 +118,15 @@ func onlyAfterCancel(f *sim.Function, call *sim.Event) bool {
 }
 
 // followsWait reports whether first comes after a wait that the cancel is meant
-// to end: a loop of the same function, or a select before a known shutdown.
+// to end: a loop of the same function, or a select before a known shutdown. A
+// wait for nothing but time is a pause, or a poll that the context puts a limit on.
 func followsWait(noticed, first, e *sim.Event) bool {
-	if noticed.Frame != first.Frame {
+	if noticed.Frame != first.Frame || !noticed.MayBlock() || !slices.ContainsFunc(noticed.Cases, func(c sim.Case) bool {
+		return c.Sent == nil && !c.Chan.IsTimer() && c.Chan.DoneOf() == nil
+	}) {
 		return false
 	}
-	loop := noticed.InnermostLoop()
-	return e.Effect.Has(contract.ShutsDown) || noticed.MayBlock() && loop != nil && !loop.Has(first.Instr.Block()) && first.InnermostLoop() == nil &&
-		!slices.ContainsFunc(noticed.Cases, func(c sim.Case) bool { return c.Sent != nil })
+	return e.Effect.Has(contract.ShutsDown) || noticed.InnermostLoop() != nil && first.InnermostLoop() == nil
 }
 
 // undoes returns the branch by which the cancellation error leads to first, if

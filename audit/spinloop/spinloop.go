@@ -22,7 +22,8 @@ var Analyzer = model.Rule(doc, check)
 func check(pass *model.Pass, f *sim.Function) {
 	for runs := range f.ByCancel() {
 		r := runs[0]
-		if r.Cancel.Ctx == nil {
+		// A context in a package-level variable ends only with the program.
+		if root := r.Cancel.Ctx.Root(); root == nil || !r.Cancel.Checks() && root.Value != nil && root.Value.Global() != "" {
 			continue
 		}
 		// The loop must go on whichever way the branches after the cancel go.

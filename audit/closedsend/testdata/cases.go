@@ -240,3 +240,15 @@ func addsThemAllAtOnce(ctx context.Context, fs []func() int) {
 	wg.Wait()
 	close(out)
 }
+
+type mailbox struct{ replies chan int }
+
+func (m *mailbox) deliver(catch func(func())) { catch(func() { m.replies <- 1 }) }
+
+func (m *mailbox) await(ctx context.Context) {
+	defer close(m.replies)
+	select {
+	case <-m.replies:
+	case <-ctx.Done():
+	}
+}

@@ -270,3 +270,28 @@ func onlyExplains(ctx context.Context, done chan error) error {
 		return explain(ctx, nil)
 	}
 }
+
+func tellsAHook(ctx context.Context, s store, onEnd func(context.Context, error) error) (err error) {
+	defer func() { err = onEnd(ctx, err) }()
+	return s.Flush(ctx)
+}
+
+func pollsWithinItsGrace(ctx context.Context, busy func() bool, srv *http.Server) error {
+poll:
+	for busy() {
+		select {
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+			break poll
+		}
+	}
+	return srv.Shutdown(ctx)
+}
+
+func signalOrFailure(ctx context.Context, failed <-chan error, srv *http.Server) error {
+	select {
+	case <-failed:
+	case <-ctx.Done():
+	}
+	return srv.Shutdown(ctx) // want "already ended"
+}

@@ -61,11 +61,11 @@ func (t *Table) Use(prog *ssa.Program) {
 // Export passes on the effects of the package's functions.
 func (t *Table) Export(pass *analysis.Pass) {
 	for _, fn := range declared(pass.Pkg) {
-		if _, listed := contract.Lookup(fn); listed || !fn.Exported() {
+		if !fn.Exported() {
 			continue
 		}
-		// A method of which nothing is known still has a say about its interfaces.
-		e, sig := t.Of(fn).Effect, fn.Signature()
+		// A method has a say about its interfaces, even if nothing is known of it.
+		e, sig := t.Of(fn).Effect&^contract.Listed, fn.Signature()
 		if !e.Has(contract.Assumed) && (e != 0 || sig.Recv() != nil && contract.Convention(sig) != contract.Assumed) {
 			pass.ExportObjectFact(fn, &Fact{e})
 		}

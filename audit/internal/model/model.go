@@ -102,19 +102,28 @@ func check(pass *analysis.Pass, effects *effect.Table) map[string][]analysis.Dia
 		if fn.Parent() != nil && followed[fn] || !program.Concurrent(fn) && !program.Concurrent(cmp.Or(fn.Parent(), fn)) || isGenerated(pass, fn) {
 			continue
 		}
-		f := program.Explore(fn)
-		for _, r := range f.Runs {
-			for e := range r.All(sim.Enter) {
-				followed[e.Body.Fn] = followed[e.Body.Fn] || e.Body.Own() && !e.G.Managed
+		bestEffort(func() {
+			f := program.Explore(fn)
+			for _, r := range f.Runs {
+				for e := range r.All(sim.Enter) {
+					followed[e.Body.Fn] = followed[e.Body.Fn] || e.Body.Own() && !e.G.Managed
+				}
 			}
-		}
-		for i, r := range rules {
-			r.check(passes[i], f)
-		}
+			for i, r := range rules {
+				bestEffort(func() { r.check(passes[i], f) })
+			}
+		})
 	}
 	found := map[string][]analysis.Diagnostic{}
 	for i, r := range rules {
 		found[r.name] = passes[i].found
 	}
 	return found
+}
+
+// bestEffort calls f, and gives up on it if it panics. Code that the simulator
+// was not made for then costs the findings in one function, and not the audit.
+func bestEffort(f func()) {
+	defer func() { _ = recover() }()
+	f()
 }

@@ -373,3 +373,12 @@ func hotUntilAnotherEnds(ctx, other context.Context, work func()) {
 		work()
 	}
 }
+
+var Program context.Context
+
+func (w *worker) asLongAsTheProgram() {
+	for {
+		w.poll(Program)
+		time.Sleep(time.Hour)
+	}
+}
