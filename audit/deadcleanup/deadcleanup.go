@@ -121,8 +121,8 @@ func onlyAfterCancel(f *sim.Function, call *sim.Event) bool {
 // to end: a loop of the same function, or a select before a known shutdown. A
 // wait for nothing but time is a pause, or a poll that the context puts a limit on.
 func followsWait(noticed, first, e *sim.Event) bool {
-	if noticed.Frame != first.Frame || !noticed.MayBlock() || !slices.ContainsFunc(noticed.Cases, func(c sim.Case) bool {
-		return c.Sent == nil && !c.Chan.IsTimer() && c.Chan.DoneOf() == nil
+	if noticed.Frame != first.Frame || !noticed.MayBlock() || len(noticed.Cases) > 1 && !slices.ContainsFunc(noticed.Cases, func(c sim.Case) bool {
+		return c.Sent == nil && !c.Chan.IsTimer() && c.Chan != noticed.Args[0]
 	}) {
 		return false
 	}

@@ -24,7 +24,7 @@ func check(pass *model.Pass, f *sim.Function) {
 	for _, r := range f.Runs {
 		for e := range r.All(sim.Call, sim.Receive) {
 			job := e.G.Start
-			if what := waits(e); what != "" && job.Calls("belay/pool.Do", "belay/pool.Submit") && !isLimit(pass, job) {
+			if what := waits(e); what != "" && job.Calls("belay/pool.Do", "belay/pool.Inline", "belay/pool.Submit") && !isLimit(pass, job) {
 				pass.Report(inJob(e).Pos(), "this "+what+" holds the job's slot, so other jobs queue behind an idle worker; "+
 					"move it into pool.Blocking, unless the pool is there to limit such waits",
 					model.At(job, "the job is given to the pool"), model.At(e, "it waits here, and keeps its slot"))

@@ -34,7 +34,7 @@ func check(pass *model.Pass, f *sim.Function) {
 // context of any other function that Belay runs does not stand for a slot.
 func jobOf(ctx *sim.Context) *sim.Event {
 	for ; ctx != nil; ctx = ctx.Parent {
-		if ctx.Made.Calls("belay/pool.Do", "belay/pool.Submit") {
+		if ctx.Made.Calls("belay/pool.Do", "belay/pool.Inline", "belay/pool.Submit") {
 			return ctx.Made
 		} else if ctx.Made != nil && ctx.Made.Op == contract.Manage {
 			break

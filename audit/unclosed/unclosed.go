@@ -30,7 +30,7 @@ var (
 	reader   = kind{[]string{"Close", "Detach"}, "this reader is not always closed, so a pending read stays behind and takes the next bytes; defer its Close"}
 	writer   = kind{[]string{"Close", "Shutdown"}, "this writer is not always closed, so its goroutine can stay behind and unsent bytes go unnoticed; defer its Close, and end with Shutdown"}
 	listener = kind{[]string{"Close"}, "this listener is not always closed, so a pending accept stays behind and strands a connection; defer its Close"}
-	stream   = kind{[]string{"Close"}, "this stream is not always closed, so its goroutines stay behind and the values that it holds are lost; defer its Close"}
+	stream   = kind{[]string{"Close", "Abandon"}, "this stream is not always closed, so its goroutines stay behind and the values that it holds are lost; defer its Close"}
 	permit   = kind{[]string{"Send", "Release"}, "this permit is not always used or released, so the queue loses room and never ends; defer its Release"}
 )
 
@@ -42,6 +42,7 @@ var makers = map[string]kind{
 	"stream.NewWriter":     writer,
 	"stream.NewListener":   listener,
 	"stream.New":           stream,
+	"stream.FromBlocking":  stream,
 	"stream.FromSeq":       stream,
 	"stream.Map":           stream,
 	"stream.MapUnordered":  stream,

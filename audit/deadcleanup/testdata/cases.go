@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/belay/belay/cancel"
 )
 
 type store interface {
@@ -294,4 +296,10 @@ func signalOrFailure(ctx context.Context, failed <-chan error, srv *http.Server)
 	case <-ctx.Done():
 	}
 	return srv.Shutdown(ctx) // want "already ended"
+}
+
+func wrapsItsError(ctx context.Context, s store) (err error) {
+	defer func() { err = cancel.Wrap(ctx, err) }()
+	<-ctx.Done()
+	return cancel.Wrap(ctx, errors.New("killed"))
 }

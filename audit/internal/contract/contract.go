@@ -93,7 +93,7 @@ const (
 	Share    // runs a function once for many callers
 	CallBack // calls its last argument before it returns
 	Manage   // runs its function arguments in goroutines that it joins itself
-	Wrap     // returns a function that behaves like its last argument
+	Wrap     // returns a function or an error that behaves like its last argument
 	Self     // returns its receiver
 	After
 	Tick

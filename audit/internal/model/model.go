@@ -7,6 +7,7 @@ package model
 
 import (
 	"cmp"
+	"fmt"
 	"go/parser"
 	"go/token"
 	"reflect"
@@ -30,12 +31,12 @@ var Analyzer = &analysis.Analyzer{
 	FactTypes:  []analysis.Fact{new(effect.Fact)},
 }
 
-// findings returns the findings of each rule in one package, by the rule's name.
+// findings returns each rule's finished check of one package, by the rule's name.
 //
 // The runs of a package are too many to keep, so the first call checks all the
 // rules at once, a function at a time. A package that is only a dependency is
 // never simulated.
-type findings func() map[string][]analysis.Diagnostic
+type findings func() map[string]*Pass
 
 type rule struct {
 	name  string
@@ -63,8 +64,12 @@ func Rule(doc string, check func(*Pass, *sim.Function)) *analysis.Analyzer {
 		URL:      "https://pkg.go.dev/github.com/belay/belay/audit/" + name,
 		Requires: []*analysis.Analyzer{Analyzer},
 		Run: func(pass *analysis.Pass) (any, error) {
-			for _, d := range pass.ResultOf[Analyzer].(findings)()[name] {
+			checked := pass.ResultOf[Analyzer].(findings)()[name]
+			for _, d := range checked.found {
 				pass.Report(d)
+			}
+			if len(checked.skipped) > 0 {
+				return nil, checked.skipped
 			}
 			return nil, nil
 		},
@@ -78,7 +83,7 @@ func run(pass *analysis.Pass) (any, error) {
 		effects.Use(prog)
 		effects.Export(pass)
 	}
-	return findings(sync.OnceValue(func() map[string][]analysis.Diagnostic { return check(pass, effects) })), nil
+	return findings(sync.OnceValue(func() map[string]*Pass { return check(pass, effects) })), nil
 }
 
 // isStandard reports whether the package is one of the standard library, which
@@ -88,13 +93,13 @@ func isStandard(pass *analysis.Pass) bool {
 	return !strings.Contains(first, ".") && (pass.Module == nil || pass.Module.Path == "" || pass.Module.Path == "std" || pass.Module.Path == "cmd")
 }
 
-func check(pass *analysis.Pass, effects *effect.Table) map[string][]analysis.Diagnostic {
+func check(pass *analysis.Pass, effects *effect.Table) map[string]*Pass {
 	prog, fns := build(pass, nil)
 	effects.Use(prog)
 	program := sim.NewProgram(effects, alias.New(pass.Pkg, fns))
-	passes := make([]*Pass, len(rules))
-	for i := range passes {
-		passes[i] = &Pass{Program: program, pass: pass, seen: map[any]bool{}}
+	passes := map[string]*Pass{}
+	for _, r := range rules {
+		passes[r.name] = &Pass{Program: program, pass: pass, seen: map[any]bool{}}
 	}
 	followed := map[*ssa.Function]bool{}
 	for _, fn := range fns {
@@ -102,28 +107,38 @@ func check(pass *analysis.Pass, effects *effect.Table) map[string][]analysis.Dia
 		if fn.Parent() != nil && followed[fn] || !program.Concurrent(fn) && !program.Concurrent(cmp.Or(fn.Parent(), fn)) || isGenerated(pass, fn) {
 			continue
 		}
-		bestEffort(func() {
+		explore := sync.OnceValue(func() *sim.Function { // if it panics, it does so for each rule
 			f := program.Explore(fn)
 			for _, r := range f.Runs {
 				for e := range r.All(sim.Enter) {
 					followed[e.Body.Fn] = followed[e.Body.Fn] || e.Body.Own() && !e.G.Managed
 				}
 			}
-			for i, r := range rules {
-				bestEffort(func() { r.check(passes[i], f) })
-			}
+			return f
 		})
+		for _, r := range rules {
+			p := passes[r.name]
+			p.skipOnPanic(fn, func() { r.check(p, explore()) })
+		}
 	}
-	found := map[string][]analysis.Diagnostic{}
-	for i, r := range rules {
-		found[r.name] = passes[i].found
-	}
-	return found
+	return passes
 }
 
-// bestEffort calls f, and gives up on it if it panics. Code that the simulator
-// was not made for then costs the findings in one function, and not the audit.
-func bestEffort(f func()) {
-	defer func() { _ = recover() }()
-	f()
+// skipOnPanic calls check, and notes that fn was skipped if that panics. Code
+// that the simulator was not made for then costs the findings in one function.
+func (p *Pass) skipOnPanic(fn *ssa.Function, check func()) {
+	defer func() {
+		if v := recover(); v != nil {
+			p.skipped = append(p.skipped, fmt.Sprintf("skipped %s after an internal error: %v", fn, v))
+		}
+	}()
+	check()
 }
+
+// A skipError has a line for each function that a rule could not check.
+type skipError []string
+
+func (e skipError) Error() string { return strings.Join(e, "\n") }
+
+// Skipped tells a driver that the rule's findings in other functions stand.
+func (e skipError) Skipped() []string { return e }

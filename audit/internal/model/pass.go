@@ -19,9 +19,10 @@ import (
 type Pass struct {
 	*sim.Program
 
-	pass  *analysis.Pass
-	found []analysis.Diagnostic
-	seen  map[any]bool
+	pass    *analysis.Pass
+	found   []analysis.Diagnostic
+	skipped skipError
+	seen    map[any]bool
 }
 
 // A Step is a step of a witness.

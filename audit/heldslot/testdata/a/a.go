@@ -77,3 +77,10 @@ func poolIsTheLimit(ctx context.Context, db *sql.DB) {
 	pool.Do(ctx, limit, func(ctx context.Context) (sql.Result, error) { return db.ExecContext(ctx, "") })
 	pool.Do(ctx, loop, func(ctx context.Context) (sql.Result, error) { return db.ExecContext(ctx, "") }) // want "network wait"
 }
+
+func sleepsInline(ctx context.Context, p *pool.Pool) (int, error) {
+	return pool.Inline(ctx, p, func(context.Context) (int, error) {
+		time.Sleep(time.Second) // want "this sleep holds"
+		return 0, nil
+	})
+}

@@ -71,3 +71,10 @@ func innocent(ctx context.Context, p *pool.Pool) {
 		return crunch(ctx)
 	})
 }
+
+func strayInInlineJob(ctx context.Context, p *pool.Pool) (int, error) {
+	return pool.Inline(ctx, p, func(ctx context.Context) (int, error) {
+		go pool.Yield(ctx) // want "from another goroutine"
+		return 0, pool.Yield(ctx)
+	})
+}

@@ -196,3 +196,14 @@ func fatal(ctx context.Context, conn net.Conn) {
 var shared *pool.Pool
 
 func setUp() { shared = pool.New(pool.Config{}) }
+
+func blockingStreamIsLeftOpen(ctx context.Context, recv func() (int, error)) (int, error) {
+	s := stream.FromBlocking(recv, nil) // want "this stream is not always closed"
+	return s.Next(ctx)
+}
+
+func blockingStreamIsAbandoned(ctx context.Context, recv func() (int, error)) (int, error) {
+	s := stream.FromBlocking(recv, nil)
+	defer s.Abandon()
+	return s.Next(ctx)
+}

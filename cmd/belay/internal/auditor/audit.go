@@ -60,6 +60,9 @@ func (t Tool) audit(ctx context.Context, opts *options, stdout, stderr io.Writer
 	if err != nil {
 		return nil, err
 	}
+	for _, line := range res.skipped {
+		fmt.Fprintf(stderr, "belay audit: %s\n", line)
+	}
 	if opts.writeBaseline {
 		return nil, writeBaseline(known, res, opts, stderr)
 	}

@@ -211,6 +211,13 @@ func TestABrokenRuleFailsOnlyAnAuditThatUsesIt(t *testing.T) {
 	requireTrouble(t, audit(t, "-all"), "the rule fragile failed on m; -skip fragile leaves it out: panic: boom")
 }
 
+func TestASkippedFunctionIsNamedAndTheOtherFindingsStand(t *testing.T) {
+	enter(t, files{"a.go": oneCall + "func hard() {}\n"})
+	want := reports(foundInA)
+	want.stderr = "belay audit: skipped hard\n"
+	assert.Equal(t, want, audit(t, "-all"))
+}
+
 func TestWhatCannotBeAnalyzedIsNeverReportedClean(t *testing.T) {
 	for name, tc := range map[string]struct {
 		files files

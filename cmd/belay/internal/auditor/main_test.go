@@ -100,9 +100,17 @@ var fragile = &analysis.Analyzer{
 		if pass.Pkg.Scope().Lookup("bomb") != nil {
 			panic("boom")
 		}
+		if pass.Pkg.Scope().Lookup("hard") != nil {
+			return nil, skipped("skipped hard")
+		}
 		return nil, nil
 	},
 }
+
+type skipped string
+
+func (s skipped) Error() string     { return string(s) }
+func (s skipped) Skipped() []string { return []string{string(s)} }
 
 func eachCall(pass *analysis.Pass, visit func(*ast.CallExpr, types.Object)) {
 	for _, file := range pass.Files {

@@ -2,6 +2,7 @@ package auditor
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"go/token"
 	"os"
@@ -17,6 +18,12 @@ type outcome struct {
 	rule    string
 	found   []analysis.Diagnostic
 	failure error
+}
+
+// A skipError is the error of a rule that has checked all but some functions.
+type skipError interface {
+	error
+	Skipped() []string
 }
 
 // recorder returns an analyzer that runs the rules, adds their results to rec,
@@ -36,7 +43,9 @@ func recorder(rules []*analysis.Analyzer, dir string, rec *record) *analysis.Ana
 	root.Run = func(pass *analysis.Pass) (any, error) {
 		rec.Failures = make(map[string]string)
 		for _, o := range outcomes {
-			if o.failure != nil {
+			if partial, ok := errors.AsType[skipError](o.failure); ok {
+				rec.Skipped = append(rec.Skipped, partial.Skipped()...)
+			} else if o.failure != nil {
 				rec.Failures[o.rule] = o.failure.Error()
 			}
 			for _, d := range o.found {

@@ -21,6 +21,7 @@ import (
 type results struct {
 	targets  map[string]target // by import path
 	findings []report.Finding  // sorted
+	skipped  []string          // sorted; a line for each function that could not be checked
 }
 
 // scan runs the selected rules on the selected packages. It succeeds only if
@@ -60,15 +61,15 @@ func scan(ctx context.Context, opts *options, stderr io.Writer) (*results, error
 		}
 		buildFlags = append(buildFlags, overlay...)
 	}
-	found, err := vet(ctx, opts, targets, buildFlags, &status)
+	res, err := vet(ctx, opts, targets, buildFlags, &status)
 	if err != nil {
 		return nil, err
 	}
-	return &results{targets, report.Sort(found)}, compile(ctx, opts, buildFlags)
+	return res, compile(ctx, opts, buildFlags)
 }
 
 // vet runs go vet with this binary as its tool, and collects the findings.
-func vet(ctx context.Context, opts *options, targets map[string]target, buildFlags []string, status *atomic.Pointer[string]) ([]report.Finding, error) {
+func vet(ctx context.Context, opts *options, targets map[string]target, buildFlags []string, status *atomic.Pointer[string]) (*results, error) {
 	args, err := vetArgs(opts, targets)
 	if err != nil {
 		return nil, err
@@ -76,6 +77,7 @@ func vet(ctx context.Context, opts *options, targets map[string]target, buildFla
 	var (
 		pending  = maps.Clone(targets)
 		found    []report.Finding
+		skipped  []string
 		failures []error
 		imports  int
 	)
@@ -87,6 +89,7 @@ func vet(ctx context.Context, opts *options, targets map[string]target, buildFla
 		if pkg, ok := targets[rec.Package]; ok && rec.Audited {
 			delete(pending, rec.Package)
 			found = append(found, selectFindings(rec.Findings, opts, pkg)...)
+			skipped = append(skipped, rec.Skipped...)
 			for _, a := range opts.rules {
 				if failure, ok := rec.Failures[a.Name]; ok {
 					failures = append(failures, fmt.Errorf("the rule %s failed on %s; -skip %[1]s leaves it out: %[3]s", a.Name, rec.Package, failure))
@@ -101,7 +104,8 @@ func vet(ctx context.Context, opts *options, targets map[string]target, buildFla
 		err = fmt.Errorf("go vet gave no result for %s; either its cache is damaged (GOFLAGS=-a bypasses it), or this belay does not support this version of Go",
 			strings.Join(slices.Sorted(maps.Keys(pending)), ", "))
 	}
-	return found, errors.Join(append(failures, err)...)
+	slices.Sort(skipped)
+	return &results{targets, report.Sort(found), slices.Compact(skipped)}, errors.Join(append(failures, err)...)
 }
 
 func vetArgs(opts *options, targets map[string]target) ([]string, error) {

@@ -38,6 +38,7 @@ type record struct {
 	Audited  bool              // whether the rules ran
 	Findings []report.Finding  `json:",omitempty"` // file names relative to the package, if inside it
 	Failures map[string]string `json:",omitempty"` // by rule
+	Skipped  []string          `json:",omitempty"` // a line for each function that some rule could not check
 }
 
 // runUnit prints the record of the package that args describes, and exits.
