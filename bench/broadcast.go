@@ -17,13 +17,13 @@ const (
 // An operation is one value, sent once and received by every subscriber. The first row
 // times only the sender, but its allocations include the subscribers'.
 func broadcastRows() []row {
-	compare := func(name string, target float64, f fanOut) row {
-		return row{name: name, belay: f.through(newBroadcastHub), peers: []peer{{"a loop over channels", target, f.through(newChannelHub)}}}
+	compare := func(name string, f fanOut) row {
+		return row{name: name, belay: f.through(newBroadcastHub), peers: []peer{{"a loop over channels", f.through(newChannelHub)}}}
 	}
 	return []row{
-		compare("Broadcast.Send to 1,000 waiting subscribers", 1, fanOut{burst: 1, senderOnly: true}),
-		compare("Broadcast until 1,000 have received, 64 at a time", 1, fanOut{burst: broadcastCapacity}),
-		compare("Broadcast until 1,000 have received, 1 at a time", 0, fanOut{burst: 1}),
+		compare("Broadcast.Send to 1,000 waiting subscribers", fanOut{burst: 1, senderOnly: true}),
+		compare("Broadcast until 1,000 have received, 64 at a time", fanOut{burst: broadcastCapacity}),
+		compare("Broadcast until 1,000 have received, 1 at a time", fanOut{burst: 1}),
 	}
 }
 

@@ -11,9 +11,8 @@ import (
 
 // A bar is one ratio in the chart.
 type bar struct {
-	work, peer    string
-	ratio, target float64
-	met           bool
+	work, peer string
+	ratio      float64
 }
 
 // The chart's geometry, in pixels. Its axis is logarithmic, so the bars for twice
@@ -24,18 +23,17 @@ const (
 	ratioRight = 570
 	plotLeft   = 606
 	plotRight  = 900
-	plotTop    = 84
+	plotTop    = 62
 	rowHeight  = 22
 
 	lowestRatio, highestRatio = 1.0 / 32, 8.0
 )
 
 const (
-	colorMet    = "#2a7ab0"
-	colorMissed = "#d9731a"
-	colorPlain  = "#9aa3ab"
-	colorInk    = "#1f2328"
-	colorFaint  = "#59636e"
+	colorLess  = "#2a7ab0"
+	colorMore  = "#d9731a"
+	colorInk   = "#1f2328"
+	colorFaint = "#59636e"
 )
 
 func position(ratio float64) float64 {
@@ -44,13 +42,10 @@ func position(ratio float64) float64 {
 }
 
 func (b bar) color() string {
-	switch {
-	case b.target == 0:
-		return colorPlain
-	case b.met:
-		return colorMet
+	if b.ratio > 1 {
+		return colorMore
 	}
-	return colorMissed
+	return colorLess
 }
 
 type canvas struct{ strings.Builder }
@@ -80,14 +75,6 @@ func chart(bars []bar) string {
 	c.rect(0, 0, chartWidth, height, "#fff") // for pages with a dark theme
 	fmt.Fprintf(&c, `<text x="16" y="26" font-size="16" font-weight="bold" fill="%s">%s</text>`+"\n", colorInk, title)
 
-	for i, key := range []struct {
-		label, color string
-		width        float64
-	}{{"target met", colorMet, 12}, {"target missed", colorMissed, 12}, {"no target", colorPlain, 12}, {"the target", colorInk, 2}} {
-		x := float64(16 + 120*i)
-		c.rect(x, 38, key.width, 12, key.color)
-		c.text(x+key.width+6, 49, "start", colorFaint, key.label)
-	}
 	c.text(16, plotTop-8, "start", colorFaint, "Work")
 	c.text(peerLeft, plotTop-8, "start", colorFaint, "Beside")
 	c.text(ratioRight, plotTop-8, "end", colorFaint, "Ratio")
@@ -110,12 +97,9 @@ func chart(bars []bar) string {
 			c.text(16, y+15, "start", colorInk, b.work)
 		}
 		c.text(peerLeft, y+15, "start", colorFaint, b.peer)
-		c.text(ratioRight, y+15, "end", colorInk, fmt.Sprintf("%.2f", b.ratio))
+		c.text(ratioRight, y+15, "end", colorInk, formatRatio(b.ratio))
 		from, to := position(min(b.ratio, 1)), position(max(b.ratio, 1))
 		c.rect(from, y+5, max(to-from, 1), 12, b.color())
-		if b.target != 0 {
-			c.rect(position(b.target)-1, y+2, 2, 18, colorInk)
-		}
 	}
 	c.WriteString("</svg>\n")
 	return c.String()

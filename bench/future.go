@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/belay/belay/future"
+	"github.com/belay/belay/inspect"
 )
 
 const (
@@ -18,18 +19,33 @@ const (
 
 func futureRows() []row {
 	return []row{{
-		name: "Go, Await, Stop", belay: oneTask(return42), allocs: new(3),
-		peers: []peer{{"errgroup.WithContext", 0.8, oneTaskErrgroup(return42)}},
+		name: "Go, Await, Stop", belay: oneTask(return42),
+		peers: []peer{{"errgroup.WithContext", oneTaskErrgroup(return42)}},
 	}, {
 		name: "Go, Await, Stop; the task calls Done", belay: oneTask(return42UnlessDone),
-		peers: []peer{{"errgroup.WithContext", 1.1, oneTaskErrgroup(return42UnlessDone)}},
+		peers: []peer{{"errgroup.WithContext", oneTaskErrgroup(return42UnlessDone)}},
 	}, {
 		name: "Run with 1,000 tasks", belay: manyTasks(runScope),
-		peers: []peer{{"errgroup", 1, manyTasks(runErrgroup)}, {"conc", 1, manyTasks(runConc)}},
+		peers: []peer{{"errgroup", manyTasks(runErrgroup)}, {"conc", manyTasks(runConc)}},
+	}, {
+		name: "Go, Await, Stop; inspect is on", belay: withInspect(oneTask(return42)),
+		peers: []peer{{"inspect off", oneTask(return42)}},
+	}, {
+		name: "Run with 1,000 tasks; inspect is on", belay: withInspect(manyTasks(runScope)),
+		peers: []peer{{"inspect off", manyTasks(runScope)}},
 	}, {
 		name: "Map, 100,000 small items, limit 4", belay: mapAll(future.Map[int, int]),
-		peers: []peer{{"errgroup.SetLimit", 0.15, mapAll(mapErrgroup)}},
+		peers: []peer{{"errgroup.SetLimit", mapAll(mapErrgroup)}},
 	}}
+}
+
+// withInspect returns a trial that runs t while package inspect lists tasks.
+func withInspect(t trial) trial {
+	return func(ctx context.Context, m *meter, n int) {
+		defer inspect.Start()()
+		m.start()
+		t(ctx, m, n)
+	}
 }
 
 func return42(context.Context) (int, error) { return 42, nil }

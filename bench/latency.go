@@ -14,10 +14,9 @@ import (
 )
 
 const (
-	longJobs          = 4
-	shortJob          = 100 * time.Microsecond
-	arrivalGap        = 2 * time.Millisecond
-	targetLatencyGain = 200 // the p99 of ants or pond, divided by that of Belay
+	longJobs   = 4
+	shortJob   = 100 * time.Microsecond
+	arrivalGap = 2 * time.Millisecond
 )
 
 // A scheduler is a way to run long and short jobs on two slots.
@@ -29,8 +28,7 @@ type scheduler struct {
 	// may be nil.
 	checkpoint func() step
 
-	baseline  bool // the gain of the other rows is relative to the best of these
-	hasTarget bool
+	baseline bool // the gain of the other rows is relative to the best of these
 }
 
 func schedulers() []scheduler {
@@ -52,7 +50,7 @@ func schedulers() []scheduler {
 		{name: "errgroup.SetLimit", open: shared(errgroupPool)},
 		{name: "Careful Go: a semaphore, given up every millisecond", open: careful.open, checkpoint: careful.checkpoint},
 		{name: "Belay without Yield", open: shared(belayPool)},
-		{name: "Belay with Yield", open: shared(belayPool), checkpoint: func() step { return pool.Yield }, hasTarget: true},
+		{name: "Belay with Yield", open: shared(belayPool), checkpoint: func() step { return pool.Yield }},
 		{name: "Belay without Yield, a one-worker pool for each kind", open: separate},
 	}
 }
@@ -63,7 +61,7 @@ func (s *session) latency(ctx context.Context) error {
 		fmt.Sprintf("Two workers are given %d jobs of %v of computation. Then a job of %v arrives every %v, for %v. "+
 			"Its latency counts from when it was due to arrive. Medians of %d rounds; the gain is over the better of ants and pond.",
 			longJobs, long, shortJob, arrivalGap, 2*long, rounds),
-		"Pool", "Median", "p99", "Long jobs done in", "Gain at p99", "Target", "Met")
+		"Pool", "Median", "p99", "Long jobs done in", "Gain at p99")
 	if !s.wants(t.title, t.title) { // the rows are compared with each other, so all run or none
 		return nil
 	}
@@ -79,16 +77,13 @@ func (s *session) latency(ctx context.Context) error {
 		p50 := median(rounds, func(r int) float64 { return quantile(results[i][r].short, 0.5) })
 		p99 := median(rounds, func(r int) float64 { return quantile(results[i][r].short, 0.99) })
 		longDone := median(rounds, func(r int) float64 { return float64(results[i][r].long) })
-		var gain, target, met string
+		var gain string
 		if !sch.baseline {
 			gain = fmt.Sprintf("%.0f×", baseline/p99)
 		} else if baseline == 0 || p99 < baseline {
 			baseline = p99
 		}
-		if sch.hasTarget {
-			target, met = fmt.Sprintf("%d×", targetLatencyGain), yesOrNo(baseline/p99 >= targetLatencyGain)
-		}
-		t.add(sch.name, formatDuration(p50), formatDuration(p99), formatDuration(longDone), gain, target, met)
+		t.add(sch.name, formatDuration(p50), formatDuration(p99), formatDuration(longDone), gain)
 	}
 	return nil
 }

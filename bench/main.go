@@ -11,8 +11,8 @@
 //	go run -C bench . -run 'pool.Do' -cpuprofile cpu.prof
 //	go tool pprof -top -tagfocus side=Belay bench/cpu.prof
 //
-// A missed target is only reported. A wrong result, or anything lost by Belay
-// or by the careful hand-written version, ends the run with an error.
+// A wrong result, or anything lost by Belay or by the careful hand-written
+// version, ends the run with an error.
 package main
 
 import (
@@ -54,7 +54,7 @@ func parse(args []string, stderr io.Writer) (*session, error) {
 	flags.SetOutput(stderr)
 	filter := flags.String("run", "", "run only the rows whose name or section matches this `regexp`, in any case")
 	flags.BoolVar(&s.smoke, "smoke", false, "run every row briefly; the figures mean nothing")
-	flags.BoolVar(&s.cpuTime, "cputime", false, "compare CPU time in the speed rows, which is steadier on a busy machine (Unix only)")
+	flags.BoolVar(&s.cpuTime, "cputime", false, "compare CPU time in the speed and server rows, which is steadier on a busy machine (Unix only)")
 	flags.IntVar(&s.rounds, "rounds", 31, "how many times each side of a speed row runs")
 	flags.StringVar(&s.profile, "cpuprofile", "", "write a CPU profile to this `file`")
 	flags.StringVar(&s.svg, "svg", "", "write a chart of the ratios to this `file`")
@@ -103,7 +103,7 @@ func run(args []string, stdout, stderr io.Writer) (err error) {
 		}
 		defer pprof.StopCPUProfile()
 	}
-	for _, section := range []func(context.Context) error{s.speed, s.memory, s.scale, s.losses, s.latency} {
+	for _, section := range []func(context.Context) error{s.speed, s.server, s.memory, s.scale, s.losses, s.latency} {
 		if err := section(ctx); err != nil {
 			return err
 		}

@@ -41,6 +41,9 @@ func TestSmokeRunPrintsEveryRowAndDrawsTheRatios(t *testing.T) {
 			assert.Contains(t, out, "| "+r.name+" | "+p.name+" |")
 		}
 	}
+	for _, e := range echoServers() {
+		assert.Contains(t, out, "| "+e.name+" |")
+	}
 	for _, w := range memoryRows() {
 		assert.Contains(t, out, "| "+w.belay.name+" |")
 	}
@@ -98,15 +101,9 @@ func TestBadArgumentsFailWithAReason(t *testing.T) {
 	}
 }
 
-func TestRatioIsComparedAsPrinted(t *testing.T) {
-	for ratio, want := range map[float64]string{0.5: "yes", 0.804: "yes", 0.806: "**no**"} {
-		_, _, met := ratioCells(ratio, 0.8)
-		assert.Equal(t, want, met, ratio)
-	}
-}
-
 func TestNumbersAreFormatted(t *testing.T) {
 	assert.Equal(t, "1,000,050", formatCount(1_000_050))
+	assert.Equal(t, "0.81", formatRatio(0.806))
 	assert.Equal(t, "12.3 ns", formatDuration(12.34))
 	assert.Equal(t, "1.00 µs", formatDuration(999.7))
 	assert.Equal(t, "1.50 KiB", formatSize(1536))

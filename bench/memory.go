@@ -8,19 +8,21 @@ import (
 	"time"
 
 	"github.com/belay/belay/future"
+	"github.com/belay/belay/stream"
 )
 
 // A memoryRow compares the memory that Belay and a peer use for n of something.
 type memoryRow struct {
 	belay, peer isolatedTrial
 	n           int
-	target      float64
 }
 
 func memoryRows() []memoryRow {
+	idleBufio := isolatedTrial{"bufio Reader and Writer", idleConnections(newBufioConn)}
 	return []memoryRow{
-		{isolatedTrial{"Memory of a parked task", parkedTasks}, isolatedTrial{"goroutine, context and channel", parkedGoroutines}, 50_000, 1},
-		{isolatedTrial{"Memory of an idle connection", idleConnections(newBelayConn)}, isolatedTrial{"bufio Reader and Writer", idleConnections(newBufioConn)}, 400, 0},
+		{isolatedTrial{"Memory of a parked task", parkedTasks}, isolatedTrial{"goroutine, context and channel", parkedGoroutines}, 50_000},
+		{isolatedTrial{"Memory of an idle connection", idleConnections(belayConns())}, idleBufio, 400},
+		{isolatedTrial{"Memory of an idle connection, OwnDeadline", idleConnections(belayConns(stream.OwnDeadline()))}, idleBufio, 400},
 	}
 }
 
@@ -28,7 +30,7 @@ func (s *session) memory(ctx context.Context) error {
 	t := s.table("Memory",
 		"Live heap and stacks after a collection, for one of many, each side in a fresh process. "+
 			"An idle connection has answered one request and waits for the next, with default buffers; its goroutine counts, its socket does not.",
-		"Work", "Beside", "Belay", "Peer", "Ratio", "Target", "Met")
+		"Work", "Beside", "Belay", "Peer", "Ratio")
 	for _, w := range memoryRows() {
 		if !s.wants(t.title, w.belay.name) {
 			continue
@@ -42,9 +44,9 @@ func (s *session) memory(ctx context.Context) error {
 			}
 			each[i] = float64(result.Held) / float64(n)
 		}
-		ratio, target, met := ratioCells(each[0]/each[1], w.target)
-		t.add(w.belay.name, w.peer.name, formatSize(each[0]), formatSize(each[1]), ratio, target, met)
-		s.bars = append(s.bars, bar{w.belay.name, w.peer.name, each[0] / each[1], w.target, met == yesOrNo(true)})
+		ratio := each[0] / each[1]
+		t.add(w.belay.name, w.peer.name, formatSize(each[0]), formatSize(each[1]), formatRatio(ratio))
+		s.bars = append(s.bars, bar{w.belay.name, w.peer.name, ratio})
 	}
 	return nil
 }

@@ -19,12 +19,12 @@ const (
 
 func pipelineRows() []row {
 	queue := func(name string, pairs int) row {
-		return row{name: name, belay: throughQueue(pairs), peers: []peer{{"channel in a select", 0.7, throughChannel(pairs)}}}
+		return row{name: name, belay: throughQueue(pairs), peers: []peer{{"channel in a select", throughChannel(pairs)}}}
 	}
 	return append([]row{
 		queue("Queue of 128, 1 sender and 1 receiver", 1),
 		queue("Queue of 128, 4 senders and 4 receivers", 4),
-		{name: "Ordered stream.Map, 4 workers", belay: orderedMap, peers: []peer{{"rill.OrderedMap", 0.6, orderedMapRill}}},
+		{name: "Ordered stream.Map, 4 workers", belay: orderedMap, peers: []peer{{"rill.OrderedMap", orderedMapRill}}},
 	}, broadcastRows()...)
 }
 

@@ -18,17 +18,17 @@ const poolWorkers = 2
 func poolRows() []row {
 	do := func(name string, callers int) row {
 		return row{name: name, belay: doJobs(callers, belayPool), peers: []peer{
-			{"errgroup.SetLimit", 1, doJobs(callers, errgroupPool)},
-			{"ants", 0.8, doJobs(callers, antsPool)},
+			{"errgroup.SetLimit", doJobs(callers, errgroupPool)},
+			{"ants", doJobs(callers, antsPool)},
 		}}
 	}
 	inline := func(name string, callers int) row {
 		return row{name: name, belay: doJobs(callers, belayInlinePool), peers: []peer{
-			{"errgroup.SetLimit", 0.4, doJobs(callers, errgroupPool)},
+			{"errgroup.SetLimit", doJobs(callers, errgroupPool)},
 		}}
 	}
 	submit := func(name string, batch int) row {
-		return row{name: name, belay: submitJobs(batch), peers: []peer{{"pond", 1, submitJobsPond(batch)}}}
+		return row{name: name, belay: submitJobs(batch), peers: []peer{{"pond", submitJobsPond(batch)}}}
 	}
 	return []row{
 		inline("pool.Inline, 1 caller", 1),

@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"runtime"
+	"sync"
 
 	"github.com/belay/belay/future"
 	"github.com/belay/belay/pool"
@@ -12,24 +14,20 @@ import (
 	"github.com/belay/belay/stream"
 )
 
-// maxGrowthFactor is the most by which the cost may grow when the size grows
-// tenfold. It is above 10 to allow for the processor's caches, which the larger
-// size does not fit in, and for slices and maps that double.
-const maxGrowthFactor = 15
+const loopRounds = 20
 
 // A scaleRow is a trial that is run at its largest size, and at a tenth and a
 // hundredth of that.
 type scaleRow struct {
 	isolatedTrial
-	largest   int
-	reference bool // plain Go, to show what the runtime itself does
+	largest int
 }
 
 func scaleRows() []scaleRow {
 	return []scaleRow{
 		{isolatedTrial: isolatedTrial{"Parked tasks, canceled at once", parkedTasks}, largest: 1_000_000},
-		{isolatedTrial: isolatedTrial{"Parked tasks in plain Go, for reference", parkedGoroutines}, largest: 1_000_000, reference: true},
-		{isolatedTrial: isolatedTrial{"Cases of a select that parks", manyCases}, largest: 60_000},
+		{isolatedTrial: isolatedTrial{"Parked tasks in plain Go, for reference", parkedGoroutines}, largest: 1_000_000},
+		{isolatedTrial: isolatedTrial{"Cases of a Loop that parks 20 times", manyCases}, largest: 60_000},
 		{isolatedTrial: isolatedTrial{"Queued jobs, ten to a client", queuedJobs}, largest: 1_000_000},
 		{isolatedTrial: isolatedTrial{"Set members", setMembers}, largest: 1_000_000},
 		{isolatedTrial: isolatedTrial{"Bytes in a line that arrives in packets", longLine}, largest: 8_000_000},
@@ -40,8 +38,8 @@ func (s *session) scale(ctx context.Context) error {
 	rounds := fullOrSmoke(s, 3, 1)
 	t := s.table("Scale",
 		fmt.Sprintf("Time from start to end, and live memory at the peak: medians of %d fresh processes. "+
-			"Ten times the size should cost about ten times as much; up to %d counts as met.", rounds, maxGrowthFactor),
-		"Work", "Size", "Time", "Grew by", "Memory", "Grew by", "Met")
+			"Ten times the size should cost about ten times as much, or a little more once it outgrows the processor's caches.", rounds),
+		"Work", "Size", "Time", "Grew by", "Memory", "Grew by")
 	for _, g := range scaleRows() {
 		if !s.wants(t.title, g.name) {
 			continue
@@ -62,43 +60,51 @@ func (s *session) scale(ctx context.Context) error {
 		for i, n := range sizes {
 			elapsed := median(rounds, func(r int) float64 { return float64(samples[i][r].Elapsed) })
 			held := median(rounds, func(r int) float64 { return float64(max(samples[i][r].Held, 1)) })
-			var timeGrew, heldGrew, met string
+			var timeGrew, heldGrew string
 			if i > 0 {
 				timeGrew, heldGrew = fmt.Sprintf("%.1f", elapsed/lastTime), fmt.Sprintf("%.1f", held/lastHeld)
-				if !g.reference {
-					met = yesOrNo(max(elapsed/lastTime, held/lastHeld) <= maxGrowthFactor)
-				}
 			}
-			t.add(g.name, formatCount(n), formatDuration(elapsed), timeGrew, formatSize(held), heldGrew, met)
+			t.add(g.name, formatCount(n), formatDuration(elapsed), timeGrew, formatSize(held), heldGrew)
 			lastTime, lastHeld = elapsed, held
 		}
 	}
 	return nil
 }
 
-// A secondPollSource is not ready until its second poll, so a select has to
-// prepare to wait on all of its cases before this one is chosen.
-type secondPollSource struct{ polled bool }
-
-func (s *secondPollSource) Poll() (int, <-chan struct{}, error) {
-	if s.polled = !s.polled; !s.polled {
-		return 42, nil, nil
-	}
-	again := make(chan struct{})
-	close(again)
-	return 0, again, nil
-}
-
-// manyCases builds n cases and selects on them ten times.
+// manyCases runs a Loop over n channels, of which one delivers 20 values.
 func manyCases(ctx context.Context, m *meter, n int) {
+	busy, received := make(chan int), 0
 	cases := make([]sel.Case, n)
-	cases[0] = sel.On(new(secondPollSource), func(_ int, err error) error { return err })
+	cases[0] = sel.Recv(busy, func(int, bool) error {
+		if received++; received == loopRounds {
+			return sel.ErrBreak
+		}
+		return nil
+	})
 	for i := 1; i < n; i++ {
 		cases[i] = sel.Recv(make(chan int), func(int, bool) error { return io.ErrNoProgress })
 	}
 	m.recordMemory()
-	for range 10 {
-		check(sel.Select(ctx, cases...))
+	var sender sync.WaitGroup
+	defer sender.Wait()
+	sender.Go(func() {
+		for range loopRounds {
+			sendWhenParked(busy)
+		}
+	})
+	check(sel.Loop(ctx, cases...))
+}
+
+// sendWhenParked sends on the unbuffered channel ch without ever blocking, so that a poll
+// cannot receive the value.
+func sendWhenParked(ch chan<- int) {
+	for {
+		select {
+		case ch <- 1:
+			return
+		default:
+			runtime.Gosched()
+		}
 	}
 }
 

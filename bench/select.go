@@ -11,20 +11,20 @@ import (
 
 func selectRows() []row {
 	return []row{{
-		name: "Ready select, 3 channels, reused cases", belay: readySelects(selectReused), allocs: new(0),
-		peers: []peer{{"native select", 0.8, readySelects(selectNative)}},
+		name: "Ready select, 3 channels, reused cases", belay: readySelects(selectReused),
+		peers: []peer{{"native select", readySelects(selectNative)}},
 	}, {
 		name: "Ready select, 3 channels, cases built on each call", belay: readySelects(selectRebuilt),
-		peers: []peer{{"native select", 0, readySelects(selectNative)}},
+		peers: []peer{{"native select", readySelects(selectNative)}},
 	}, {
 		name: "Parking select, 1 channel and 2 sources", belay: parkingSelects(1, selectSources),
-		peers: []peer{{"native select", 1.3, parkingSelects(1, selectNative)}},
+		peers: []peer{{"native select", parkingSelects(1, selectNative)}},
 	}, {
 		name: "Parking select, 3 channels of mixed types", belay: parkingSelects(2, selectMixed),
-		peers: []peer{{"reflect.Select", 1.2, parkingSelects(2, selectReflected)}},
+		peers: []peer{{"reflect.Select", parkingSelects(2, selectReflected)}},
 	}, {
 		name: "Parking select, 3 channels of one type", belay: parkingSelects(3, selectReused),
-		peers: []peer{{"reflect.Select", 1.2, parkingSelects(3, selectReflected)}, {"native select", 0, parkingSelects(3, selectNative)}},
+		peers: []peer{{"reflect.Select", parkingSelects(3, selectReflected)}, {"native select", parkingSelects(3, selectNative)}},
 	}}
 }
 

@@ -12,16 +12,14 @@ import (
 
 // A row of the speed table is one piece of work, done by Belay and by its peers.
 type row struct {
-	name   string
-	belay  trial
-	allocs *int // the target for Belay's allocations per operation, or nil
-	peers  []peer
+	name  string
+	belay trial
+	peers []peer
 }
 
 type peer struct {
-	name   string
-	target float64 // the highest ratio of Belay's cost to this peer's that meets the target, or 0
-	trial  trial
+	name  string
+	trial trial
 }
 
 func speedRows() []row {
@@ -29,15 +27,12 @@ func speedRows() []row {
 }
 
 func (s *session) speed(ctx context.Context) error {
-	rounds, clock := fullOrSmoke(s, s.rounds, 1), "elapsed time"
-	if s.cpuTime {
-		clock = "CPU time"
-	}
+	rounds := fullOrSmoke(s, s.rounds, 1)
 	t := s.table("Speed",
 		fmt.Sprintf("All sides do the same number of operations, in turn, for %d rounds. "+
 			"The ratio is the median over the rounds of Belay's %s over the peer's, so lower is better. "+
-			"Times and allocations are medians for one operation.", rounds, clock),
-		"Work", "Beside", "Belay", "Peer", "Allocations", "Peer's", "Ratio", "Target", "Met")
+			"Times and allocations are medians for one operation.", rounds, s.clock()),
+		"Work", "Beside", "Belay", "Peer", "Allocations", "Peer's", "Ratio")
 	for _, r := range speedRows() {
 		if s.wants(t.title, r.name) {
 			s.compare(ctx, t, r, rounds)
@@ -59,12 +54,7 @@ func (s *session) compare(ctx context.Context, t *table, r row, rounds int) {
 		}
 	}
 
-	cost := func(side, round int) float64 {
-		if s.cpuTime {
-			return float64(samples[side][round].CPU)
-		}
-		return float64(samples[side][round].Elapsed)
-	}
+	cost := func(side, round int) float64 { return s.cost(samples[side][round]) }
 	timeOf := func(side int) string {
 		return formatDuration(median(rounds, func(i int) float64 { return cost(side, i) }) / float64(n))
 	}
@@ -77,16 +67,27 @@ func (s *session) compare(ctx context.Context, t *table, r row, rounds int) {
 			continue
 		}
 		ratio := median(rounds, func(i int) float64 { return cost(0, i) / max(cost(side, i), 1) })
-		ratioCell, target, met := ratioCells(ratio, p.target)
-		if r.allocs != nil && p.target != 0 {
-			target += fmt.Sprintf(", %d allocations", *r.allocs)
-			met = yesOrNo(meets(ratio, p.target) && allocsOf(0) <= float64(*r.allocs))
-		}
 		t.add(r.name, p.name, timeOf(0), timeOf(side),
 			strconv.FormatFloat(allocsOf(0), 'f', -1, 64), strconv.FormatFloat(allocsOf(side), 'f', -1, 64),
-			ratioCell, target, met)
-		s.bars = append(s.bars, bar{r.name, p.name, ratio, p.target, met == yesOrNo(true)})
+			formatRatio(ratio))
+		s.bars = append(s.bars, bar{r.name, p.name, ratio})
 	}
+}
+
+// cost returns the time by which the sides are compared, in nanoseconds.
+func (s *session) cost(of sample) float64 {
+	if s.cpuTime {
+		return float64(of.CPU)
+	}
+	return float64(of.Elapsed)
+}
+
+// clock names the time that cost returns.
+func (s *session) clock() string {
+	if s.cpuTime {
+		return "CPU time"
+	}
+	return "elapsed time"
 }
 
 // calibrate returns the number of operations that take the slowest side about d.

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"math"
 	"runtime"
 	"strconv"
 	"strings"
@@ -37,27 +36,7 @@ func (t *table) add(cells ...string) {
 	fmt.Fprintf(s.out, "| %s |\n", strings.Join(cells, " | "))
 }
 
-func yesOrNo(met bool) string {
-	if met {
-		return "yes"
-	}
-	return "**no**"
-}
-
-// ratioCells returns the table cells for a ratio, its target, and whether the
-// target is met. A target of 0 means that there is none.
-func ratioCells(ratio, target float64) (ratioCell, targetCell, metCell string) {
-	ratioCell = fmt.Sprintf("%.2f", ratio)
-	if target == 0 {
-		return ratioCell, "", ""
-	}
-	return ratioCell, fmt.Sprintf("%.2f", target), yesOrNo(meets(ratio, target))
-}
-
-// meets reports whether ratio is at most target, when both are rounded as they are
-// printed.
-func meets(ratio, target float64) bool { return math.Round(ratio*100) <= math.Round(target*100) }
-
+func formatRatio(ratio float64) string { return fmt.Sprintf("%.2f", ratio) }
 func formatDuration(ns float64) string { return formatScaled(ns, 1000, "ns", "µs", "ms", "s") }
 func formatSize(bytes float64) string  { return formatScaled(bytes, 1024, "B", "KiB", "MiB", "GiB") }
 

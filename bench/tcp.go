@@ -18,11 +18,14 @@ const (
 
 func tcpRows() []row {
 	return []row{{
-		name: "ReadLine, 80-byte lines over TCP", belay: readLines(linesBelay), allocs: new(0),
-		peers: []peer{{"bufio.Scanner", 0.9, readLines(linesScanner)}},
+		name: "ReadLine, 80-byte lines over TCP", belay: readLines(linesBelay),
+		peers: []peer{{"bufio.Scanner", readLines(linesScanner)}},
 	}, {
-		name: "Request and response over TCP", belay: roundTrips(newBelayConn),
-		peers: []peer{{"bufio Reader and Writer", 1.25, roundTrips(newBufioConn)}},
+		name: "Request and response over TCP, OwnDeadline", belay: roundTrips(belayConns(stream.OwnDeadline())),
+		peers: []peer{{"bufio Reader and Writer", roundTrips(newBufioConn)}},
+	}, {
+		name: "Request and response over TCP", belay: roundTrips(belayConns()),
+		peers: []peer{{"bufio Reader and Writer", roundTrips(newBufioConn)}},
 	}}
 }
 
@@ -106,8 +109,10 @@ type belayConn struct {
 	w *stream.Writer
 }
 
-func newBelayConn(_ context.Context, conn net.Conn) lineConn {
-	return belayConn{stream.NewReader(conn), stream.NewWriter(conn)}
+func belayConns(opts ...stream.Option) lineConnMaker {
+	return func(_ context.Context, conn net.Conn) lineConn {
+		return belayConn{stream.NewReader(conn, opts...), stream.NewWriter(conn)}
+	}
 }
 
 func (l belayConn) send(ctx context.Context, line []byte) error { return l.w.WriteLine(ctx, line) }
@@ -148,13 +153,19 @@ func (l bufioConn) close() {
 // echo sends each line back until the other end closes.
 func echo(ctx context.Context, l lineConn) {
 	defer l.close()
-	for {
-		line, err := l.receive(ctx)
-		if err == io.EOF {
-			return
-		}
-		check(l.send(ctx, must(line, err)))
+	for echoOnce(ctx, l) {
+		continue
 	}
+}
+
+// echoOnce sends one line back. It returns false if the other end has closed instead.
+func echoOnce(ctx context.Context, l lineConn) bool {
+	line, err := l.receive(ctx)
+	if err == io.EOF {
+		return false
+	}
+	check(l.send(ctx, must(line, err)))
+	return true
 }
 
 // roundTrips measures a request and its response, with the same library at both

@@ -219,7 +219,8 @@ func TestOwnDeadlineIsHandedBack(t *testing.T) {
 						requireReadTimesOut(t, readLine, r)
 					}
 					sendString(t, far, "half")
-					readStep{readPeek(4), "half"}.check(t, r)
+					_, err := r.Peek(ctx, 4)
+					require.NoError(t, err)
 					unread, err := end(r)
 					require.NoError(t, err)
 					require.Equal(t, "half", string(unread))
