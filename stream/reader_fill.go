@@ -102,35 +102,37 @@ func (r *Reader) fill() <-chan struct{} {
 	switch {
 	case r.started:
 		return r.collect()
-	case !r.src.InMemory && r.src.Socket == nil:
-		return r.start(r.room())
-	case r.tryRead():
+	case r.src.WorthTrying() && r.tryRead():
 		return nil
+	case r.src.Socket == nil:
+		return r.start(r.room())
 	}
-	if r.buf.Len() < sysio.SmallRead { // trimming would copy a longer message at every pause
+	r.trim()
+	return r.start(nil)
+}
+
+// trim gives up the buffer's free space before a wait that needs none.
+func (r *Reader) trim() {
+	if r.buf.Len() < sysio.SmallRead { // a longer message would be copied at every pause
 		r.buf.Trim()
 	}
-	return r.start(nil)
 }
 
 // fillInline is like fill, but waits for input on the caller's goroutine. If ctx ends or
 // r is closed first, it returns a closed channel.
 func (r *Reader) fillInline(ctx context.Context) <-chan struct{} {
-	socket := r.src.Socket
 	switch {
 	case r.started: // by a poll
 		return r.collect()
-	case socket == nil:
-	case r.tryRead():
+	case r.src.WorthTrying() && r.tryRead():
 		return nil
-	case r.buf.Len() < sysio.SmallRead && r.buf.Cap() > sysio.SmallRead:
-		r.buf.Trim()
 	}
 	if !r.inline.Begin(ctx) {
 		return await.Closed()
 	}
 	var result readResult
-	if socket != nil {
+	if socket := r.src.Socket; socket != nil && r.expected > sysio.SmallRead {
+		r.trim() // so that an idle connection holds no large buffer
 		result.err = socket.WaitForInput()
 	} else {
 		result.n, result.err = r.src.Read(r.room())

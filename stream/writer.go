@@ -38,18 +38,19 @@ var errLineContainsLF = errors.New("stream: a line must not contain LF")
 // and every later call returns it. To learn whether everything was sent, close the
 // Writer with [Writer.Shutdown].
 type Writer struct {
-	opts options
-	dst  sysio.Destination
-	call iocall.Tracker
+	opts  options
+	dst   sysio.Destination
+	call  iocall.Tracker
+	epoch time.Time
 
 	// Guarded by call.Mu.
 	sending        bytebuf.Buffer // being written; only the pending call changes it
 	queued         bytebuf.Buffer // accepted, and to be written after sending
 	sent           int64
 	blockedWriters await.Line[message]
-	closing        bool  // Shutdown or Close has begun
-	err            error // the first error from the destination
-	idleSince      time.Time
+	closing        bool          // Shutdown or Close has begun
+	err            error         // the first error from the destination
+	burstEnds      time.Duration // on the clock of [Writer.now]; see burstGap
 }
 
 // An UnsentError reports that a [Writer] was closed before it had sent everything that
@@ -70,7 +71,7 @@ func (e *UnsentError) Error() string {
 // [Writer.Shutdown] or [Writer.Close] when done.
 func NewWriter(dst io.Writer, opts ...Option) *Writer {
 	arg.NotNil("stream.NewWriter", "dst", dst == nil)
-	w := &Writer{opts: newOptions("stream.NewWriter", opts)}
+	w := &Writer{opts: newOptions("stream.NewWriter", opts), epoch: time.Now()}
 	w.call.Closer = w.opts.closer(dst)
 	w.dst, w.call.Interrupter = sysio.NewDestination(dst)
 	return w

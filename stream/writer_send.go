@@ -27,6 +27,10 @@ import (
 // message to a socket is sent directly by the goroutine that wrote it.
 const burstGap = 2 * time.Microsecond
 
+// now returns w's age. It reads only the monotonic clock, which costs half as much as
+// time.Now.
+func (w *Writer) now() time.Duration { return time.Since(w.epoch) }
+
 // unsent returns the number of unsent bytes. call.Mu must be held.
 func (w *Writer) unsent() int { return w.sending.Len() + w.queued.Len() }
 
@@ -59,7 +63,7 @@ func (w *Writer) write(ctx context.Context, m message) error {
 // write that cannot block.
 func (w *Writer) startSending() {
 	w.call.Begin()
-	if w.dst.Socket != nil && time.Since(w.idleSince) >= burstGap {
+	if w.dst.Socket != nil && w.now() >= w.burstEnds {
 		p := w.nextBatch()
 		w.call.Mu.Unlock()
 		n, err := w.dst.Socket.TryWrite(p)
@@ -122,7 +126,7 @@ func (w *Writer) recordWrite(n int, err error) (more bool) {
 		w.sending.Release()
 		w.queued.Release()
 		if w.dst.Socket != nil {
-			w.idleSince = time.Now()
+			w.burstEnds = w.now() + burstGap
 		}
 	} else if err == nil && !c.Closed() {
 		if n > 0 {

@@ -15,6 +15,12 @@ func newSocket(net.Conn) *Socket { return nil }
 
 func (*Socket) tryRead([]byte) (int, error) { return 0, errors.ErrUnsupported }
 
+// ExpectsToWait is never called.
+func (*Socket) ExpectsToWait() bool { return false }
+
+// Read is never called.
+func (*Socket) Read([]byte) (int, error) { return 0, errors.ErrUnsupported }
+
 // WaitForInput is never called.
 func (*Socket) WaitForInput() error { return errors.ErrUnsupported }
 

@@ -22,7 +22,7 @@ type Socket struct {
 	conn net.Conn
 	raw  syscall.RawConn
 
-	skipNextRead bool // see tryRead
+	expectsToWait bool
 
 	// The arguments and results of step, stored here so that calls do not allocate.
 	step   func(fd uintptr) (done bool)
@@ -38,6 +38,7 @@ type socketOp uint8
 
 const (
 	opTryRead socketOp = iota
+	opRead
 	opWaitForInput
 	opTryWrite
 	opWrite
@@ -64,19 +65,21 @@ func newSocket(conn net.Conn) *Socket {
 	return s
 }
 
+// ExpectsToWait reports whether the last read was of a short message that had to be
+// waited for. That suggests requests and responses, where the next message will have to
+// be waited for too, so that trying to read it first would waste a system call.
+func (s *Socket) ExpectsToWait() bool { return s.expectsToWait }
+
 // tryRead reads what has arrived, or returns ErrWouldBlock.
-//
-// A short message that had to be waited for suggests requests and responses, where the
-// next message will have to be waited for too. So the next tryRead skips its system
-// call. If input has arrived after all, WaitForInput finds it.
-func (s *Socket) tryRead(p []byte) (int, error) {
-	if s.skipNextRead {
-		s.skipNextRead = false
-		return 0, ErrWouldBlock
-	}
-	waited := s.waited
-	n, err := s.run(opTryRead, p)
-	s.skipNextRead = waited && 0 < n && n < min(len(p), SmallRead)
+func (s *Socket) tryRead(p []byte) (int, error) { return s.read(opTryRead, p) }
+
+// Read blocks until it has read some input.
+func (s *Socket) Read(p []byte) (int, error) { return s.read(opRead, p) }
+
+func (s *Socket) read(op socketOp, p []byte) (int, error) {
+	waitedBefore := s.op == opWaitForInput && s.waited
+	n, err := s.run(op, p)
+	s.expectsToWait = (waitedBefore || s.waited) && 0 < n && n < min(len(p), SmallRead)
 	if n == 0 && err == nil {
 		return 0, io.EOF
 	}
@@ -85,6 +88,7 @@ func (s *Socket) tryRead(p []byte) (int, error) {
 
 // WaitForInput blocks until a read may find input. It consumes nothing.
 func (s *Socket) WaitForInput() error {
+	s.expectsToWait = false
 	_, err := s.run(opWaitForInput, s.peeked[:])
 	return err
 }
@@ -151,7 +155,7 @@ func (s *Socket) doStep(fd uintptr) (done bool) {
 			if s.op == opTryRead {
 				s.err = ErrWouldBlock
 			}
-			s.waited = s.op == opWaitForInput || s.op == opWrite
+			s.waited = s.op != opTryRead && s.op != opTryWrite
 			return !s.waited
 		default:
 			s.err = err
@@ -162,7 +166,7 @@ func (s *Socket) doStep(fd uintptr) (done bool) {
 
 func (s *Socket) syscall(fd int) (n int, err error) {
 	switch s.op {
-	case opTryRead:
+	case opTryRead, opRead:
 		n, _, err = syscall.Recvfrom(fd, s.p, syscall.MSG_DONTWAIT)
 		raceAfterReceive(fd)
 	case opWaitForInput:

@@ -36,7 +36,7 @@ type Source struct {
 	InMemory   bool    // a read cannot block
 	Packets    bool    // a read drops the part of a packet that does not fit
 	StreamConn bool    // it is a TCP or Unix stream socket, which a deadline leaves usable
-	Socket     *Socket // if not nil, it is used in place of reader
+	Socket     *Socket // if not nil, it is also the reader
 }
 
 // NewSource returns the Source for r, and a way to interrupt its reads, which is
@@ -53,7 +53,9 @@ func NewSource(r io.Reader) (Source, iocall.Interrupter) {
 		return s, interrupter
 	}
 	if conn := asPlainConn(r); conn != nil {
-		s.Socket = newSocket(conn)
+		if s.Socket = newSocket(conn); s.Socket != nil {
+			s.reader = s.Socket
+		}
 		s.Packets = s.Packets && s.Socket == nil
 		s.StreamConn = !s.Packets
 		return s, iocall.DeadlineSetter(conn.SetReadDeadline)
@@ -86,6 +88,11 @@ func (s *Source) Read(p []byte) (int, error) {
 		}
 	}
 	return 0, io.ErrNoProgress
+}
+
+// WorthTrying reports whether s has a TryRead that is likely to find input.
+func (s *Source) WorthTrying() bool {
+	return s.InMemory || s.Socket != nil && !s.Socket.ExpectsToWait()
 }
 
 // TryRead reads without blocking. The source must be in memory or a socket.
