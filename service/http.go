@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -14,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/arg"
 	"github.com/belay/belay/internal/await"
 	"github.com/belay/belay/internal/registry"
+	"github.com/belay/belay/internal/task"
 	"github.com/belay/belay/internal/why"
 )
 
@@ -21,7 +21,8 @@ import (
 // time it starts, so no connection is accepted before the component's turn.
 type Listen = func(context.Context) (net.Listener, error)
 
-// TCP returns a Listen for a TCP address, in the form that [net.Listen] takes.
+// TCP returns a Listen for a TCP address, in the form that [net.Listen] takes. Under
+// a component's context it logs the address that it got, to [Config.Logger].
 //
 // # Cancel safety
 //
@@ -33,7 +34,13 @@ func TCP(addr string) Listen {
 			return nil, err
 		}
 		l, err := new(net.ListenConfig).Listen(ctx, "tcp", addr)
-		return l, await.AddCause(ctx, err)
+		if err != nil {
+			return nil, await.AddCause(ctx, err)
+		}
+		if a, ok := attemptOf(ctx); ok {
+			a.log.Info("component listening", "addr", l.Addr().String())
+		}
+		return l, nil
 	}
 }
 
@@ -75,9 +82,6 @@ func HTTP(name string, listen Listen, newServer func() *http.Server) Component {
 
 		srv := newServer()
 		arg.NotNil("service.HTTP", "the result of newServer", srv == nil)
-		if a, ok := attemptOf(ctx); ok {
-			a.log.Info("component listening", "addr", l.Addr().String())
-		}
 		return serveHTTP(ctx, ready, srv, once, name, site)
 	}}
 }
@@ -107,23 +111,20 @@ func serveHTTP(ctx context.Context, ready func(), srv *http.Server, l *closeOnce
 	}
 	active := track(requests, srv, registry.Origin{Name: name + " request", Site: site})
 
-	serve := func(context.Context) error {
+	served, wait := goListed(context.WithoutCancel(ctx), registry.Origin{Name: name + " listener", Site: site}, func() error {
 		defer active.closeUnusedConns()
-		if hasCertificate(srv.TLSConfig) {
-			return srv.ServeTLS(l, "", "")
+		if err := serve(srv, l); ctx.Err() == nil || !errors.Is(err, http.ErrServerClosed) {
+			return err
 		}
-		return srv.Serve(l)
-	}
-	serving := future.Go(context.WithoutCancel(ctx), future.Named(name+" listener", future.Recover(future.Void(serve))))
-	_, _ = serving.Await(ctx) // until the stop, unless the listener fails first
-	stopped := ctx.Err() != nil
+		return nil
+	})
+	_ = await.Wait(ctx, served) // until the stop, unless the listener fails first
 	var err error
-	if stopped {
+	if ctx.Err() != nil {
 		err = drain(requests, srv, active)
 	}
-	<-serving.Done()
-	_, _, serveErr := serving.Poll()
-	if !stopped || !errors.Is(serveErr, http.ErrServerClosed) {
+	serveErr := wait()
+	if serveErr != nil {
 		err = errors.Join(serveErr, err)
 	}
 
@@ -138,6 +139,26 @@ func serveHTTP(ctx context.Context, ready func(), srv *http.Server, l *closeOnce
 		return cutOffError(requests)
 	}
 	return err
+}
+
+// goListed runs fn on a new goroutine, as a task that has the given origin. done is
+// closed when fn has ended, and wait then returns its error or its panic.
+//
+// future.Named would not do: observers take its name for the user's, and would give
+// the task a span as long as the process.
+func goListed(ctx context.Context, origin registry.Origin, fn func() error) (done <-chan struct{}, wait func() error) {
+	run := future.Recover(future.Void(func(ctx context.Context) error {
+		return origin.Run(ctx, func(context.Context) error { return fn() })
+	}))
+	ended, err := make(chan struct{}), task.ErrGoexit // unless run returns
+	go func() {
+		defer close(ended)
+		_, err = run(ctx)
+	}()
+	return ended, func() error {
+		<-ended
+		return err
+	}
 }
 
 // drain shuts srv down, and waits until nothing is active or grace has ended.
@@ -160,6 +181,10 @@ func cutOffError(grace context.Context) error {
 	return fmt.Errorf("requests were cut off: %w", await.Err(grace))
 }
 
-func hasCertificate(c *tls.Config) bool {
-	return c != nil && (len(c.Certificates) > 0 || c.GetCertificate != nil || c.GetConfigForClient != nil)
+// serve uses TLS if srv has a certificate.
+func serve(srv *http.Server, l net.Listener) error {
+	if c := srv.TLSConfig; c != nil && (len(c.Certificates) > 0 || c.GetCertificate != nil || c.GetConfigForClient != nil) {
+		return srv.ServeTLS(l, "", "")
+	}
+	return srv.Serve(l)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"net"
 	"net/http"
-	"reflect"
 	"sync"
 
 	"github.com/belay/belay/internal/await"
@@ -45,7 +44,7 @@ func track(requests context.Context, srv *http.Server, origin registry.Origin) *
 }
 
 func (a *activity) connState(c net.Conn, state http.ConnState) {
-	validKey := reflect.ValueOf(c).Comparable()
+	validKey, _ := await.Compare(c, c) // a map would panic on any other, or never find it
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	switch {

@@ -6,11 +6,13 @@ import (
 	"crypto/tls"
 	"fmt"
 	"io"
+	"log/slog"
 	"mime/multipart"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -20,6 +22,7 @@ import (
 
 	"github.com/belay/belay/cancel"
 	"github.com/belay/belay/future"
+	"github.com/belay/belay/inspect"
 	"github.com/belay/belay/service"
 	"github.com/belay/belay/testutil"
 )
@@ -152,6 +155,57 @@ func TestHTTPDoesNotWaitForAConnectionWithoutARequest(t *testing.T) {
 		s.Grace = time.Second
 		assert.NoError(t, service.Run(cancelAfter(t, ctx, time.Second), quiet, s.Component))
 	})
+}
+
+// A phantomConn cannot be a key of a map, although reflect calls it comparable.
+type phantomConn struct {
+	_ [0]struct{ _ []byte }
+	net.Conn
+}
+
+type phantomListener struct{ net.Listener }
+
+func (l phantomListener) Accept() (net.Conn, error) {
+	c, err := l.Listener.Accept()
+	return phantomConn{Conn: c}, err
+}
+
+func TestHTTPServesAConnectionThatCannotBeCompared(t *testing.T) {
+	testutil.Run(t, func(t testing.TB, ctx context.Context) {
+		s := newTestServer(t, false, serving(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "served") }))
+		s.listener = phantomListener{s.listener}
+		got := s.getAfter(time.Second)
+		assert.NoError(t, service.Run(cancelAfter(t, ctx, time.Minute), quiet, s.Component))
+		assert.Equal(t, "served", <-got)
+	})
+}
+
+func TestObserversSeeNoFailureInACleanStopOfHTTP(t *testing.T) {
+	testutil.Run(t, func(t testing.TB, ctx context.Context) {
+		ended := newTimeline()
+		defer inspect.Observe(func(_ context.Context, task inspect.Task) (context.Context, func(error)) {
+			return nil, func(err error) { ended.add(fmt.Sprintf("%s (named %v): %v", task.Name, task.Named, err)) }
+		})()
+		s := newTestServer(t, false, new(http.Server))
+		assert.NoError(t, service.Run(cancelAfter(t, ctx, time.Second), quiet, s.Component))
+		assert.Equal(t, "1s api listener (named false): <nil>, 1s api (named true): <nil>, 1s service (named false): <nil>", ended.String())
+	})
+}
+
+func TestTCPLogsTheAddressForAnyComponent(t *testing.T) {
+	var log strings.Builder
+	var addr net.Addr
+	c := service.Component{Name: "smtp", Run: func(ctx context.Context, ready func()) error {
+		l, err := service.TCP("127.0.0.1:0")(ctx)
+		if err != nil {
+			return err
+		}
+		addr = l.Addr()
+		ready()
+		return l.Close()
+	}}
+	require.NoError(t, service.Run(t.Context(), service.Config{Logger: slog.New(slog.NewTextHandler(&log, nil))}, c))
+	assert.Contains(t, log.String(), fmt.Sprintf(`msg="component listening" component=smtp addr=%v`, addr))
 }
 
 // The server's Shutdown polls, and so notices late that the last request has ended.

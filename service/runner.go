@@ -114,7 +114,7 @@ func (r *runner) attempt(ctx context.Context) error {
 // uses a new goroutine, so that a Goexit ends only this attempt.
 func (r *runner) callRun(ctx context.Context, ready func()) (err error) {
 	run := func() {
-		entry := registry.Add(ctx, registry.Origin{Name: r.Name, Named: true})
+		entry := registry.Add(ctx, registry.Origin{Name: r.Name, Named: true, Component: true})
 		err = entry.Run(ctx, func(ctx context.Context) error {
 			if entry != nil {
 				r.taskID.Store(registry.ID(ctx))

@@ -16,6 +16,7 @@ import (
 	"github.com/belay/belay/cancel"
 	"github.com/belay/belay/internal/arg"
 	"github.com/belay/belay/internal/registry"
+	"github.com/belay/belay/internal/why"
 	"github.com/belay/belay/service"
 )
 
@@ -50,6 +51,7 @@ func Server(name string, listen service.Listen, register func(*grpc.Server), opt
 	arg.NotNil("grpcbelay.Server", "listen", listen == nil)
 	arg.NotNil("grpcbelay.Server", "register", register == nil)
 	opts = slices.Clone(opts)
+	origin := registry.Origin{Name: name + " call", Site: why.CallSite(1)}
 	return service.Component{Name: name, Run: func(ctx context.Context, ready func()) error {
 		inner, err := listen(ctx)
 		if err != nil {
@@ -60,7 +62,7 @@ func Server(name string, listen service.Listen, register func(*grpc.Server), opt
 
 		base, cutOff := context.WithCancelCause(service.Hard(ctx))
 		defer cutOff(nil)
-		calls := &calls{base: base, cutOff: cutOff, origin: registry.DescribeAs(name + " call")}
+		calls := &calls{base: base, cutOff: cutOff, origin: origin}
 		defaults := append(intercept(calls.run), grpc.ConnectionTimeout(handshakeTimeout))
 		srv := grpc.NewServer(append(defaults, opts...)...)
 		defer srv.Stop() // in case register panics, since a new server may have workers
@@ -108,8 +110,8 @@ func serve(ctx context.Context, srv *grpc.Server, l *listener, calls *calls) (er
 type calls struct {
 	base      context.Context // ends when the calls are cut off
 	cutOff    context.CancelCauseFunc
-	origin    *registry.Origin // of each call; nil if inspect is off
-	anyCutOff atomic.Bool      // a handler returned after base had ended
+	origin    registry.Origin // of each call
+	anyCutOff atomic.Bool     // a handler returned after base had ended
 }
 
 func (c *calls) run(call context.Context, handle handler) (err error) {

@@ -110,7 +110,9 @@ func TestAStuckHandlerIsNamed(t *testing.T) {
 		synctest.Wait()
 
 		took, err := server.shutDown()
-		assert.ErrorAs(t, err, new(*service.StuckError))
+		var stuck *service.StuckError
+		require.ErrorAs(t, err, &stuck)
+		assert.Contains(t, stuck.Tasks[len(stuck.Tasks)-1].Site, "helpers_test.go:", "where Server was called")
 		assert.Regexp(t, `api call at \S*server_test.go:\d+`, err)
 		assert.Equal(t, grace+stuckAfter, took)
 	})

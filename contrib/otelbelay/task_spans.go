@@ -13,25 +13,15 @@ import (
 
 	"github.com/belay/belay/cancel"
 	"github.com/belay/belay/inspect"
-	"github.com/belay/belay/service"
+	"github.com/belay/belay/internal/registry"
 )
 
-// inComponentKey is a context key that has a value beneath the task of a component.
-type inComponentKey struct{}
+// hasSpan reports whether the task t, whose context is ctx, gets a span.
+func hasSpan(ctx context.Context, t inspect.Task) bool { return t.Named && !registry.IsComponent(ctx) }
 
 // startSpan starts the span of the task t, and returns the values for t's context.
 func startSpan(ctx context.Context, tracer trace.Tracer, t inspect.Task) (context.Context, trace.Span) {
-	withSpan, span := tracer.Start(ctx, validText(t.Name), trace.WithAttributes(siteAttributes(t.Site)...))
-	if isComponent(ctx) {
-		return context.WithValue(ctx, inComponentKey{}, true), span
-	}
-	return withSpan, span
-}
-
-// isComponent reports whether the named task whose context is ctx is a component of a
-// service, which is the outermost named task in which service.Hard has an effect.
-func isComponent(ctx context.Context) bool {
-	return ctx.Value(inComponentKey{}) == nil && service.Hard(ctx) != ctx
+	return tracer.Start(ctx, validText(t.Name), trace.WithAttributes(siteAttributes(t.Site)...))
 }
 
 // siteAttributes returns the attributes for a site of the form "file:line".

@@ -36,8 +36,8 @@ import (
 // code.line.number. If the task's context ended before the task did, belay.cancel.reason
 // says why, in the words of cancel.Why. Only a failed task has the status Error.
 //
-// A component of a service gets a span too, but that span is not put in its context.
-// Otherwise all the requests that a server ever handled would be one trace.
+// A component of a service gets no span. It would last as long as the process, and make
+// one trace of all the requests that a server ever handled.
 //
 // # Metrics
 //
@@ -57,7 +57,7 @@ func Start(opts ...Option) (stop func(), err error) {
 	tracer := p.tracer()
 	stopObserving := inspect.Observe(func(ctx context.Context, t inspect.Task) (context.Context, func(error)) {
 		uncount := metrics.countRunning(ctx)
-		if !t.Named {
+		if !hasSpan(ctx, t) {
 			return nil, func(err error) {
 				uncount()
 				metrics.countEnded(ctx, outcomeOf(ctx, err), err)

@@ -114,7 +114,7 @@ func TestASpanSaysWhichSiblingFailed(t *testing.T) {
 	})
 }
 
-func TestAComponentsSpanIsNotTheParentOfItsWork(t *testing.T) {
+func TestAComponentHasNoSpanButItsWorkHas(t *testing.T) {
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		s := newSDK(t)
 		s.start()
@@ -128,7 +128,25 @@ func TestAComponentsSpanIsNotTheParentOfItsWork(t *testing.T) {
 		}}
 		require.NoError(t, service.Run(ctx, service.Config{Logger: slog.New(slog.DiscardHandler)}, component))
 
-		assert.NotEqual(t, s.span("consumer").SpanContext().TraceID(), s.span("message").SpanContext().TraceID())
+		assert.Len(t, s.spans.Started(), 2)
+		assert.False(t, s.span("message").Parent().IsValid())
+		assert.Equal(t, s.span("message").SpanContext(), s.span("store").Parent())
+	})
+}
+
+func TestStartMayBeCalledInsideAComponent(t *testing.T) {
+	testutil.Run(t, func(t testing.TB, ctx context.Context) {
+		s := newSDK(t)
+		component := service.Component{Name: "consumer", Run: func(ctx context.Context, ready func()) error {
+			s.start()
+			ready()
+			_, err := named("message", func(ctx context.Context) error {
+				_, err := named("store", cancel.Check)(ctx)
+				return err
+			})(ctx)
+			return err
+		}}
+		require.NoError(t, service.Run(ctx, service.Config{Logger: slog.New(slog.DiscardHandler)}, component))
 		assert.Equal(t, s.span("message").SpanContext(), s.span("store").Parent())
 	})
 }

@@ -183,6 +183,13 @@ func ID(ctx context.Context) uint64 {
 	return 0
 }
 
+// IsComponent reports whether the innermost task that ctx derives from is a component of a
+// service.
+func IsComponent(ctx context.Context) bool {
+	e := innermost(ctx)
+	return e != nil && e.origin.Component
+}
+
 // Claim is called by the result of future.Named. It reports whether ctx's task was
 // listed under that very name when it was started, and so needs no second entry.
 func Claim(ctx context.Context) bool {

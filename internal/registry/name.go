@@ -65,6 +65,11 @@ func DeclareWrappers() {
 	wrapperFiles = append(wrapperFiles, file)
 }
 
+// Rename lists the tasks that run fn under name, for a function of Belay's whose own name
+// would mean nothing to the user. It must be called during initialization. fn must not be
+// a closure, of which inlining makes copies.
+func Rename(fn any, name string) { functions.Store(Code(fn), &function{name: name}) }
+
 type function struct {
 	name      string
 	isWrapper bool

@@ -8,10 +8,11 @@ import (
 
 // An Origin is the name of a task, and the place where the user asked for it.
 type Origin struct {
-	Name  string
-	Named bool   // the user gave the name
-	Site  string // if empty, the task takes its parent's
+	Name string
+	Site string // if empty, the task takes its parent's
 
+	Named      bool // the user gave the name
+	Component  bool // the task is a component of a service
 	wrapsNamed bool // the task's function will call Claim
 }
 

@@ -31,13 +31,17 @@ func TestAHandlerThatOverrunsIsListedWithTheReason(t *testing.T) {
 		serve()
 		time.Sleep(2 * time.Second)
 
+		var names []string
 		var overdue []inspect.Task
 		for _, task := range inspect.Tasks() {
+			names = append(names, task.Name)
+			assert.False(t, task.Named, task.Name)
 			if task.Overdue > 0 {
 				overdue = append(overdue, task)
 			}
 		}
 		assert.NoError(t, s.Close())
+		assert.Equal(t, []string{"future.NewScope", "web.Timeout", "web.Timeout handler"}, names)
 		require.Len(t, overdue, 1)
 		assert.Equal(t, "web.Timeout", overdue[0].Name)
 		assert.Equal(t, 2*time.Second, overdue[0].Overdue)

@@ -42,30 +42,43 @@ func newTimedRequest(ctx context.Context, w http.ResponseWriter, r *http.Request
 	return t
 }
 
-// start starts h, and reports whether s accepted it. The scope's task runs h on yet
-// another goroutine, so that not even a Goexit can make the scope fail. entry lists
-// the handler for package inspect, and is removed when h ends.
+// start starts h, and reports whether s accepted it. entry lists the handler for
+// package inspect, and is removed when h ends.
 func (t *timedRequest) start(s *future.Scope, h http.Handler, entry *registry.Entry) bool {
-	return s.Go(func(context.Context) error {
-		go task.Guard(
-			func() {
-				entry.Enter(func() {
-					defer entry.Remove()
-					t.serve(h)
-				})
-				t.handlerEnded(nil)
-			},
-			func(recovered any) {
-				if recovered == nil {
-					t.handlerEnded(task.ErrGoexit)
-				} else {
-					t.handlerEnded(task.Caught[future.PanicError](recovered))
-				}
-			},
-		)
-		<-t.done.Chan()
-		return nil
-	})
+	return s.Go(handlerTask{t, h, entry}.run)
+}
+
+// A handlerTask is the task by which a scope owns a handler.
+type handlerTask struct {
+	t     *timedRequest
+	h     http.Handler
+	entry *registry.Entry
+}
+
+func init() { registry.Rename(handlerTask{}.run, "web.Timeout handler") }
+
+// run runs the handler on yet another goroutine, so that not even a Goexit can make
+// the scope fail.
+func (ht handlerTask) run(context.Context) error {
+	t, h, entry := ht.t, ht.h, ht.entry
+	go task.Guard(
+		func() {
+			entry.Enter(func() {
+				defer entry.Remove()
+				t.serve(h)
+			})
+			t.handlerEnded(nil)
+		},
+		func(recovered any) {
+			if recovered == nil {
+				t.handlerEnded(task.ErrGoexit)
+			} else {
+				t.handlerEnded(task.Caught[future.PanicError](recovered))
+			}
+		},
+	)
+	<-t.done.Chan()
+	return nil
 }
 
 // serve calls h, and then removes the files of an upload that h has parsed.
