@@ -12,6 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"weak"
 
 	"github.com/belay/belay/cancel"
 	"github.com/belay/belay/future"
@@ -22,6 +23,10 @@ import (
 // dialInterval limits the sockets in TIME_WAIT to 10,000. On Linux that state
 // lasts a minute, and there are about 28,000 ports.
 const dialInterval = 6 * time.Millisecond
+
+// canceledWaits names the count of calls that a random cancel ended, and that were
+// then repeated.
+const canceledWaits = "canceled waits"
 
 // An environment holds what all the episodes of a run share.
 type environment struct {
@@ -39,8 +44,9 @@ type environment struct {
 	ids        atomic.Int64
 
 	mu       sync.Mutex
-	counts   map[string]int // guarded by mu
-	failures []error        // guarded by mu
+	counts   map[string]int         // guarded by mu
+	failures []error                // guarded by mu
+	markers  []weak.Pointer[marker] // guarded by mu
 }
 
 func newEnvironment(seed uint64) *environment {
@@ -69,6 +75,12 @@ func (env *environment) count(what string, n int) {
 	env.mu.Lock()
 	defer env.mu.Unlock()
 	env.counts[what] += n
+}
+
+func (env *environment) counted(what string) int {
+	env.mu.Lock()
+	defer env.mu.Unlock()
+	return env.counts[what]
 }
 
 func (env *environment) failf(format string, args ...any) {

@@ -89,8 +89,8 @@ func (e *episode) maybeFail(ctx context.Context, n int) error {
 // soon, or will not be until the returned function is called. It chooses at random
 // among the ways to cancel one. The cause is always errRandomCancel.
 func (e *episode) randomlyCanceled(parent context.Context) (context.Context, func()) {
-	token := cancel.NewToken(parent)
-	end := func() { token.Cancel(errRandomCancel) }
+	token, cancelWith := e.cancelable(parent)
+	end := func() { cancelWith(errRandomCancel) }
 	switch e.intN(8) {
 	case 0:
 		end()
@@ -109,12 +109,22 @@ func (e *episode) randomlyCanceled(parent context.Context) (context.Context, fun
 	return token, end
 }
 
+// cancelable returns a Token or, more often because it is quicker, a standard context.
+func (e *episode) cancelable(parent context.Context) (context.Context, context.CancelCauseFunc) {
+	if e.oneIn(4) {
+		token := cancel.NewToken(parent)
+		return token, token.Cancel
+	}
+	return context.WithCancelCause(parent)
+}
+
 // retryCanceled repeats a call, with randomly canceled contexts, until it is not
 // canceled. A canceled wait has no effect, so that must be equivalent to calling
 // it once.
 func retryCanceled[T any](ctx context.Context, e *episode, call future.Func[T]) (T, error) {
 	for {
 		callCtx, stop := e.randomlyCanceled(ctx)
+		beganLive := callCtx.Err() == nil
 		v, err := call(callCtx)
 		ended := callCtx.Err()
 		stop()
@@ -124,7 +134,10 @@ func retryCanceled[T any](ctx context.Context, e *episode, call future.Func[T]) 
 		if !errors.Is(err, ended) || !errors.Is(err, errRandomCancel) {
 			e.failf("the error %q does not match both %q and its cause", err, ended)
 		}
-		e.count("canceled waits", 1)
+		e.count(canceledWaits, 1)
+		if beganLive {
+			e.count(canceledWaits+" that began with a live context", 1)
+		}
 	}
 }
 

@@ -176,14 +176,7 @@ func eventLoop(ctx context.Context, e *episode) {
 			inside = true
 			_ = e.maybeDelay(ctx)
 			inside = false
-
-			var err error
-			if e.oneIn(2) {
-				err = pool.Yield(ctx)
-			} else {
-				_, err = pool.Blocking(ctx, future.Void(func(ctx context.Context) error { return e.maybeFail(ctx, 20) }))
-			}
-			if err != nil {
+			if err := yieldOrBlock(ctx, e); err != nil {
 				return 0, err
 			}
 		}
@@ -195,13 +188,10 @@ func eventLoop(ctx context.Context, e *episode) {
 		clients.Go(func() {
 			for range 8 {
 				callCtx, stop := e.randomlyCanceled(pool.WithClient(ctx, client))
-				e.checkError("Do", catchPanic(func() error {
-					id, err := pool.Do(callCtx, loop, job)
-					if err == nil {
-						results.close(id)
-					}
-					return err
-				}), errInjected, errRandomCancel, pool.ErrOverloaded, pool.ErrClosed)
+				id, err := doOrInline(callCtx, e, loop, job)
+				if e.checkError("a job", err, errInjected, errRandomCancel, pool.ErrOverloaded, pool.ErrClosed) {
+					results.close(id)
+				}
 				stop()
 			}
 		})

@@ -18,7 +18,8 @@ import (
 )
 
 // A webServer serves an App behind Timeout, over HTTP/1.1 and HTTP/2. For paths
-// under /short/, the timeout is too short for many of the requests.
+// under /short/, the timeout is too short for many of the requests. So it is under
+// /late/, where TimeoutWith answers those requests with a 504.
 type webServer struct {
 	server   *http.Server
 	url      string
@@ -74,6 +75,10 @@ func newWebServer(env *environment) *webServer {
 	mux := http.NewServeMux()
 	mux.Handle("/long/", web.Timeout(env.scope, hangTimeout)(admit))
 	mux.Handle("/short/", web.Timeout(env.scope, 2*time.Millisecond)(admit))
+	mux.Handle("/late/", web.TimeoutWith(env.scope, 2*time.Millisecond, http.HandlerFunc(func(rw http.ResponseWriter, _ *http.Request) {
+		rw.WriteHeader(http.StatusGatewayTimeout)
+		_, _ = io.WriteString(rw, http.StatusText(http.StatusGatewayTimeout))
+	}))(admit))
 
 	s.server = &http.Server{Handler: mux, Protocols: new(http.Protocols), ErrorLog: log.New(serverLog{env}, "", 0)}
 	s.server.ConnState = func(_ net.Conn, state http.ConnState) {
@@ -88,7 +93,7 @@ func newWebServer(env *environment) *webServer {
 	s.server.Protocols.SetUnencryptedHTTP2(true)
 	s.serving = future.Go(context.Background(), future.Void(func(context.Context) error { return s.server.Serve(l) }))
 	for i := range s.clients {
-		t := &http.Transport{Protocols: new(http.Protocols), MaxConnsPerHost: 2 * workers, MaxIdleConnsPerHost: 2 * workers}
+		t := &http.Transport{Protocols: new(http.Protocols), MaxConnsPerHost: 2 * workers(), MaxIdleConnsPerHost: 2 * workers()}
 		t.Protocols.SetHTTP1(i == 0)
 		t.Protocols.SetUnencryptedHTTP2(i == 1)
 		t.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) { return env.dial(ctx, l.Addr()) }
@@ -180,21 +185,27 @@ func webRequests(ctx context.Context, e *episode) {
 		tr.kind = kinds[e.intN(len(kinds))]
 		shortTimeout := tr.kind == "late panic" || tr.kind == "stalled upload" || e.oneIn(3)
 		clientLeaves := e.oneIn(5)
+		path, timedOut := "/long/", "503"
+		if shortTimeout && e.oneIn(2) {
+			path, timedOut = "/late/", "504"
+		} else if shortTimeout {
+			path = "/short/"
+		}
 
 		id := fmt.Sprint(e.ids.Add(1))
 		e.web.expected.Store(id, tr)
-		outcome := tr.send(ctx, id, shortTimeout, clientLeaves)
+		outcome := tr.send(ctx, path+"?"+id, clientLeaves)
 		if _, unclaimed := e.web.expected.LoadAndDelete(id); !unclaimed {
 			<-tr.ended
 		}
 
 		want := map[string]string{
-			"error": "500", "panic": "500", "broken events": "cut short", "late panic": "503", "stalled upload": "503",
+			"error": "500", "panic": "500", "broken events": "cut short", "late panic": timedOut, "stalled upload": timedOut,
 		}[tr.kind]
 		if want == "" {
 			want = "200"
 		}
-		allowed := (shortTimeout || clientLeaves) && (outcome == "503" || outcome == "cut short")
+		allowed := (shortTimeout || clientLeaves) && (outcome == timedOut || outcome == "cut short")
 		if outcome != want && !allowed {
 			e.failf("a request of kind %q (short timeout %v, client leaves %v) got %.80q", tr.kind, shortTimeout, clientLeaves, outcome)
 		}
@@ -204,11 +215,8 @@ func webRequests(ctx context.Context, e *episode) {
 
 // send makes the request. It returns the status code if the body is correct, and
 // otherwise a description of what was wrong.
-func (tr *testRequest) send(ctx context.Context, id string, shortTimeout, clientLeaves bool) string {
-	e, path := tr.e, "/long/?"
-	if shortTimeout {
-		path = "/short/?"
-	}
+func (tr *testRequest) send(ctx context.Context, target string, clientLeaves bool) string {
+	e := tr.e
 	if clientLeaves {
 		var stop context.CancelFunc
 		ctx, stop = context.WithTimeout(ctx, 10*e.shortDuration())
@@ -227,7 +235,7 @@ func (tr *testRequest) send(ctx context.Context, id string, shortTimeout, client
 		upload = readCloser{io.MultiReader(strings.NewReader("some"), pr), pr}
 	}
 	// Use POST, since the client would retry a GET whose connection broke.
-	req, _ := http.NewRequestWithContext(ctx, http.MethodPost, e.web.url+path+id, upload)
+	req, _ := http.NewRequestWithContext(ctx, http.MethodPost, e.web.url+target, upload)
 	resp, err := e.web.clients[e.intN(2)].Do(req)
 	if err != nil {
 		return "cut short"
