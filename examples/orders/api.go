@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"net"
 	"time"
 
 	"google.golang.org/grpc"
@@ -30,14 +29,7 @@ type api struct {
 
 // component returns the component that serves gRPC.
 func (a *api) component(addr string) service.Component {
-	listen := func(ctx context.Context) (net.Listener, error) {
-		l, err := service.TCP(addr)(ctx)
-		if err == nil {
-			slog.Info("component listening", "component", "api", "addr", l.Addr())
-		}
-		return l, err
-	}
-	c := grpcbelay.Server("api", listen, func(s *grpc.Server) { orderspb.RegisterOrdersServer(s, a) })
+	c := grpcbelay.Server("api", service.TCP(addr), func(s *grpc.Server) { orderspb.RegisterOrdersServer(s, a) })
 	c.Grace = 8 * time.Second // leaves time for the consumer, which stops next
 	return c
 }
