@@ -120,7 +120,7 @@ func (c *confirmation) silent() *run {
 			}
 		}
 	}
-	if failures < needed {
+	if failures < needed || c.delayFailsTest(shown) {
 		return nil
 	}
 	for range needed {
@@ -134,6 +134,18 @@ func (c *confirmation) silent() *run {
 		}
 	}
 	return shown
+}
+
+// delayFailsTest reports whether r held a goroutine, and the test cannot bear that
+// even without the cancel. It may measure time, or check that no goroutine is left.
+func (c *confirmation) delayFailsTest(r *run) bool {
+	if r.plan.Action != protocol.CancelHeld {
+		return false
+	}
+	plan := r.plan
+	plan.Action = protocol.Hold
+	control := c.run(plan, firstPatience)
+	return control == nil || !control.passed()
 }
 
 // run returns nil after an error.

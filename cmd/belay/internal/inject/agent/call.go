@@ -100,13 +100,16 @@ func (c *call) reach(site string) {
 	case c.serial == 0 || site != plan.Site || chosen.Load() != nil || c.Err() != nil:
 	case siteCount.Add(1) == int64(plan.Occurrence):
 		c.choose()
-		if plan.Action == protocol.CancelParked {
+		switch plan.Action {
+		case protocol.CancelParked:
 			go c.cancelOnceBlocked(currentHeader())
-			return
-		}
-		c.cancelNow()
-		if plan.Action == protocol.CancelHeld {
+		case protocol.CancelHeld:
+			c.cancelNow()
 			time.Sleep(protocol.HoldTime)
+		case protocol.Hold:
+			time.Sleep(protocol.HoldTime)
+		default:
+			c.cancelNow()
 		}
 	}
 }

@@ -43,6 +43,7 @@ const (
 	Repeat       Action = "repeat"  // release what the call returned, and call again
 	Refuse       Action = "refuse"  // return context.Canceled without calling
 	CancelReturn Action = "return"  // cancel when the call has returned
+	Hold         Action = "hold"    // hold the goroutine as CancelHeld does, and cancel nothing
 )
 
 // A Plan says what to do in one run of one test. With no Action, the run is a
