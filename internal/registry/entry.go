@@ -46,9 +46,15 @@ func Add(ctx context.Context, origin Origin) *Entry { return (*Entry)(nil).AddTa
 // are nil and ctx.
 func Open(ctx context.Context, name string) (*Entry, context.Context) {
 	if On() {
-		if e := Add(ctx, Origin{Name: name, Site: why.CallSite(2)}); e != nil {
-			return e, e
-		}
+		return Origin{Name: name, Site: why.CallSite(2)}.Open(ctx)
+	}
+	return nil, ctx
+}
+
+// Open is like the function [Open], for a caller that knows the site.
+func (o Origin) Open(ctx context.Context) (*Entry, context.Context) {
+	if e := Add(ctx, o); e != nil {
+		return e, e
 	}
 	return nil, ctx
 }

@@ -94,6 +94,7 @@ func TimeoutWith(s *future.Scope, d time.Duration, late http.Handler) func(http.
 func timeout(call string, s *future.Scope, d time.Duration, late http.Handler) func(http.Handler) http.Handler {
 	arg.NotNil(call, "s", s == nil)
 	arg.Positive(call, "d", d)
+	origin := registry.Origin{Name: call, Site: why.CallSite(2)} // a request's caller is net/http
 	return func(h http.Handler) http.Handler {
 		arg.NotNil(call, "the handler", h == nil)
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -101,7 +102,7 @@ func timeout(call string, s *future.Scope, d time.Duration, late http.Handler) f
 			defer detach()
 			ctx, stop := why.WithTimeout(ctx, d)
 			defer stop()
-			entry, ctx := registry.Open(ctx, call)
+			entry, ctx := origin.Open(ctx)
 
 			t := newTimedRequest(ctx, w, r)
 			sendLate := sendUnavailable

@@ -2,8 +2,10 @@ package web_test
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"runtime"
 	"testing"
 	"time"
 
@@ -21,6 +23,7 @@ func TestAHandlerThatOverrunsIsListedWithTheReason(t *testing.T) {
 	defer inspect.Start()()
 	testutil.Run(t, func(t testing.TB, ctx context.Context) {
 		s := future.NewScope(ctx)
+		_, file, line, _ := runtime.Caller(0)
 		h := web.Timeout(s, time.Second)(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 			time.Sleep(time.Minute)
 			assert.Equal(t, "timeout of 1s", cancel.Why(r.Context()).What)
@@ -44,6 +47,7 @@ func TestAHandlerThatOverrunsIsListedWithTheReason(t *testing.T) {
 		assert.Equal(t, []string{"future.NewScope", "web.Timeout", "web.Timeout handler"}, names)
 		require.Len(t, overdue, 1)
 		assert.Equal(t, "web.Timeout", overdue[0].Name)
+		assert.Equal(t, fmt.Sprintf("%s:%d", file, line+1), overdue[0].Site)
 		assert.Equal(t, 2*time.Second, overdue[0].Overdue)
 		assert.Contains(t, overdue[0].Why, "timeout of 1s")
 		assert.Contains(t, overdue[0].Stack, "time.Sleep")
