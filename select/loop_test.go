@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -178,4 +179,33 @@ func TestLoopReturnsAnyErrorOfAHandler(t *testing.T) {
 		err := sel.Loop(t.Context(), sel.Default(func() error { return unusual }))
 		assert.True(t, await.Is(err, unusual), name)
 	}
+}
+
+func TestEachChannelOfALargeLoopRunsItsOwnHandler(t *testing.T) {
+	testutil.Run(t, func(t testing.TB, ctx context.Context) {
+		const n, rounds = 40, 3
+		var cases []sel.Case
+		var got, want []int
+		for i := range n {
+			ch := make(chan int)
+			go func() {
+				defer close(ch) // so the last round parks with some cases retired
+				time.Sleep(time.Duration(i) * time.Second)
+				for range rounds {
+					time.Sleep(n * time.Second)
+					ch <- i
+				}
+			}()
+			cases = append(cases, sel.Recv(ch, func(v int, ok bool) error {
+				if ok {
+					assert.Equal(t, i, v)
+					got = append(got, i)
+				}
+				return nil
+			}))
+			want = append(want, i)
+		}
+		require.NoError(t, sel.Loop(ctx, cases...))
+		assert.Equal(t, slices.Repeat(want, rounds), got)
+	})
 }

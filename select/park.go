@@ -113,7 +113,11 @@ func (s *selection) parkReflected(w *wakeChannels) (int, outcome) {
 	var few [6]reflect.SelectCase
 	cases := few[:0]
 	if n := len(s.states) + 2; n > len(few) {
-		cases = make([]reflect.SelectCase, 0, n)
+		if s.reflected == nil { // a later round has no more cases
+			s.reflected = make([]reflect.SelectCase, 0, n)
+		}
+		cases = s.reflected
+		s.unshuffle()
 	}
 	for i := range s.states {
 		switch st := &s.states[i]; {
@@ -136,6 +140,21 @@ func (s *selection) parkReflected(w *wakeChannels) (int, outcome) {
 		return i, s.channelOp(i).runReflected(v, ok)
 	}
 	return 0, outcome{}
+}
+
+// unshuffle puts s.states back in the order of s.cases, if no priority or retirement has
+// changed that order. Visiting thousands of cases in the random order that poll leaves
+// would miss the processor's cache at each one.
+func (s *selection) unshuffle() {
+	states := s.states
+	if s.prioritized || len(states) != len(s.cases) {
+		return
+	}
+	for i := range states {
+		for j := states[i].index; int(j) != i; j = states[i].index {
+			states[i], states[j] = states[j], states[i]
+		}
+	}
 }
 
 func receiveFrom[T any](ch <-chan T) reflect.SelectCase {

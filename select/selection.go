@@ -3,6 +3,7 @@ package sel
 import (
 	"cmp"
 	"context"
+	"reflect"
 	"slices"
 	"time"
 
@@ -22,6 +23,8 @@ type selection struct {
 	states      []caseState // one for each case that has not retired, sorted by comparePriority
 	prioritized bool        // some case has a priority, or is a Default
 	guarded     bool        // some case has a condition
+
+	reflected []reflect.SelectCase // empty; its capacity is reused by each parkReflected
 }
 
 // A caseState is what a selection knows about one case.
