@@ -58,8 +58,9 @@ func Yield(ctx context.Context) error {
 //
 // If ctx is done, fn is not called. Otherwise Blocking waits for fn and returns
 // its result, even if ctx has ended by then. The job always holds a slot when
-// Blocking returns. If fn panics, Blocking gets a slot before the job's deferred
-// calls run.
+// Blocking returns, so the wait to get the slot back cannot be canceled: it lasts
+// until other jobs return or release a slot. If fn panics, Blocking gets a slot
+// before the job's deferred calls run.
 func Blocking[T any](ctx context.Context, fn future.Func[T]) (T, error) {
 	arg.NotNil("pool.Blocking", "fn", fn == nil)
 	if err := await.Check(ctx); err != nil {
