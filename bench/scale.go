@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"reflect"
 	"runtime"
 	"sync"
 
@@ -28,6 +29,7 @@ func scaleRows() []scaleRow {
 		{isolatedTrial: isolatedTrial{"Parked tasks, canceled at once", parkedTasks}, largest: 1_000_000},
 		{isolatedTrial: isolatedTrial{"Parked tasks in plain Go, for reference", parkedGoroutines}, largest: 1_000_000},
 		{isolatedTrial: isolatedTrial{"Cases of a Loop that parks 20 times", manyCases}, largest: 60_000},
+		{isolatedTrial: isolatedTrial{"Cases of reflect.Select, for reference", manyReflectedCases}, largest: 60_000},
 		{isolatedTrial: isolatedTrial{"Queued jobs, ten to a client", queuedJobs}, largest: 1_000_000},
 		{isolatedTrial: isolatedTrial{"Set members", setMembers}, largest: 1_000_000},
 		{isolatedTrial: isolatedTrial{"Bytes in a line that arrives in packets", longLine}, largest: 8_000_000},
@@ -85,27 +87,43 @@ func manyCases(ctx context.Context, m *meter, n int) {
 		cases[i] = sel.Recv(make(chan int), func(int, bool) error { return io.ErrNoProgress })
 	}
 	m.recordMemory()
-	var sender sync.WaitGroup
-	defer sender.Wait()
-	sender.Go(func() {
-		for range loopRounds {
-			sendWhenParked(busy)
-		}
-	})
+	defer sendWhenParked(busy)()
 	check(sel.Loop(ctx, cases...))
 }
 
-// sendWhenParked sends on the unbuffered channel ch without ever blocking, so that a poll
-// cannot receive the value.
-func sendWhenParked(ch chan<- int) {
-	for {
-		select {
-		case ch <- 1:
-			return
-		default:
-			runtime.Gosched()
-		}
+// manyReflectedCases is manyCases in plain Go.
+func manyReflectedCases(ctx context.Context, m *meter, n int) {
+	busy := make(chan int)
+	cases := []reflect.SelectCase{
+		{Dir: reflect.SelectRecv, Chan: reflect.ValueOf(busy)},
+		{Dir: reflect.SelectRecv, Chan: reflect.ValueOf(ctx.Done())},
 	}
+	for range n - 1 {
+		cases = append(cases, reflect.SelectCase{Dir: reflect.SelectRecv, Chan: reflect.ValueOf(make(chan int))})
+	}
+	m.recordMemory()
+	defer sendWhenParked(busy)()
+	for range loopRounds {
+		chosen, _, _ := reflect.Select(cases)
+		expect(chosen, 0)
+	}
+}
+
+// sendWhenParked starts sending loopRounds values on the unbuffered channel ch. It never
+// blocks, so only a receiver that has parked can get one.
+func sendWhenParked(ch chan<- int) (wait func()) {
+	var sender sync.WaitGroup
+	sender.Go(func() {
+		for sent := 0; sent < loopRounds; {
+			select {
+			case ch <- 1:
+				sent++
+			default:
+				runtime.Gosched()
+			}
+		}
+	})
+	return sender.Wait
 }
 
 // queuedJobs queues n jobs behind a busy slot, and then lets them run.
