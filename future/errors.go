@@ -53,6 +53,6 @@ func abnormalExit(recovered any) (*PanicError, error) {
 	if recovered == nil {
 		return nil, task.ErrGoexit
 	}
-	p := task.Caught[PanicError](recovered)
+	p := task.AsPanicError[PanicError](recovered)
 	return p, p
 }

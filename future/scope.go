@@ -280,7 +280,7 @@ func (s *Scope) isOnlyCancellation(err error) bool {
 // settle with its error.
 func (s *Scope) taskExitedAbnormally(recovered any, settle func(error), name taskName) {
 	if !s.inRun && !s.opts.recoverPanics {
-		task.Crash(recovered)
+		task.Repanic(recovered)
 	}
 	p, err := abnormalExit(recovered)
 	defer s.tasks.done()

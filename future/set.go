@@ -82,7 +82,7 @@ func (s *Set[T]) run(t *setTask[T], fn Func[T]) {
 	task.Guard(
 		func() { t.result.Value, err = fn(&t.ctx) },
 		func(recovered any) {
-			task.Crash(recovered)
+			task.Repanic(recovered)
 			s.finish(t, task.ErrGoexit)
 		},
 	)

@@ -62,7 +62,7 @@ func (r *taskWithContext[T]) run(fn Func[T]) {
 	var v T
 	err := task.ErrGoexit
 	defer func() {
-		task.Crash(recover())
+		task.Repanic(recover())
 		r.finish(v, err)
 	}()
 	v, err = fn(&r.ctx)

@@ -64,7 +64,7 @@ type pendingStall struct {
 // calls to OnStall do not overlap.
 func (p *Pool) onWatchdog() {
 	task.Guard(p.reportStalls, func(recovered any) {
-		task.Crash(recovered) // before Close can return
+		task.Repanic(recovered) // before Close can return
 		p.restartWatchdog()
 	})
 	p.restartWatchdog()

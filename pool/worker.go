@@ -43,10 +43,10 @@ func (w *worker) run() {
 	task.Guard(func() { runAsWorker(w.id, w.serve) }, func(recovered any) {
 		j := w.job
 		if j == nil || j.submission != nil {
-			task.Crash(recovered)
+			task.Repanic(recovered)
 		}
 		if recovered != nil {
-			j.panicked = task.Caught[future.PanicError](recovered)
+			j.panicked = task.AsPanicError[future.PanicError](recovered)
 		}
 		// After a panic, Do ignores the error.
 		if next := w.finish(j, task.ErrGoexit, &w.pool.completed); next != nil {
@@ -148,7 +148,7 @@ func (p *Pool) spawn(fn func()) {
 	p.mu.Unlock()
 	go func() {
 		task.Guard(fn, func(recovered any) {
-			task.Crash(recovered)
+			task.Repanic(recovered)
 			p.goroutineDone()
 		})
 		p.goroutineDone()

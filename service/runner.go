@@ -71,7 +71,7 @@ func (r *runner) start(ctx context.Context, returned chan<- *runner) {
 	go func() {
 		err := task.ErrGoexit // in case a function of Restart calls it
 		defer func() {
-			task.Crash(recover())
+			task.Repanic(recover())
 			r.finish(err, returned)
 		}()
 		_, err = r.attempts(withValues(&r.stopping, task.Fork(ctx)))
@@ -127,7 +127,7 @@ func (r *runner) callRun(ctx context.Context, ready func()) (err error) {
 			err = task.ErrGoexit
 			return
 		}
-		p := task.Caught[future.PanicError](recovered)
+		p := task.AsPanicError[future.PanicError](recovered)
 		if err = p; r.Restart == nil {
 			r.panicked = p
 		}

@@ -33,8 +33,8 @@ type Queue[T any] struct {
 	permits  int // reserved, and not yet used or released
 	closed   bool
 
-	senders   await.Line[queueSender[T]]
-	receivers await.Line[T]
+	senders   await.WaitQueue[queueSender[T]]
+	receivers await.WaitQueue[T]
 	sendable  await.Signal // wakes callers of Permits().Poll
 	readable  await.Signal // wakes callers of Poll
 }
@@ -140,7 +140,7 @@ func (q *Queue[T]) Close() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.closed = true
-	q.senders.Dismiss(ErrClosed)
+	q.senders.FailAll(ErrClosed)
 	q.sendable.Notify()
 	q.notifyIfEnded()
 }
@@ -200,7 +200,7 @@ func (q *Queue[T]) admitSenders() {
 
 func (q *Queue[T]) notifyIfEnded() {
 	if q.ended() {
-		q.receivers.Dismiss(io.EOF)
+		q.receivers.FailAll(io.EOF)
 		q.readable.Notify()
 	}
 }

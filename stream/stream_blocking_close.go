@@ -101,7 +101,7 @@ func (c *blockingCalls) passOnPanic(recovered any) {
 	if recovered == nil {
 		return
 	}
-	panicked := task.Caught[future.PanicError](recovered)
+	panicked := task.AsPanicError[future.PanicError](recovered)
 	c.mu.Lock()
 	tooLate := c.closedBy != nil
 	if c.panicked == nil {
@@ -109,7 +109,7 @@ func (c *blockingCalls) passOnPanic(recovered any) {
 	}
 	c.mu.Unlock()
 	if tooLate {
-		task.Crash(recovered)
+		task.Repanic(recovered)
 	}
 	c.stage.stopOnPanic(panicked)
 }

@@ -61,7 +61,7 @@ func (d *discardPlan) run() {
 			if recovered == nil {
 				d.run() // make the remaining calls before Goexit ends the goroutine
 			} else if d.panicked == nil {
-				d.panicked = task.Caught[future.PanicError](recovered)
+				d.panicked = task.AsPanicError[future.PanicError](recovered)
 			}
 		})
 	}

@@ -145,7 +145,7 @@ func (p *seqProducer[T]) pull(ctx context.Context) result[T] {
 func (p *seqProducer[T]) run(yield func(T) bool) {
 	task.Guard(func() { p.seq(yield) }, func(recovered any) {
 		if recovered != nil {
-			panic(task.Caught[future.PanicError](recovered))
+			panic(task.AsPanicError[future.PanicError](recovered))
 		}
 	})
 }

@@ -235,7 +235,7 @@ func (st *stage) stopOnPanic(recovered any) {
 	for next := st; next != nil; next = next.output.Load() {
 		root = next
 	}
-	isFirst := root.panicked.CompareAndSwap(nil, &chainPanic{err: task.Caught[future.PanicError](recovered)})
+	isFirst := root.panicked.CompareAndSwap(nil, &chainPanic{err: task.AsPanicError[future.PanicError](recovered)})
 	first, chain := root.panicked.Load(), root.chain()
 	for _, st := range chain {
 		st.panicked.CompareAndSwap(nil, first)

@@ -47,7 +47,7 @@ type Writer struct {
 	sending        bytebuf.Buffer // being written; only the pending call changes it
 	queued         bytebuf.Buffer // accepted, and to be written after sending
 	sent           int64
-	blockedWriters await.Line[message]
+	blockedWriters await.WaitQueue[message]
 	closing        bool          // Shutdown or Close has begun
 	err            error         // the first error from the destination
 	burstEnds      time.Duration // on the clock of [Writer.now]; see burstGap

@@ -116,7 +116,7 @@ func (w *Writer) recordWrite(n int, err error) (more bool) {
 	}
 	if err != nil && !c.Closed() { // after Close, the error was caused by closing
 		w.err = err
-		w.blockedWriters.Dismiss(err)
+		w.blockedWriters.FailAll(err)
 	}
 	for t := w.blockedWriters.Front(); t != nil && w.unsent() < w.opts.bufferSize; t = w.blockedWriters.Front() {
 		t.Value.appendTo(&w.queued)
@@ -174,5 +174,5 @@ func (w *Writer) refuseWrites() {
 	w.call.Mu.Lock()
 	defer w.call.Mu.Unlock()
 	w.closing = true
-	w.blockedWriters.Dismiss(ErrClosed)
+	w.blockedWriters.FailAll(ErrClosed)
 }

@@ -5,7 +5,7 @@
 // The test explorer cancels at each one in turn. An exported function that can
 // wait begins with a single call to [Check], which makes it an await point. It
 // then blocks in [Wait], on a channel from a [Signal] or a [Latch], or it waits in
-// a [Line]. Every cancellation error comes from [Err] or [AddCause].
+// a [WaitQueue]. Every cancellation error comes from [Err] or [AddCause].
 //
 // The numbered rules that comments refer to are in docs/rules.md.
 package await

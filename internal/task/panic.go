@@ -12,8 +12,8 @@ var ErrGoexit = errors.New("future: task called runtime.Goexit")
 // value. If fn calls [runtime.Goexit], Guard calls onAbnormalExit with nil, and
 // the goroutine then continues to exit.
 //
-// fn's frames are still on the stack while onAbnormalExit runs, so [Caught] and
-// [Crash] show where the panic happened.
+// fn's frames are still on the stack while onAbnormalExit runs, so [AsPanicError] and
+// [Repanic] show where the panic happened.
 func Guard(fn func(), onAbnormalExit func(recovered any)) {
 	returned := false
 	defer func() {
@@ -25,10 +25,10 @@ func Guard(fn func(), onAbnormalExit func(recovered any)) {
 	returned = true
 }
 
-// Caught wraps a value from [Guard] in a future.PanicError. This package cannot
+// AsPanicError wraps a value from [Guard] in a future.PanicError. This package cannot
 // import that type, so the caller supplies it as P. A value that is already a
 // PanicError is returned unchanged, and so keeps its original stack.
-func Caught[P ~struct {
+func AsPanicError[P ~struct {
 	Value any
 	Stack []byte
 }](recovered any) *P {
@@ -38,10 +38,10 @@ func Caught[P ~struct {
 	return &P{Value: recovered, Stack: debug.Stack()}
 }
 
-// Crash resumes a panic that [Guard] recovered, and does nothing after a Goexit.
+// Repanic resumes a panic that [Guard] recovered, and does nothing after a Goexit.
 // Call it before waking other goroutines, which might otherwise end the program
 // before the panic is printed.
-func Crash(recovered any) {
+func Repanic(recovered any) {
 	if recovered != nil {
 		panic(recovered)
 	}

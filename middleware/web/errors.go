@@ -45,7 +45,7 @@ func isFinal(status int) bool { return status >= http.StatusOK && status <= 999 
 func catch(fn func() error) (err error) {
 	task.Guard(
 		func() { err = fn() },
-		func(recovered any) { err = task.Caught[future.PanicError](recovered) },
+		func(recovered any) { err = task.AsPanicError[future.PanicError](recovered) },
 	)
 	return err
 }

@@ -73,7 +73,7 @@ func (ht handlerTask) run(context.Context) error {
 			if recovered == nil {
 				t.handlerEnded(task.ErrGoexit)
 			} else {
-				t.handlerEnded(task.Caught[future.PanicError](recovered))
+				t.handlerEnded(task.AsPanicError[future.PanicError](recovered))
 			}
 		},
 	)

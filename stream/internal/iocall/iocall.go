@@ -62,7 +62,7 @@ func (set DeadlineSetter) Resume() { _ = set(time.Time{}) }
 // ends with [runtime.Goexit], Run passes an error to onGoexit.
 func Run(call func(), onGoexit func(error)) {
 	task.Guard(call, func(recovered any) {
-		task.Crash(recovered)
+		task.Repanic(recovered)
 		onGoexit(task.ErrGoexit)
 	})
 }

@@ -101,7 +101,7 @@ func (it *Iterator[T]) Stop() {
 func (it *Iterator[T]) end() {
 	it.ended = true
 	if it.aborted {
-		task.Crash(it.recovered)
+		task.Repanic(it.recovered)
 		runtime.Goexit()
 	}
 }
