@@ -60,6 +60,7 @@ type scenario = func(context.Context, *episode)
 var scenarios = map[string]scenario{
 	"frames":      frames,
 	"relay":       relay,
+	"deadline":    ownDeadline,
 	"queues":      repeated(queues),
 	"pipeline":    repeated(pipeline),
 	"tasks":       repeated(tasks),

@@ -91,7 +91,7 @@ func (s *frameServer) close() error {
 
 // serve answers the frames on conn, and returns the error that ended them.
 func (s *frameServer) serve(ctx context.Context, e *episode, conn net.Conn) error {
-	r := stream.NewReader(e.trackAndMaybeWrap(conn), stream.MaxSize(maxFrame), stream.BufferSize(64<<e.intN(10)))
+	r := e.newReader(conn, stream.MaxSize(maxFrame), stream.BufferSize(64<<e.intN(10)))
 	defer r.Close()
 	w := stream.NewWriter(e.trackAndMaybeWrap(conn), stream.KeepOpen(), stream.BufferSize(64<<e.intN(10)))
 	defer w.Close()
@@ -151,7 +151,7 @@ func frames(ctx context.Context, e *episode) {
 	if !e.checkError("dial", err) {
 		return
 	}
-	r := stream.NewReader(e.trackAndMaybeWrap(conn), stream.BufferSize(64<<e.intN(10)))
+	r := e.newReader(conn, stream.BufferSize(64<<e.intN(10)))
 	defer r.Close()
 	dispatched, ended := future.NewPromise[struct{}](), future.NewPromise[error]()
 	e.frames.expected.Store(e.name, func(conn net.Conn, rest []byte) {
@@ -198,6 +198,15 @@ func frames(ctx context.Context, e *episode) {
 	}
 	e.count("frames echoed", got)
 	e.count("peers: "+peer, 1)
+}
+
+// newReader returns a Reader of conn, and lets it own the deadline half of the time.
+// That has an effect only if conn is not wrapped.
+func (e *episode) newReader(conn net.Conn, opts ...stream.Option) *stream.Reader {
+	if e.oneIn(2) {
+		opts = append(opts, stream.OwnDeadline())
+	}
+	return stream.NewReader(e.trackAndMaybeWrap(conn), opts...)
 }
 
 // sendInPieces sends data in pieces of random size, which ignore message
@@ -248,7 +257,7 @@ func relay(ctx context.Context, e *episode) {
 		return
 	}
 	_, _, _ = l.Poll() // leaves an Accept pending, for Close to end
-	r := stream.NewReader(e.trackAndMaybeWrap(conn), stream.BufferSize(1<<e.intN(16)+8))
+	r := e.newReader(conn, stream.BufferSize(1<<e.intN(16)+8))
 	defer func() { e.checkError("closing the reader", r.Close()) }()
 
 	for i := range lines {
