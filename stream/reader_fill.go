@@ -131,7 +131,7 @@ func (r *Reader) fillInline(ctx context.Context) <-chan struct{} {
 		return await.Closed()
 	}
 	var result readResult
-	if socket := r.src.Socket; socket != nil && r.expected > sysio.SmallRead {
+	if socket := r.src.Socket; socket != nil && max(r.expected, r.buf.Cap()) > sysio.ShortMessage {
 		r.trim() // so that an idle connection holds no large buffer
 		result.err = socket.WaitForInput()
 	} else {
@@ -274,7 +274,7 @@ func (r *Reader) expectedAfter(n int) int {
 	case n == r.readSize:
 		return 8 * min(n, maxRead/8)
 	case r.src.Socket != nil: // a large read that finds no input holds no memory
-		return 2 * min(n, maxRead/2)
+		return min(n+1, maxRead)
 	}
 	return 0
 }

@@ -80,7 +80,7 @@ func TestIdleReaderWithOwnDeadlineHoldsASmallBuffer(t *testing.T) {
 	if r.src.Socket == nil {
 		t.Skip("this system needs a buffer to wait")
 	}
-	for _, size := range []int{1, sysio.SmallRead - 1, 100, 5000, 1 << 20, 1} {
+	for _, size := range []int{1, sysio.SmallRead - 1, 100, 5000, 5000, 3000, 3000, 1 << 20, 1} {
 		require.NoError(t, w.WriteLine(t.Context(), make([]byte, size)))
 		_, err := r.ReadLine(t.Context())
 		require.NoError(t, err)
@@ -88,6 +88,6 @@ func TestIdleReaderWithOwnDeadlineHoldsASmallBuffer(t *testing.T) {
 		ctx, stop := context.WithCancel(t.Context())
 		_, err = r.ReadLine(endsWhenWaitedFor{ctx, stop})
 		require.Equal(t, context.Canceled, err)
-		require.LessOrEqual(t, r.buf.Cap(), 2*sysio.SmallRead, "after %d bytes", size)
+		require.LessOrEqual(t, r.buf.Cap(), sysio.ShortMessage, "after %d bytes", size)
 	}
 }

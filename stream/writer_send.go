@@ -125,6 +125,7 @@ func (w *Writer) recordWrite(n int, err error) (more bool) {
 	if w.unsent() == 0 {
 		w.sending.Release()
 		w.queued.Release()
+		w.sending, w.queued = w.queued, w.sending // so that single messages all use one buffer
 		if w.dst.Socket != nil {
 			w.burstEnds = w.now() + burstGap
 		}

@@ -1,36 +1,19 @@
 // Package bytebuf provides a queue of bytes that holds memory only while it needs it.
 package bytebuf
 
-import (
-	"math/bits"
-	"weak"
-)
-
-const (
-	minShift = 8
-	minBlock = 1 << minShift
-
-	// maxKept is the size of the largest block that is too small to be worth releasing.
-	maxKept = 512
-)
+// maxKept is the size of the largest block that is too small to be worth releasing.
+const maxKept = 512
 
 // A Buffer is a queue of bytes, stored in one block that it exchanges for a larger
 // or smaller one as needed. The zero value is empty and has no block.
 //
 // A block belongs to one Buffer for good. If Buffers shared a pool, a slice that was
-// kept for too long could show the bytes of another connection. Instead, a Buffer
-// keeps weak pointers to the blocks that it has given up. So a busy connection gets
-// them back without allocating, and the garbage collector frees those of an idle one.
+// kept for too long could show the bytes of another connection.
 type Buffer struct {
 	mem        []byte
-	start, end int                   // the queue is mem[start:end]
-	block      *block                // holds mem
-	spares     []weak.Pointer[block] // spares[i] has minBlock<<i bytes
-}
-
-type block struct {
-	mem  []byte
-	self weak.Pointer[block] // made when the block is first given up
+	start, end int    // the queue is mem[start:end]
+	block      *block // holds mem
+	spares     spares
 }
 
 // Len returns the number of bytes in the queue.
@@ -91,18 +74,12 @@ func (b *Buffer) Trim() {
 
 // resize moves the queue to a block of at least size bytes.
 func (b *Buffer) resize(size int) {
-	i := sizeClass(size)
-	if len(b.mem) == minBlock<<i {
+	class := sizeClass(size)
+	if len(b.mem) == minBlock<<class {
 		b.moveToFront()
 		return
 	}
-	var next *block
-	if i < len(b.spares) {
-		next = b.spares[i].Value()
-	}
-	if next == nil {
-		next = &block{mem: make([]byte, minBlock<<i)}
-	}
+	next := b.spares.get(class)
 	n := copy(next.mem, b.Bytes())
 	b.giveUpBlock()
 	b.block, b.mem, b.end = next, next.mem, n
@@ -120,18 +97,8 @@ func (b *Buffer) Release() {
 
 // giveUpBlock empties b and makes its block, if it has one, a spare.
 func (b *Buffer) giveUpBlock() {
-	if old := b.block; old != nil {
-		if old.self == (weak.Pointer[block]{}) {
-			old.self = weak.Make(old)
-		}
-		i := sizeClass(len(old.mem))
-		for len(b.spares) <= i {
-			b.spares = append(b.spares, weak.Pointer[block]{})
-		}
-		b.spares[i] = old.self
+	if b.block != nil {
+		b.spares.put(b.block)
 	}
 	*b = Buffer{spares: b.spares}
 }
-
-// sizeClass returns the least i for which minBlock<<i is at least size.
-func sizeClass(size int) int { return bits.Len(uint(max(size, minBlock)-1)) - minShift }

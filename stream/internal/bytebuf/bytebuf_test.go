@@ -4,6 +4,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"testing"
+	"time"
 	"weak"
 
 	"github.com/stretchr/testify/require"
@@ -51,4 +52,20 @@ func TestAReleasedBlockIsCollected(t *testing.T) {
 	runtime.GC()
 	require.Nil(t, block.Value())
 	require.Len(t, b.Room(64<<10), 64<<10)
+}
+
+func TestABlockThatIsNeededAgainOutlastsOneCollection(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	var b bytebuf.Buffer
+	b.Room(64 << 10)
+	b.Release()
+	runtime.GC()
+
+	block := weak.Make(&b.Room(64 << 10)[0])
+	b.Release()
+	runtime.GC()
+	require.Equal(t, block, weak.Make(&b.Room(64 << 10)[0]))
+	b.Release()
+	require.Eventually(t, func() bool { runtime.GC(); return block.Value() == nil }, 10*time.Second, time.Millisecond)
+	runtime.KeepAlive(&b)
 }

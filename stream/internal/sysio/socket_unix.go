@@ -79,7 +79,7 @@ func (s *Socket) Read(p []byte) (int, error) { return s.read(opRead, p) }
 func (s *Socket) read(op socketOp, p []byte) (int, error) {
 	waitedBefore := s.op == opWaitForInput && s.waited
 	n, err := s.run(op, p)
-	s.expectsToWait = (waitedBefore || s.waited) && 0 < n && n < min(len(p), SmallRead)
+	s.expectsToWait = (waitedBefore || s.waited) && 0 < n && n < min(len(p), ShortMessage)
 	if n == 0 && err == nil {
 		return 0, io.EOF
 	}

@@ -20,8 +20,12 @@ import (
 
 const (
 	// SmallRead is the size of a read that may stay pending for a long time, and so
-	// is the memory that an idle Reader holds. An idle socket holds none.
+	// is the memory that an idle Reader holds. A socket can wait with none.
 	SmallRead = 2 << 10
+
+	// ShortMessage is the size below which one read from a socket is taken for a whole
+	// request or response. It is also the size of a bufio.Reader.
+	ShortMessage = 4 << 10
 
 	// maxEmptyReads is how many times in a row Read may return neither bytes nor an error.
 	maxEmptyReads = 100
