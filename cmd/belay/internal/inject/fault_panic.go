@@ -79,6 +79,8 @@ func (r *run) isModulesPanic(g *goroutine, value string) bool {
 		return false
 	case slices.ContainsFunc(g.calls, func(f stack.Frame) bool { return mustFunction.MatchString(f.Function) }):
 		return false // it is documented to panic on an error
+	case r.usedTestsNil(g, value):
+		return false
 	case g.ofCall, g.ofRetry:
 		// A nil pointer that a cancel left behind is the module's, unless the first
 		// call may have used up one of the arguments.

@@ -35,11 +35,15 @@ func hasParam(fn *types.Func, f func(types.Type) bool) bool {
 // it returns gets a child of its own when it is used.
 func derivesContext(sig *types.Signature) bool {
 	for v := range sig.Results().Variables() {
-		if name := typeName(v.Type()); name == "context.Context" || name == "*net/http.Request" {
+		if isContextOrRequest(v.Type()) {
 			return true
 		}
 	}
 	return false
+}
+
+func isContextOrRequest(t types.Type) bool {
+	return typeName(t) == "context.Context" || typeName(t) == "*net/http.Request"
 }
 
 // startsServer reports whether fn, which may be nil, makes an HTTP server.
