@@ -65,7 +65,7 @@ type entry struct {
 //	httptest.NewServer(h)          becomes  httptest.NewServer(httpagent.Handler("name", h))
 //	os.Open(name)                  becomes  agent.Opened(os.Open(name))
 //
-// The first three apply to _test.go files, and the last to the other files.
+// The first three apply to tests, and the last to the other code.
 type rewriter struct {
 	*source
 	file      *instrument.File
@@ -108,6 +108,16 @@ func (r *rewriter) visit(n ast.Node) bool {
 		}
 	}
 	return true
+}
+
+// inTest reports whether the code being visited is in a _test.go file, or in a
+// helper elsewhere, such as a suite that several packages share.
+func (r *rewriter) inTest() bool {
+	if r.file.IsTest() || r.function == nil {
+		return r.file.IsTest()
+	}
+	fn, ok := r.file.Info.Defs[r.function.Name].(*types.Func)
+	return ok && takesTest(fn)
 }
 
 // agent returns the qualified name of one of the agent's functions.
@@ -153,7 +163,7 @@ func (r *rewriter) field(obj types.Object, value ast.Expr) {
 	case !ok || !field.IsField() || field.Pkg() == nil:
 	case field.Pkg().Path() == "net/http" && field.Name() == "Handler":
 		r.handler(value)
-	case r.file.IsTest() && typeName(field.Type()) == "context.Context" && r.isModules(field) && !field.Embedded():
+	case r.inTest() && typeName(field.Type()) == "context.Context" && r.isModules(field) && !field.Embedded():
 		r.context(value, &entry{label: "the field " + field.Name()})
 	}
 }
@@ -185,7 +195,7 @@ func (r *rewriter) call(call *ast.CallExpr) {
 		if i := paramIndex(sig, "net/http.Handler"); i >= 0 && len(call.Args) == sig.Params().Len() {
 			r.handler(call.Args[i])
 		}
-	case r.file.IsTest():
+	case r.inTest():
 		r.testCall(call, sig, callee)
 	case !r.delayed[call] && mayOpen(sig):
 		r.file.Wrap(call, r.agent(map[int]string{2: "Opened", 3: "OpenedPair"}[sig.Results().Len()])+"(", ")")
@@ -229,7 +239,8 @@ func (r *rewriter) staysInTest(callee *types.Func) bool {
 	if recv != nil && types.IsInterface(recv.Type()) {
 		return false
 	}
-	return callee.Pkg().Path() == "context" || strings.HasSuffix(r.position(callee.Pos()).file, "_test.go")
+	file := r.position(callee.Pos()).file
+	return callee.Pkg().Path() == "context" || strings.HasSuffix(file, "_test.go") || takesTest(callee) && r.fileOwner(file) != foreignCode
 }
 
 // isRepeated reports whether the enclosing function calls the same method of the

@@ -31,6 +31,11 @@ func hasParam(fn *types.Func, f func(types.Type) bool) bool {
 	return false
 }
 
+// takesTest reports whether fn has a parameter of type *testing.T or testing.TB.
+func takesTest(fn *types.Func) bool {
+	return paramIndex(fn.Signature(), "*testing.T") >= 0 || paramIndex(fn.Signature(), "testing.TB") >= 0
+}
+
 // derivesContext reports whether a function returns a context or a request. What
 // it returns gets a child of its own when it is used.
 func derivesContext(sig *types.Signature) bool {
