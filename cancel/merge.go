@@ -147,7 +147,7 @@ func (m *mergeCtx) Value(key any) any {
 		return m
 	case await.ObserverKey:
 		return m.observer()
-	case await.SiteKey:
+	case await.SiteKey, await.NotifiedKey:
 		return m.announceSite(key)
 	}
 	return m.std.Value(key)

@@ -11,7 +11,7 @@ import (
 
 // explorerLinks lets the test explorer see the await points under a merge. The
 // explorer is found through Value, which for ordinary keys asks only the first
-// parent. But any parent can cancel the merge, so the explorer's two keys go to
+// parent. But any parent can cancel the merge, so the explorer's keys go to
 // all of them. Nothing here is computed until one of those keys is used.
 type explorerLinks struct {
 	observerOnce sync.Once
@@ -19,6 +19,7 @@ type explorerLinks struct {
 
 	targetsOnce sync.Once
 	targets     []context.Context
+	passedOver  []*mergeCtx // the merges between this one and its targets, parents first
 }
 
 func (m *mergeCtx) links() *explorerLinks {
@@ -41,8 +42,9 @@ func (m *mergeCtx) observer() any {
 	return e.observer
 }
 
-// announceSite passes an await.SiteKey to the merged contexts, until one of them
-// returns a value for it.
+// announceSite passes an await.SiteKey or NotifiedKey to the merged contexts, until
+// one of them returns a value for it. The explorer may have canceled one by then, so it
+// also updates the merges, from which derived contexts would otherwise hear of that late.
 func (m *mergeCtx) announceSite(key any) any {
 	e := m.links()
 	e.targetsOnce.Do(func() {
@@ -51,6 +53,12 @@ func (m *mergeCtx) announceSite(key any) any {
 			e.addTarget(m.parents[i].ctx, covered)
 		}
 	})
+	defer func() {
+		for _, inner := range e.passedOver {
+			inner.update()
+		}
+		m.update()
+	}()
 	for _, target := range e.targets {
 		if v := target.Value(key); v != nil {
 			return v
@@ -73,6 +81,7 @@ func (e *explorerLinks) addTarget(ctx context.Context, covered reachSet) {
 		for i := range inner.parents {
 			e.addTarget(inner.parents[i].ctx, covered)
 		}
+		e.passedOver = append(e.passedOver, inner)
 	}
 }
 

@@ -172,3 +172,25 @@ func TestTheExplorerFindsEachAwaitPointUnderAMergeOnce(t *testing.T) {
 		assert.Equal(t, want, canceledRuns(nest), name)
 	}
 }
+
+func TestAContextDerivedFromAMergeSeesTheExplorersCancelAtOnce(t *testing.T) {
+	for name, check := range map[string]func(context.Context) error{
+		"a call of Belay": cancel.Check,
+		"a rewritten site": func(ctx context.Context) error {
+			ctx.Value(testSite)
+			return ctx.Err()
+		},
+	} {
+		testutil.Explore(t, func(t testing.TB, ctx context.Context) {
+			derived := ctx
+			for range 2 {
+				merged, stop := cancel.Merge(t.Context(), derived)
+				t.Cleanup(stop)
+				derived, stop = context.WithTimeout(merged, time.Hour)
+				t.Cleanup(stop)
+			}
+			err := check(derived)
+			assert.Equal(t, context.Cause(ctx) != nil, err != nil, name)
+		})
+	}
+}

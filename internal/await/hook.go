@@ -20,6 +20,11 @@ type Observer interface {
 // ObserverKey is the context key of an [Observer].
 type ObserverKey struct{}
 
+// NotifiedKey is the context key that is looked up after an [Observer] has been told of
+// an await point. It has no value. A context that hears of a cancel on another goroutine
+// takes the lookup as its cue to check now, so that the wait sees the observer's cancel.
+type NotifiedKey struct{}
+
 // SiteKey is the context key that code rewritten by the belay command looks up at
 // each await point. The lookup itself tells the explorer of that point. The type
 // is unnamed so that the rewritten code can use it without an import.
@@ -58,5 +63,6 @@ func Parking(ctx context.Context) {
 func notify(ctx context.Context, event func(Observer)) {
 	if o, ok := ctx.Value(ObserverKey{}).(Observer); ok {
 		event(o)
+		ctx.Value(NotifiedKey{})
 	}
 }
