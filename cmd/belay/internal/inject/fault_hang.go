@@ -112,7 +112,7 @@ func (r *run) laterCallMustReturn(g *goroutine) bool {
 		return r.isExhausted(g) || g.inRetry && g.isTest && g.sharedState && (g.isBuffered && g.sends || g.Leaked && !g.hasContext)
 	case g.cannotGiveUp():
 		return !r.hasFailed() || stopsSomething.MatchString(g.root) // a request to a loop that has exited
-	case g.wait == onRead || g.wait == onLibrary:
+	case g.wait == onIO || g.wait == onLibrary:
 		return false // its peer may have said all that it had to say
 	case g.inRetry:
 		return g.sharedState && (g.isTest || r.isExhausted(g))

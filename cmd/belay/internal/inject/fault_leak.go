@@ -61,7 +61,7 @@ func (r *run) shouldHaveExited(g *goroutine) bool {
 	case g.hasContext:
 		// It would exit with its own context, unless that was detached from the canceled one.
 		return g.ofCall && g.Leaked
-	case g.wait == onRead:
+	case g.wait == onIO:
 		return g.ofCall
 	}
 	// A goroutine that waits for the test's own code is the test's to end.

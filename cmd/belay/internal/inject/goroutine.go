@@ -23,7 +23,7 @@ const (
 	onSemaphore wait = "on a semaphore"
 	onReceive   wait = "on a channel receive"
 	onSelect    wait = "in a select"
-	onRead      wait = "on I/O"
+	onIO        wait = "on I/O"
 	onLibrary   wait = "in a library" // which may have a timer of its own
 )
 
@@ -90,11 +90,14 @@ func (src *source) classify(g *goroutine) wait {
 	case strings.HasPrefix(state, "sync.") && strings.Contains(state, "Mutex"):
 		return onLock
 	case state == "IO wait":
-		return onRead
+		return onIO
 	case !strings.HasPrefix(state, "sync.") && !strings.HasPrefix(state, "chan ") && !strings.HasPrefix(state, "select"):
 		return working
 	case innermost == "io.(*pipe).write":
-		return onPipeWrite
+		if slices.ContainsFunc(g.user, src.packageMakesPipe) {
+			return onPipeWrite
+		}
+		return onIO // whoever made the pipe must close it, as with a connection
 	case innermost == "io.(*pipe).read":
 		return onReceive
 	case strings.HasSuffix(called, "/semaphore.(*Weighted).Acquire"):
@@ -140,7 +143,7 @@ func (g *goroutine) cannotGiveUp() bool {
 
 // isWriting reports whether g is blocked in a write to a connection or a pipe.
 func (g *goroutine) isWriting() bool {
-	return (g.wait == onRead || g.wait == onLibrary || g.wait == onPipeWrite) &&
+	return (g.wait == onIO || g.wait == onLibrary || g.wait == onPipeWrite) &&
 		slices.ContainsFunc(g.calls[:slices.Index(g.calls, g.user[0])], func(f stack.Frame) bool { return strings.HasSuffix(f.Function, ").Write") })
 }
 

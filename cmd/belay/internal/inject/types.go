@@ -5,6 +5,8 @@ import (
 	"go/types"
 	"slices"
 	"strings"
+
+	"github.com/belay/belay/internal/stack"
 )
 
 // typeName returns t with the full paths of packages: "*net/http.Request".
@@ -82,6 +84,17 @@ func (src *source) makesBuffered(info *types.Info, ch *types.Chan) bool {
 		}
 		// The methods of a generic type each have type parameters of their own.
 		if made, ok := result.Type.Underlying().(*types.Chan); ok && typeName(made.Elem()) == typeName(ch.Elem()) {
+			return true
+		}
+	}
+	return false
+}
+
+// packageMakesPipe reports whether f's package, apart from its tests, uses [io.Pipe].
+func (src *source) packageMakesPipe(f stack.Frame) bool {
+	file := src.prog.Files[positionOf(f).file]
+	for id, obj := range file.Info.Uses {
+		if fn, ok := obj.(*types.Func); ok && fn.FullName() == "io.Pipe" && src.fileOwner(src.position(id.Pos()).file) == moduleCode {
 			return true
 		}
 	}
