@@ -40,6 +40,9 @@ func (s *search) summarize(w io.Writer, findings int) {
 	}
 	fmt.Fprintf(w, "%s. Canceled at %d of %s, in %s of %s.\n", count(findings, "finding"),
 		canceled, count(canceled+len(unreached)+len(uncanceled), "await point"), count(s.runCount, "run"), count(s.testCount, "test"))
+	if n := s.canceledInTests(); n > 0 {
+		fmt.Fprintf(w, "Also canceled at %s in tests and fakes.\n", count(n, "await point"))
+	}
 	if ignored := len(s.found) - findings; ignored > 0 {
 		fmt.Fprintf(w, "%s excused by //belay:ignore.\n", count(ignored, "finding"))
 	}
@@ -75,6 +78,15 @@ func (s *search) ownSites() []*site {
 		return !s.opts.shard.has(site) || s.fileOwner(site.file) != moduleCode ||
 			s.bySite[site.name] == nil && (!isNamed || s.followsCancel(site))
 	})
+}
+
+func (s *search) canceledInTests() (n int) {
+	for _, t := range s.targets {
+		if t.canceled > 0 && s.fileOwner(t.file) != moduleCode {
+			n++
+		}
+	}
+	return n
 }
 
 func (s *search) isIncomplete() bool {
