@@ -34,7 +34,7 @@ func echoServers() []echoServer {
 }
 
 func (s *session) server(ctx context.Context) error {
-	conns, requests, rounds := fullOrSmoke(s, 1000, 20), fullOrSmoke(s, 30, 3), fullOrSmoke(s, (s.rounds+1)/2, 1)
+	conns, requests, rounds := fullOrSmoke(s, 1000, 20), fullOrSmoke(s, 30, 3), fullOrSmoke(s, (s.rounds+2)/3, 1)
 	t := s.table("Echo server",
 		fmt.Sprintf("Each of %s loopback connections makes %d requests of %d bytes, one at a time, and the server puts a timeout on each. "+
 			"The clients are plain Go and run in the same process, so their cost is in every row. "+

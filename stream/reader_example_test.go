@@ -43,19 +43,7 @@ func ExampleReader() {
 
 // A client that makes one request at a time reads each reply on its own goroutine.
 func ExampleOwnDeadline() {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		log.Fatal(err)
-	}
-	defer l.Close()
-	conn, err := net.Dial("tcp", l.Addr().String())
-	if err != nil {
-		log.Fatal(err)
-	}
-	server, err := l.Accept()
-	if err != nil {
-		log.Fatal(err)
-	}
+	conn, server := connectOverTCP()
 	defer server.Close()
 
 	r := stream.NewReader(conn, stream.OwnDeadline(), stream.RequireNewline())
@@ -65,7 +53,7 @@ func ExampleOwnDeadline() {
 	_, _ = io.WriteString(server, "a slow ")
 	ctx, stop := context.WithTimeout(context.Background(), 10*time.Millisecond)
 	defer stop()
-	_, err = r.ReadLine(ctx)
+	_, err := r.ReadLine(ctx)
 	fmt.Println(err)
 
 	_, _ = io.WriteString(server, "reply\n")
@@ -74,6 +62,22 @@ func ExampleOwnDeadline() {
 	// Output:
 	// context deadline exceeded
 	// "a slow reply" <nil>
+}
+
+// connectOverTCP returns the two ends of a loopback connection.
+func connectOverTCP() (client, server net.Conn) {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		log.Fatal(err)
+	}
+	if client, err = net.Dial("tcp", l.Addr().String()); err != nil {
+		log.Fatal(err)
+	}
+	if server, err = l.Accept(); err != nil {
+		log.Fatal(err)
+	}
+	_ = l.Close()
+	return client, server
 }
 
 // A prompt that gives up leaves no goroutine behind to swallow the next keystrokes.
