@@ -76,7 +76,7 @@ type mapProducer[T, U any] struct {
 	ordered bool
 
 	pullCtx      context.Context // the context for pulls from in; made by start
-	stopPulling  context.CancelFunc
+	stopPulling  context.CancelCauseFunc
 	wakeConsumer chan struct{} // has capacity 1; a stale value only causes an extra check
 
 	mu              sync.Mutex // guards the fields below
@@ -143,7 +143,7 @@ func (m *mapProducer[T, U]) take(willWait bool) (r result[U], wait <-chan struct
 
 // start arranges for the consumer and the idle workers to be woken when lifetime is done.
 func (m *mapProducer[T, U]) start() {
-	m.pullCtx, m.stopPulling = context.WithCancel(&m.out.lifetime)
+	m.pullCtx, m.stopPulling = context.WithCancelCause(&m.out.lifetime)
 	m.wakeConsumer = make(chan struct{}, 1)
 	m.out.goroutines.Add(1)
 	context.AfterFunc(&m.out.lifetime, func() {
@@ -180,7 +180,7 @@ func (m *mapProducer[T, U]) notifyConsumer() {
 
 func (m *mapProducer[T, U]) halt() {
 	m.halted = true
-	m.stopPulling()
+	m.stopPulling(context.Cause(&m.out.lifetime)) // its end may not have reached pullCtx yet
 	m.workAvailable.Broadcast()
 	m.notifyConsumer()
 }
