@@ -23,7 +23,7 @@ const advice = "; interrupt the read and wait for it, or keep its result for the
 
 func check(pass *model.Pass, f *sim.Function) {
 	for _, r := range f.Runs {
-		if r.Cancel == nil || f.Exits() {
+		if r.Cancel == nil || f.Exits() || r.Interrupted() {
 			continue
 		}
 		for read := range r.After(r.Cancel, sim.Call) {
@@ -38,7 +38,7 @@ func check(pass *model.Pass, f *sim.Function) {
 			switch {
 			case returned && slices.ContainsFunc(read.Args[1:], isLent):
 				harm = "writes to memory that is no longer its own"
-			case read.InLoop(): // one goroutine owns the stream
+			case read.InLoop(), read.Locks > 0: // one goroutine owns the stream, or readers take turns
 			case next != nil, returned && staysOpen(r, read) && !pass.Aliases.Private(f.SSA): // else the callers may close it
 				harm = "takes bytes from the next reader"
 			}

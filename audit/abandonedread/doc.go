@@ -24,5 +24,5 @@
 //
 // Not reported: a read that is interrupted and joined, a result kept for the
 // next call, one long-lived reader, and a private buffer on a stream that is
-// closed for good.
+// closed for good or read under a lock.
 package abandonedread

@@ -25,7 +25,7 @@ const message = "nobody receives this send once the receiver has left on cancel,
 
 func check(pass *model.Pass, f *sim.Function) {
 	for _, r := range f.Runs {
-		if r.Cancel == nil || r.Main().Stuck != nil || f.Exits() {
+		if r.Cancel == nil || r.Main().Stuck != nil || f.Exits() || r.Interrupted() {
 			continue
 		}
 		for _, g := range r.Goroutines[1:] {
@@ -40,7 +40,8 @@ func check(pass *model.Pass, f *sim.Function) {
 // checkStuck reports a send that never happens because its receiver has left.
 func checkStuck(pass *model.Pass, f *sim.Function, r *sim.Run, send *sim.Event) {
 	for _, c := range send.Cases {
-		if c.Sent == nil {
+		// A server's last error is left over only once, when the program is ending.
+		if c.Sent == nil || c.Sent.Origin(func(v *sim.Value) bool { return v.Made != nil && contract.IsServe(v.Made.Callee) }) != nil {
 			continue
 		}
 		for _, g := range r.Goroutines {
@@ -51,7 +52,7 @@ func checkStuck(pass *model.Pass, f *sim.Function, r *sim.Run, send *sim.Event) 
 			d := pass.Report(c.Pos, message,
 				model.At(send.G.Start, "the sending goroutine starts"),
 				model.Canceled(left),
-				model.At(left.Outer().Frame.Return, "the receiver returns, and nothing else can reach the channel"),
+				model.At(left.Frame.Return, "the receiver returns, and nothing else can reach the channel"),
 				model.Step{Pos: c.Pos, Message: "the channel has no room, so this send blocks forever"})
 			suggestRoom(pass, d, send)
 		}

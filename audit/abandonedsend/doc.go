@@ -22,5 +22,6 @@
 //
 // Not reported: capacity for every send, a send in a select that also watches a
 // context or the receiver's leaving, a signal by close, a cancel path that
-// still receives, and a channel that unknown code can reach.
+// still receives, a channel that unknown code can reach, and a goroutine that is
+// left as the program ends: on a signal, or with the result of a server's Serve.
 package abandonedsend

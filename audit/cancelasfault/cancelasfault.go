@@ -57,6 +57,9 @@ func hides(r *sim.Run) bool {
 	if r.Return == nil || r.Return.Err() == nil || !r.Return.Err().NonZero() || r.Return.Err().Wraps() || r.Return.Err().Outside && r.Return.Err().Cause != nil {
 		return false
 	}
+	if slices.ContainsFunc(append(slices.Clip(r.Return.Err().Items()), r.Return.Err()), func(v *sim.Value) bool { return contract.IsError(v.Type) && v.Outside && v.Made != nil }) {
+		return false // some other call has failed
+	}
 	step := r.Cancel.In(r.Root)
 	loop := step.InnermostLoop()
 	return loop != nil && r.Cancel.G == r.Main() && r.Return.Err().Cause == nil &&

@@ -26,7 +26,7 @@ func check(pass *model.Pass, f *sim.Function) {
 				continue
 			}
 			end := step.Ctx.End()
-			if end.Kind == sim.Stop && end.Target != nil && end.G == e.G && r.Cancel == nil && end.Frame.Own() {
+			if end.Kind == sim.Stop && end.Target != nil && end.G == e.G && r.Cancel == nil && end.Frame.Own() && !madeCanceled(end) {
 				report(pass, e.Outer(), e, "has already ended", model.At(end, "the context's cancel function is called"))
 			}
 			if end == r.Cancel {
@@ -34,6 +34,12 @@ func check(pass *model.Pass, f *sim.Function) {
 			}
 		}
 	}
+}
+
+// madeCanceled reports whether stop cancels a context as soon as it is made,
+// which is how code asks for one that has ended.
+func madeCanceled(stop *sim.Event) bool {
+	return stop.Ctx.Made.Op == contract.WithCancel && stop.Index == stop.Ctx.Made.Index+1
 }
 
 // failure returns the call that fails because step finds its context ended, or nil.
@@ -65,10 +71,11 @@ func checkAfterCancel(pass *model.Pass, f *sim.Function, r *sim.Run, e *sim.Even
 		}
 	}
 	at := e.Outer()
-	if first == nil || !first.Frame.Own() || usesResult(first) || usesResult(e) || closesAnyway(r, at, e) || slices.ContainsFunc(e.Args, (*sim.Value).Wraps) {
+	if first == nil || !first.Frame.Own() || usesResult(first) || isQuery(e) || closesAnyway(r, at, e) || ownsContext(first, r.Cancel.Ctx) {
 		return
 	}
 	switch {
+	case first.Deferred != nil && f.Exits() && r.Cancel.Ctx.Source().HasDeadline(): // the time limit of the whole program
 	case first.Deferred != nil:
 		report(pass, at, e, "may have ended by the time the deferred call runs", model.At(first.Deferred, "the call is deferred"), model.Canceled(noticed))
 	case noticed.G == e.G && noticed.Checks() && !contract.ReturnsError(helper(noticed)) && (onlyAfterCancel(f, first) || followsWait(noticed, first, e)):
@@ -102,12 +109,30 @@ func usesResult(e *sim.Event) bool {
 	})
 }
 
-// closesAnyway reports whether the helper that at calls goes on to close
-// something after e has failed, so that e was only a last, polite message.
+// isQuery reports whether e is made for what it returns, or only to be told of the cancel.
+func isQuery(e *sim.Event) bool {
+	readsStream := e.Effect.Has(contract.Listed) && e.Effect.Has(contract.Borrows) && contract.ContextParam(e.Callee.Signature()) < 0
+	return readsStream || usesResult(e) || slices.ContainsFunc(e.Args, (*sim.Value).Wraps)
+}
+
+// closesAnyway reports whether the context of e is only for a goodbye message:
+// e is a Close whose code is out of sight, or the helper that at calls goes on
+// to close something, or to call the same receiver without a context.
 func closesAnyway(r *sim.Run, at, e *sim.Event) bool {
-	return (at != e || e.Kind == sim.Enter) && sim.Any(r.After(e, sim.Call), func(later *sim.Event) bool {
-		return later.Under(at) && contract.IsRelease(later.Callee) && later.Ctx == nil
+	if e.Effect.Has(contract.Assumed) && contract.IsRelease(e.Callee) && e.Callee.Name() == "Close" {
+		return true
+	}
+	return (at != e || e.Kind == sim.Enter) && sim.Any(r.After(e, sim.Call, sim.Enter), func(later *sim.Event) bool {
+		finishes := later.Frame == e.Frame && len(later.Args) == 1 && later.Args[0] == e.Receiver()
+		return later.Under(at) && later.Ctx == nil && (finishes || later.Kind == sim.Call && contract.IsRelease(later.Callee))
 	})
+}
+
+// ownsContext reports whether ctx comes from a method of the receiver of call.
+// Its end then means that the receiver has been closed.
+func ownsContext(call *sim.Event, ctx *sim.Context) bool {
+	made := ctx.Root().Made
+	return made != nil && len(made.Args) == 1 && call.Receiver() != nil && made.Receiver().Within(call.Receiver())
 }
 
 // onlyAfterCancel reports whether no run makes the call before a context has ended.
@@ -131,12 +156,12 @@ func followsWait(noticed, first, e *sim.Event) bool {
 
 // undoes returns the branch by which the cancellation error leads to first, if
 // the function goes on to fail with that error. A retry or a fallback would
-// replace the error, and a report would be given it.
+// replace the error, and a report would be given it or a message made for it.
 func undoes(r *sim.Run, noticed, first, e *sim.Event) *sim.Event {
 	fromCancel := func(v *sim.Value) bool { return v.Cause != nil && v.Cause.Index < first.Index }
 	reports := func(call *sim.Event) bool {
 		return slices.ContainsFunc(call.Args, func(arg *sim.Value) bool {
-			return arg.Find(func(v *sim.Value) bool { return v.Origin(fromCancel) != nil }) != nil
+			return isMessage(arg, noticed) || arg.Find(func(v *sim.Value) bool { return v.Origin(fromCancel) != nil }) != nil
 		})
 	}
 	branch := r.Guard(first, func(branch *sim.Event) bool { return fromCancel(branch.Args[0]) })
@@ -148,4 +173,14 @@ func undoes(r *sim.Run, noticed, first, e *sim.Event) *sim.Event {
 		return nil
 	}
 	return branch
+}
+
+// isMessage reports whether v is an object that the program's own code has made
+// since the failure. What undoes an earlier step refers to what was there before.
+func isMessage(v *sim.Value, failure *sim.Event) bool {
+	if v.Made == nil || v.Made.Index < failure.Index || v.Made.Effect.Has(contract.Listed) || v.Made.Callee == nil || v.Context() != nil {
+		return false
+	}
+	_, basic := v.Type.Underlying().(*types.Basic)
+	return !basic
 }

@@ -17,6 +17,8 @@
 //	}()
 //
 // Not reported: a detached or fresh context, a callee that ignores its context
-// or closes a connection in any case, a call whose result is used, a retry or
-// fallback, and the same operation as a function's main job.
+// or closes a connection in any case, a call whose result is used, a retry, a
+// fallback or an error reply, a call on the value that the context belongs to,
+// a deferred call in main after its time limit, and the same operation as a
+// function's main job.
 package deadcleanup

@@ -50,6 +50,8 @@ func useAfter(r *sim.Run, open, stop *sim.Event) *sim.Event {
 		case e.Kind == sim.Call && e.Effect.Has(contract.Borrows) && len(e.Results) == 1 && e.Results[0].Holds(stream): // a wrapper
 		case e.Kind == sim.Call && contract.IsRelease(e.Callee), e.Index < stop.Index:
 			return nil
+		case e.G != open.G && !stop.IsDeferred() && e.G.Start != nil && e.G.Start.Index < stop.Index:
+			return nil // the cancel is meant to stop the goroutine that reads it
 		case e.Kind == sim.Return && e.Err() != nil && e.Err().NonZero():
 			return nil
 		case e.Kind == sim.Call && !stop.IsDeferred() && !e.Effect.Has(contract.Borrows) && len(e.Args) == 1:

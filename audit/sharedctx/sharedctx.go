@@ -27,6 +27,9 @@ func check(pass *model.Pass, f *sim.Function) {
 				return at.Op == contract.Share || at.Op == contract.Once || at.Op == contract.OnceFunc
 			})
 			fails := model.At(e, "that caller cancels, so "+model.Callee(e)+" is cut short"+model.Assumption(e))
+			if e.Checks() {
+				fails = model.Canceled(e)
+			}
 			switch {
 			case shared == nil || e.G != shared.G && shared.Op == contract.Once:
 			case shared.Op == contract.Share:

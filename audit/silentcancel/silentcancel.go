@@ -75,7 +75,10 @@ func cutsLoopShort(f *sim.Function, r *sim.Run) bool {
 		return false // it goes on after a failure, so it does not promise to be complete
 	}
 	gathers := len(r.Return.Args) > 1 && r.Cancel.Ctx != nil && sim.Any(r.All(sim.Repeat), func(e *sim.Event) bool { return e.Loop == loop }) &&
-		slices.ContainsFunc(r.Return.Args, func(v *sim.Value) bool { return v.Made.Calls("append") })
+		slices.ContainsFunc(r.Return.Args, func(v *sim.Value) bool {
+			_, sums := v.Source.(*ssa.BinOp)
+			return sums || v.Made.Calls("append")
+		})
 	return f.Does(func(other *sim.Run, e *sim.Event) bool {
 		if other.Cancel != nil || other.Return == nil || other.Return.Err().NonZero() || e.Frame.Fn != step.Frame.Fn {
 			return false

@@ -22,6 +22,6 @@
 //
 // Not reported: a return or labeled break, a loop that counts its attempts or
 // has any other way out after a failed call, a Done case that is disabled once
-// it has fired, and a bounded loop that guards one of its steps with "if
-// ctx.Err() == nil".
+// it has fired, a loop that drains a channel until it is closed, and a bounded
+// loop that guards one of its steps with "if ctx.Err() == nil".
 package spinloop

@@ -71,11 +71,13 @@ func endless(r *sim.Run) *sim.Event {
 // mayEndLater reports whether e shows that a later round of the loop may be its
 // last. The loop may count its rounds, or it may answer a failed call by
 // looking at another context, which the same cancel may end. Or it may only
-// note the cancel, and wait for other goroutines to finish.
+// note the cancel, and drain a channel until other goroutines finish.
 func mayEndLater(e *sim.Event, loop *sim.Loop, seen *sim.Event) bool {
 	if e.Kind != sim.Branch {
 		other := func(ctx *sim.Context) bool { return ctx.MayEnd() && ctx.End() == nil }
-		return seen.Op == contract.Err && e.MayBlock() && !e.Ended && !e.Args[0].IsTimer() || !seen.Checks() && (e.Checks() && other(e.Ctx) || slices.ContainsFunc(e.Cases, func(c sim.Case) bool { return other(c.Chan.DoneOf()) }))
+		recv, plain := e.Instr.(*ssa.UnOp)
+		drains := (seen.Op == contract.Err || seen.Checks() && plain && recv.CommaOk) && e.MayBlock() && !e.Ended && !e.Args[0].IsTimer()
+		return drains || !seen.Checks() && (e.Checks() && other(e.Ctx) || slices.ContainsFunc(e.Cases, func(c sim.Case) bool { return other(c.Chan.DoneOf()) }))
 	}
 	x, y, _ := e.Args[0].Compares()
 	if x == nil || !x.IsInteger() || e.Leaves() != nil && e.Leaves() != loop {

@@ -79,7 +79,7 @@ func stopsOnRequest(f *sim.Function, e *sim.Event) bool {
 	})
 }
 
-// ownerEnds returns a call of Done on the context of the struct that fn makes
+// ownerEnds returns a call of Done or Err on the context of the struct that fn makes
 // or is a method of, if the channels of e are fields of it that nobody closes.
 func ownerEnds(pass *model.Pass, fn *ssa.Function, e *sim.Event) (watched ssa.CallInstruction) {
 	owners := slices.Collect(fn.Signature.Results().Variables())
@@ -92,7 +92,8 @@ func ownerEnds(pass *model.Pass, fn *ssa.Function, e *sim.Event) (watched ssa.Ca
 			class := pass.Aliases.OfField(field)
 			classes = append(classes, class)
 			for _, call := range class.Calls {
-				if contract.IsContext(field.Type()) && pass.Effects.OfCall(call.Common()).Op == contract.Done && alias.ReadsField(call.Common().Value, field) {
+				op := pass.Effects.OfCall(call.Common()).Op
+				if contract.IsContext(field.Type()) && (op == contract.Done || op == contract.Err) && alias.ReadsField(call.Common().Value, field) {
 					watched = call
 				}
 			}

@@ -246,3 +246,20 @@ func closesOnlySometimes(ctx context.Context, c net.Conn, last bool) error {
 		return err
 	})
 }
+
+func takesTurns(ctx context.Context, mu *sync.Mutex, r io.Reader) []byte {
+	reply := make(chan []byte, 1)
+	go func() {
+		mu.Lock()
+		defer mu.Unlock()
+		buf := make([]byte, 8)
+		n, _ := r.Read(buf)
+		reply <- buf[:n]
+	}()
+	select {
+	case b := <-reply:
+		return b
+	case <-ctx.Done():
+		return nil
+	}
+}

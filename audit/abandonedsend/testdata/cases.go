@@ -4,6 +4,9 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"net/http"
+	"os"
+	"os/signal"
 	"time"
 
 	"github.com/belay/belay/audit/abandonedsend/testdata/lib"
@@ -388,4 +391,28 @@ func canceledWhileStarting(ctx context.Context, fs []func() int) error {
 		<-out
 	}
 	return nil
+}
+
+func serves(ctx context.Context, srv *http.Server) error {
+	failed := make(chan error)
+	go func() { failed <- srv.ListenAndServe() }()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+		return srv.Close()
+	}
+}
+
+func runsUntilASignal(work func() error) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+	done := make(chan error)
+	go func() { done <- work() }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return nil
+	}
 }

@@ -303,3 +303,53 @@ func wrapsItsError(ctx context.Context, s store) (err error) {
 	<-ctx.Done()
 	return cancel.Wrap(ctx, errors.New("killed"))
 }
+
+type session interface {
+	Context() context.Context
+	Send(context.Context, *reply) error
+	Hangup(context.Context) error
+	Close(context.Context) error
+}
+
+type reply struct{ code int }
+
+type replies interface{ Failure(id string) *reply }
+
+func repliesWithAnError(ctx context.Context, s store, to session, r replies) error {
+	if err := s.Get(ctx, "k"); err != nil {
+		_ = to.Send(ctx, r.Failure("k"))
+		return err
+	}
+	return nil
+}
+
+func closeOutOfSight(ctx context.Context, s store, c session) error {
+	defer c.Close(ctx)
+	return s.Put(ctx, "k")
+}
+
+func contextOfTheReceiver(c, other session) {
+	ctx := c.Context()
+	defer c.Hangup(ctx)
+	defer other.Hangup(ctx) // want "deferred"
+	<-ctx.Done()
+}
+
+func asksTwice(ctx context.Context, db *sql.DB) (err error) {
+	rows, err := db.QueryContext(ctx, "q")
+	if err != nil {
+		return err
+	}
+	for rows.Next() {
+	}
+	if rows.Err() != nil {
+		return rows.Err()
+	}
+	return nil
+}
+
+func wantsAnEndedContext(s store) error {
+	ctx, stop := context.WithCancel(context.Background())
+	stop()
+	return s.Put(ctx, "k")
+}

@@ -136,3 +136,16 @@ func spanIsNoCancel(ctx context.Context, url string, start func(context.Context)
 	defer end()
 	return get(ctx, url)
 }
+
+func stopsItsReader(ctx context.Context, req *http.Request, giveUp bool, keep func(func())) {
+	ctx, stop := context.WithCancel(ctx)
+	keep(stop)
+	resp, err := http.DefaultClient.Do(req.WithContext(ctx))
+	if err != nil {
+		return
+	}
+	go func() { _, _ = io.Copy(io.Discard, resp.Body) }()
+	if giveUp {
+		stop()
+	}
+}

@@ -51,6 +51,12 @@ func IsRelease(fn *types.Func) bool {
 	return fn != nil && fn.Signature().Recv() != nil && slices.Contains(releases, fn.Name())
 }
 
+// IsServe reports whether fn runs a server until that is shut down, as its
+// namesakes in net/http do.
+func IsServe(fn *types.Func) bool {
+	return fn != nil && slices.Contains([]string{"Serve", "ServeTLS", "ListenAndServe", "ListenAndServeTLS"}, fn.Name())
+}
+
 // IsRead reports whether fn is a method that implements [io.Reader].
 func IsRead(fn *types.Func) bool {
 	sig := fn.Signature()

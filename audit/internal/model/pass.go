@@ -55,7 +55,7 @@ func Canceled(e *sim.Event) Step {
 
 // Ending says how ctx ends.
 func Ending(ctx *sim.Context) string {
-	if source := ctx.Source(); source != nil && source.Made != nil && source.Made.Op == contract.WithDeadline {
+	if ctx.Source().HasDeadline() {
 		return "the context's deadline passes"
 	}
 	return "the context is canceled"

@@ -28,14 +28,6 @@ const (
 // IsTimer reports whether v is the channel of a timer or a ticker.
 func (v *Value) IsTimer() bool { return v.ch != nil && v.ch.clock != noClock }
 
-// Capacity returns the capacity of the channel v, and reports whether it is known.
-func (v *Value) Capacity() (int64, bool) {
-	if v.ch == nil || v.ch.size == nil {
-		return 0, false
-	}
-	return v.ch.size.Int()
-}
-
 // channelOf returns the state of the channel v.
 func (m *machine) channelOf(v *Value) *channel {
 	if v.ch != nil {

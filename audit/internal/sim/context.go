@@ -79,6 +79,9 @@ func (c *Context) FromCaller() bool {
 	return isParam || root.Request
 }
 
+// HasDeadline reports whether the run has given c a deadline of its own.
+func (c *Context) HasDeadline() bool { return c != nil && c.ends == byDeadline }
+
 // MayEnd reports whether anything but a step of the run can end c.
 func (c *Context) MayEnd() bool {
 	for ; c != nil; c = c.Parent {

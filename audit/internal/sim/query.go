@@ -116,6 +116,15 @@ func (f *Function) Exits() bool {
 	return f.SSA.Name() == "main" && f.SSA.Pkg != nil && f.SSA.Pkg.Pkg.Name() == "main" && f.SSA.Signature.Recv() == nil
 }
 
+// Interrupted reports whether the run's cancel is a signal to the process, so
+// that the program is about to end.
+func (r *Run) Interrupted() bool {
+	source := r.Cancel.Ctx.Source()
+	return source != nil && source.Made.Calls("os/signal.NotifyContext") || slices.ContainsFunc(r.Cancel.Cases, func(c Case) bool {
+		return contract.TypeName(elem(c.Chan.Type)) == "os.Signal"
+	})
+}
+
 // InScope returns the context of the root function's caller, or nil if it has
 // no context parameter or request that it can use.
 func (r *Run) InScope() *Value {

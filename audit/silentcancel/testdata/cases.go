@@ -346,3 +346,17 @@ func dispatcher(ctx context.Context, xs []int, use func(int)) error {
 	}
 	return g.Wait() // want "looks complete"
 }
+
+func sumsUntilClosed(ctx context.Context, in <-chan int) (sum int, err error) {
+	for {
+		select {
+		case v, ok := <-in:
+			if !ok {
+				return sum, nil
+			}
+			sum += v
+		case <-ctx.Done():
+			return sum, nil // want "looks complete"
+		}
+	}
+}

@@ -382,3 +382,15 @@ func (w *worker) asLongAsTheProgram() {
 		time.Sleep(time.Hour)
 	}
 }
+
+func drainsAfterTheCancel(ctx context.Context, in <-chan int, use, drop func(int)) {
+	for v := range in {
+		select {
+		case <-ctx.Done():
+			drop(v)
+			continue
+		default:
+		}
+		use(v)
+	}
+}

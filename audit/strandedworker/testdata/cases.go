@@ -124,3 +124,27 @@ func watchesItsContext(ctx context.Context, in <-chan int) *stream.Stream[int] {
 		}
 	})
 }
+
+type flusher struct {
+	ctx  context.Context
+	wake chan struct{}
+}
+
+func newFlusher(ctx context.Context, flush func()) *flusher {
+	f := &flusher{ctx, make(chan struct{}, 1)}
+	go func() {
+		for {
+			<-f.wake // want "never ends"
+			flush()
+		}
+	}()
+	return f
+}
+
+func (f *flusher) request() error {
+	if err := f.ctx.Err(); err != nil {
+		return err
+	}
+	f.wake <- struct{}{}
+	return nil
+}
