@@ -36,7 +36,7 @@ func check(pass *model.Pass, f *sim.Function) {
 			returned := r.Return != nil && r.Return.Index < read.Index && !r.MayJoin(r.Return)
 			var harm string
 			switch {
-			case returned && slices.ContainsFunc(read.Args[1:], isLent):
+			case returned && slices.ContainsFunc(read.Args[1:], isBorrowed):
 				harm = "writes to memory that is no longer its own"
 			case read.InLoop(), read.Locks > 0: // one goroutine owns the stream, or readers take turns
 			case next != nil, returned && staysOpen(r, read) && !pass.Aliases.Private(f.SSA): // else the callers may close it
@@ -58,8 +58,8 @@ func keepsResult(r *sim.Run) bool {
 	return slices.ContainsFunc(r.Cancel.Cases, func(c sim.Case) bool { return c.Chan.Escaped() && c.Chan.DoneOf() == nil && !c.Chan.IsTimer() })
 }
 
-// isLent reports whether v is memory of the caller's or of a pool's.
-func isLent(v *sim.Value) bool {
+// isBorrowed reports whether v is memory of the caller's or of a pool's.
+func isBorrowed(v *sim.Value) bool {
 	return v.Find(func(v *sim.Value) bool {
 		if v.Type == nil || v.Owner != nil && v.Field != nil && v.Source == nil {
 			return false

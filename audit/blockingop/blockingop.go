@@ -26,7 +26,7 @@ func check(pass *model.Pass, f *sim.Function) {
 		}
 		if ctx := r.InScope(); r.Cancel == nil && ctx != nil && !cannotEnd(r) && !woken {
 			for e := range r.All(sim.Call, sim.Send, sim.Receive) {
-				if what := waits(r, e); what != "" && e.G == r.Main() && !calleesBusiness(e) {
+				if what := waits(r, e); what != "" && e.G == r.Main() && !isReportedInCallee(e) {
 					report(pass, e, what, model.At(e, "the function is in this "+what+" when its context is canceled, and stays there"))
 				}
 			}
@@ -71,8 +71,8 @@ func wakesOnCancel(f *sim.Function) bool {
 	})
 }
 
-// calleesBusiness reports whether e is in a callee that has a context of its own, or in work that is shared.
-func calleesBusiness(e *sim.Event) bool {
+// isReportedInCallee reports whether e is in a callee that has a context of its own, or in work that is shared.
+func isReportedInCallee(e *sim.Event) bool {
 	return sim.Any(e.Stack(), func(at *sim.Event) bool {
 		return at.Op == contract.Once || at.Op == contract.Share || !at.Frame.Own() && contract.ContextParam(at.Frame.Fn.Signature) >= 0
 	})

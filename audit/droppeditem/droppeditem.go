@@ -29,7 +29,7 @@ func check(pass *model.Pass, f *sim.Function) {
 			if e.G != r.Main() || e.Index >= r.Cancel.Index {
 				continue
 			}
-			if item := taken(f, r, e); item != nil && isPending(r, e, item) && !delivers(r, e, item) && isOwed(f, e) {
+			if item := taken(f, r, e); item != nil && isPending(r, e, item) && !delivers(r, e, item) && isDeliveredElsewhere(f, e) {
 				pass.Report(r.Return.Pos(), "this return on cancel drops an item that was taken for good, so it is lost; deliver it, put it back or return it",
 					model.At(e, "an item is taken"), canceled, model.At(r.Return, "the function returns, and has not passed the item on"))
 			} else if skipsFlush(f, r, e) {
@@ -103,8 +103,8 @@ func delivers(r *sim.Run, take *sim.Event, item *sim.Value) bool {
 	})
 }
 
-// isOwed reports whether some run passes on the item that the same step takes.
-func isOwed(f *sim.Function, take *sim.Event) bool {
+// isDeliveredElsewhere reports whether some run passes on the item that the same step takes.
+func isDeliveredElsewhere(f *sim.Function, take *sim.Event) bool {
 	return take.Kind != sim.Receive || f.Does(func(r *sim.Run, e *sim.Event) bool {
 		return e.Instr == take.Instr && e.Pos() == take.Pos() && len(e.Results) > 0 && delivers(r, e, e.Results[0])
 	}) || sim.Any(take.Stack(), func(e *sim.Event) bool { return e.InnermostLoop() != nil }) && gathersForCall(f, take)

@@ -19,8 +19,8 @@ func check(pass *model.Pass, f *sim.Function) {
 		for e := range r.All(sim.Call) {
 			if e.Calls("belay/cancel.Merge", "belay/cancel.Shield") {
 				stop := e.Results[1]
-				duty := owner.Duty{Made: e, Value: stop, Released: func(e *sim.Event) bool { return e.Target == stop }}
-				duty.Report(pass, f, r, "the cancel function of cancel."+e.Callee.Name()+" is not always called, so the context stays registered with its parent; keep the function and defer it")
+				resource := owner.Resource{Made: e, Value: stop, Released: func(e *sim.Event) bool { return e.Target == stop }}
+				resource.Report(pass, f, r, "the cancel function of cancel."+e.Callee.Name()+" is not always called, so the context stays registered with its parent; keep the function and defer it")
 			}
 		}
 	}

@@ -23,7 +23,7 @@ func check(pass *model.Pass, f *sim.Function) {
 			case e.Calls("belay/future.Race", "belay/future.Any", "belay/future.All", "belay/future.Map"),
 				e.Calls("belay/future.Fanout.Race", "belay/future.Fanout.Any", "belay/future.Fanout.All") && !mayDiscard(e.Args[0]):
 				message = e.Callee.Name() + " drops the results that it does not return, so nobody closes them; use a future.Fanout whose Discard does"
-			case e.Calls("belay/future.Go", "belay/future.Spawn", "belay/pool.Submit") && !looksAfter(f, e):
+			case e.Calls("belay/future.Go", "belay/future.Spawn", "belay/pool.Submit") && !handlesResult(f, e):
 				message = "this task has no discard hook, so nobody closes a result that comes after a canceled Await; close it in OnDiscard, and defer Stop"
 			case e.Calls("belay/future.Set.Close") && e.Ignored():
 				message = "Close returns the results that were not taken, and nobody closes them; range over them and close each"
@@ -42,9 +42,9 @@ func mayDiscard(fanout *sim.Value) bool {
 	}) != nil
 }
 
-// looksAfter reports whether, in some run, the task that start starts gets a
+// handlesResult reports whether, in some run, the task that start starts gets a
 // hook, may get one elsewhere, or is certain to have its result received.
-func looksAfter(f *sim.Function, start *sim.Event) bool {
+func handlesResult(f *sim.Function, start *sim.Event) bool {
 	return f.Does(func(r *sim.Run, e *sim.Event) bool {
 		if e.Instr != start.Instr || e.Kind != sim.Call || e.Callee != start.Callee {
 			return false

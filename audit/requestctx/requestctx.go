@@ -29,11 +29,11 @@ func check(pass *model.Pass, f *sim.Function) {
 		for e := range r.All(sim.Call, sim.Send, sim.Store) {
 			switch {
 			case e.Works() && ofRequest(e.Ctx) && e.Index > r.Return.Index && !e.G.Managed, e.Works() && ofRequest(e.Ctx) && e.G.Start.Calls("time.AfterFunc"):
-				if start := outermost(e.G).Start; !staysFor(f, start) && !followsRequest(f, start) {
+				if start := outermost(e.G).Start; !waitsAfter(f, start) && !followsRequest(f, start) {
 					pass.Report(e.Outer().Pos(), message, model.At(start, "the work starts in the background"), returns,
 						model.At(e, model.Callee(e)+" is given that context, and is cut short"+model.Assumption(e)))
 				}
-			case e.G == r.Main() && queues(pass, e) && !staysFor(f, e):
+			case e.G == r.Main() && queues(pass, e) && !waitsAfter(f, e):
 				pass.Report(e.Outer().Pos(), message, model.At(e, "work that holds the request's context is queued"), returns)
 			}
 		}
@@ -50,9 +50,9 @@ func outermost(g *sim.Goroutine) *sim.Goroutine {
 	return g
 }
 
-// staysFor reports whether, in some run, the handler waits or loops after the
+// waitsAfter reports whether, in some run, the handler waits or loops after the
 // step start. Then the work is not meant to outlive it.
-func staysFor(f *sim.Function, start *sim.Event) bool {
+func waitsAfter(f *sim.Function, start *sim.Event) bool {
 	return f.Does(func(r *sim.Run, e *sim.Event) bool {
 		return e.Instr == start.Instr && e.Kind == start.Kind && sim.Any(r.After(e), func(later *sim.Event) bool {
 			switch {

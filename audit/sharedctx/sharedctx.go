@@ -37,7 +37,7 @@ func check(pass *model.Pass, f *sim.Function) {
 					pass.Report(e.Outer().Pos(), "this work is shared by many callers but runs on the first one's context, so that caller's cancel fails the others"+advice,
 						model.At(shared, "the first caller starts the shared call, and others join it"), fails, model.At(shared, "every caller gets that failure"))
 				}
-			case e == r.Cancel && e.Ctx.Source() == e.Ctx.Root() && remembers(f, r, shared) && pass.First(shared.Instr):
+			case e == r.Cancel && e.Ctx.Source() == e.Ctx.Root() && cachesFailure(f, r, shared) && pass.First(shared.Instr):
 				pass.Report(e.Outer().Pos(), "this work runs once but on the first caller's context, so that caller's cancel is remembered for good"+advice+", or keep only a success",
 					model.At(shared, "the first caller runs the function"), fails, model.At(shared, "later callers skip the function, and are left with that failure"))
 			}
@@ -53,10 +53,10 @@ func retries(f *sim.Function, shared *sim.Event) bool {
 	})
 }
 
-// remembers reports whether once outlives the call, is not reset, and keeps the
+// cachesFailure reports whether once outlives the call, is not reset, and keeps the
 // outcome of the failed call for later callers. One that closes something is a
 // shutdown, which is meant to run on its caller's context.
-func remembers(f *sim.Function, r *sim.Run, once *sim.Event) bool {
+func cachesFailure(f *sim.Function, r *sim.Run, once *sim.Event) bool {
 	if once.Op == contract.OnceFunc {
 		return once.Results[0].Escaped()
 	}

@@ -32,7 +32,7 @@ func check(pass *model.Pass, f *sim.Function) {
 			if r.Cancel.Op == contract.Advance {
 				advice = "return the iterator's Err"
 			}
-			if r.Cancel.Op == contract.Advance || storesError(r) || cutsLoopShort(f, r) && !saysSo(f, r) {
+			if r.Cancel.Op == contract.Advance || storesError(r) || cutsLoopShort(f, r) && !reportsPartial(f, r) {
 				pass.Report(ret.Pos(), message+advice, model.Canceled(r.Cancel), model.At(ret, "the error that is returned is nil"))
 			}
 		}
@@ -105,8 +105,8 @@ func dependsOn(r *sim.Run, step *sim.Event) bool {
 	return step.Frame.Own() || step.Frame.Fn.Signature.Results().Len() > 0 || slices.ContainsFunc(step.Frame.Params, func(v *sim.Value) bool { return v.Literal() != nil })
 }
 
-// saysSo reports whether another result tells this return from that of a complete run.
-func saysSo(f *sim.Function, r *sim.Run) bool {
+// reportsPartial reports whether another result tells this return from that of a complete run.
+func reportsPartial(f *sim.Function, r *sim.Run) bool {
 	partial := r.Return.Instr.(*ssa.Return).Results
 	return slices.ContainsFunc(f.Runs, func(other *sim.Run) bool {
 		if other.Cancel != nil || other.Return == nil || !other.Return.Err().IsZero() {

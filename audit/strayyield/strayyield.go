@@ -21,7 +21,7 @@ func check(pass *model.Pass, f *sim.Function) {
 				continue
 			}
 			// A function whose own code yields is meant for a job, wherever that is submitted.
-			if job := jobOf(e.Ctx); job != nil || e.Ctx.FromCaller() && e.Frame.Own() && !underBelay(e) {
+			if job := jobOf(e.Ctx); job != nil || e.Ctx.FromCaller() && e.Frame.Own() && !startedByBelay(e) {
 				pass.Report(e.Pos(), "pool."+e.Callee.Name()+" is called for a job from another goroutine, so it gives away a slot that the job is using; "+
 					"start the goroutine with future.Go, and use the context that it gets",
 					model.At(job, "the job is given to the pool"), model.At(e.G.Start, "another goroutine starts, with the job's context"), model.At(e, "it gives up the job's slot"))
@@ -43,6 +43,6 @@ func jobOf(ctx *sim.Context) *sim.Event {
 	return nil
 }
 
-func underBelay(e *sim.Event) bool {
+func startedByBelay(e *sim.Event) bool {
 	return sim.Any(e.Parent.Stack(), func(at *sim.Event) bool { return at.Op == contract.Manage })
 }

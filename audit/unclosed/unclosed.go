@@ -65,7 +65,7 @@ func check(pass *model.Pass, f *sim.Function) {
 				k, v, e = permit, e.Args[0], e.Parent // the permit that a select gives to a handler
 			}
 			if v != nil {
-				owner.Duty{Made: e, Value: v, Released: owner.Methods(v, k.releases...)}.Report(pass, f, r, k.message)
+				owner.Resource{Made: e, Value: v, Released: owner.Methods(v, k.releases...)}.Report(pass, f, r, k.message)
 			}
 		}
 	}

@@ -22,11 +22,11 @@ var Analyzer = model.Rule(doc, check)
 func check(pass *model.Pass, f *sim.Function) {
 	lent := borrowings(f)
 	for _, r := range f.Runs {
-		if !r.CanceledBefore(r.Return) || r.Cancel.G != r.Main() || f.Exits() || succeeds(r) || isRunToTheEnd(r) {
+		if !r.CanceledBefore(r.Return) || r.Cancel.G != r.Main() || f.Exits() || succeeds(r) || endsByCancel(r) {
 			continue
 		}
 		for e := range r.All(sim.Call, sim.Send, sim.Receive, sim.Store) {
-			if e.G != r.Main() || e.Index >= r.Cancel.Index || calleesBusiness(r, e) {
+			if e.G != r.Main() || e.Index >= r.Cancel.Index || withinOneCallee(r, e) {
 				continue
 			}
 			if what := kept(pass, f, r, e, lent[e.Instr]); what != "" && pass.First(e.Outer().Instr) {
@@ -45,26 +45,26 @@ func succeeds(r *sim.Run) bool {
 	return sim.Any(r.Between(r.Cancel, r.Return, sim.Receive), func(e *sim.Event) bool { return e.G == r.Main() && !e.Ended })
 }
 
-// isRunToTheEnd reports whether the cancel is how the function means to end: it
+// endsByCancel reports whether the cancel is how the function means to end: it
 // waits for nothing else, or has handed out the cancel function itself.
-func isRunToTheEnd(r *sim.Run) bool {
+func endsByCancel(r *sim.Run) bool {
 	source := r.Cancel.Ctx.Source()
 	return len(r.Cancel.Cases) == 1 && r.Cancel.MayBlock() || source != nil && source.Cancel != nil && source.Made.Op == contract.WithCancel
 }
 
-// calleesBusiness reports whether one call both takes something at e and meets
+// withinOneCallee reports whether one call both takes something at e and meets
 // the cancel. That is judged in the callee's own runs.
-func calleesBusiness(r *sim.Run, e *sim.Event) bool {
+func withinOneCallee(r *sim.Run, e *sim.Event) bool {
 	return !e.Frame.Own() && r.Cancel.Under(e.Outer())
 }
 
 // kept names what e takes and the run does not give back, if anything.
 func kept(pass *model.Pass, f *sim.Function, r *sim.Run, e *sim.Event, borrows bool) string {
 	switch {
-	case e.Kind == sim.Call && r.Leaks(e) && isTended(f, e) && (r.Cancel.Ctx != nil || !e.InLoop()), borrows && len(e.Results) > 0 && e.Succeeded() != nil && !e.Results[0].Escaped():
+	case e.Kind == sim.Call && r.Leaks(e) && isReleasedElsewhere(f, e) && (r.Cancel.Ctx != nil || !e.InLoop()), borrows && len(e.Results) > 0 && e.Succeeded() != nil && !e.Results[0].Escaped():
 		return "resource"
 	case len(e.Args) == 0 || !e.Args[0].Given() || mayBeUndone(r, e):
-	case e.Kind == sim.Call && e.Args[0].Holder() == e && isMeant(r, e):
+	case e.Kind == sim.Call && e.Args[0].Holder() == e && alwaysTakes(r, e):
 		if e.Op == contract.Acquire {
 			return "token"
 		}
@@ -79,8 +79,8 @@ func kept(pass *model.Pass, f *sim.Function, r *sim.Run, e *sim.Event, borrows b
 	return ""
 }
 
-// isMeant reports whether the function itself takes the lock, or gets it from a helper that always does.
-func isMeant(r *sim.Run, e *sim.Event) bool {
+// alwaysTakes reports whether the function itself takes the lock, or gets it from a helper that always does.
+func alwaysTakes(r *sim.Run, e *sim.Event) bool {
 	return e.Frame.Own() || r.Guard(e, func(branch *sim.Event) bool { return branch.Guessed && branch.Frame == e.Frame }) == nil
 }
 
@@ -94,8 +94,8 @@ func mayBeUndone(r *sim.Run, e *sim.Event) bool {
 		slices.ContainsFunc(r.Return.Args, func(v *sim.Value) bool { return v.Type != nil && contract.IsFunc(v.Type) && !v.IsZero() })
 }
 
-// isTended reports whether some run releases or hands on what e opens, so that it is the function's to look after.
-func isTended(f *sim.Function, e *sim.Event) bool {
+// isReleasedElsewhere reports whether some run releases or hands on what e opens, so that the function owns it.
+func isReleasedElsewhere(f *sim.Function, e *sim.Event) bool {
 	return f.Does(func(r *sim.Run, other *sim.Event) bool {
 		return other.Instr == e.Instr && r.Return != nil && other.Opened() != nil && !r.Leaks(other)
 	})

@@ -30,8 +30,8 @@ func check(pass *model.Pass, f *sim.Function) {
 			}
 			task := e.Results[0]
 			stops := owner.Methods(task, "Stop", "Abandon")
-			duty := owner.Duty{Made: e, Value: task, Released: func(e *sim.Event) bool { return stops(e) || joins(e, task) }}
-			if d := duty.Report(pass, f, r, message); d != nil && onlyAwaited(f, e) {
+			resource := owner.Resource{Made: e, Value: task, Released: func(e *sim.Event) bool { return stops(e) || joins(e, task) }}
+			if d := resource.Report(pass, f, r, message); d != nil && onlyAwaited(f, e) {
 				suggestStop(pass, d, e)
 			}
 		}

@@ -51,7 +51,7 @@ type Index struct {
 	pkg      *types.Package
 	classes  map[any]*Class // by ssa.Value, field or part
 	tracked  map[types.Type]bool
-	lent     [][2]ssa.Value         // parameters and their arguments, where the two are kept apart
+	unmerged [][2]ssa.Value         // parameters and their arguments, where the two are kept apart
 	indirect map[*ssa.Function]bool // the functions that are used as values
 	invoked  map[string]bool        // the names of the methods called through interfaces
 }
@@ -76,7 +76,7 @@ func New(pkg *types.Package, fns []*ssa.Function) *Index {
 			}
 		}
 	}
-	for _, pair := range x.lent {
+	for _, pair := range x.unmerged {
 		param, arg := x.Of(pair[0]), x.Of(pair[1])
 		arg.Sends, arg.Receives = append(arg.Sends, param.Sends...), append(arg.Receives, param.Receives...)
 		param.Foreign = true
@@ -292,7 +292,7 @@ func (x *Index) addCall(instr ssa.CallInstruction) {
 		x.Callers[fn] = append(x.Callers[fn], instr)
 		for i, arg := range call.Args {
 			if p := fn.Params[i]; onlyOperatedOn(p) && contract.IsChan(arg.Type()) && !x.tracks(arg.Type().Underlying().(*types.Chan).Elem()) {
-				x.lent = append(x.lent, [2]ssa.Value{fn.Params[i], arg})
+				x.unmerged = append(x.unmerged, [2]ssa.Value{fn.Params[i], arg})
 			} else {
 				x.copy(x.Of(fn.Params[i]), arg)
 			}

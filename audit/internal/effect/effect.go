@@ -64,7 +64,7 @@ func (t *Table) Export(pass *analysis.Pass) {
 		if !fn.Exported() {
 			continue
 		}
-		// A method has a say about its interfaces, even if nothing is known of it.
+		// A method with no known effects still limits those of its interfaces.
 		e, sig := t.Of(fn).Effect&^contract.Listed, fn.Signature()
 		if !e.Has(contract.Assumed) && (e != 0 || sig.Recv() != nil && contract.Convention(sig) != contract.Assumed) {
 			pass.ExportObjectFact(fn, &Fact{e})

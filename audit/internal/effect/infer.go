@@ -330,7 +330,7 @@ func leadsToError(test *ssa.BinOp) bool {
 }
 
 // closesAnyway reports whether fn closes a part of its receiver. Such a method
-// is taken to use its context only for a last, polite message.
+// is taken to use its context only for a goodbye message.
 func closesAnyway(fn *ssa.Function) bool {
 	if fn.Signature.Recv() == nil || fn.Signature.Results().Len() > 1 {
 		return false

@@ -240,7 +240,7 @@ func (m *machine) callOutside(at site, e *Event, sig *types.Signature, then func
 	case e.Op != contract.None:
 		m.operate(at, e, finish)
 	default:
-		m.lend(e)
+		m.passArguments(e)
 		if e.Effect.Has(contract.Opens | contract.Streams) {
 			m.note(at)
 		}
@@ -282,10 +282,10 @@ func (m *machine) contextArgument(e *Event, sig *types.Signature) *Context {
 // makeResults sets the results of the call e, which is not followed.
 func (m *machine) makeResults(e *Event, sig *types.Signature) {
 	var cause *Value // an argument that comes from the cancel
-	doubtful := e.Ctx.End() != nil && !e.Effect.Has(contract.Ignores|contract.Fails|contract.Derives|contract.Carries|contract.Borrows)
+	tainted := e.Ctx.End() != nil && !e.Effect.Has(contract.Ignores|contract.Fails|contract.Derives|contract.Carries|contract.Borrows)
 	for _, arg := range e.Args {
 		for _, v := range append([]*Value{arg, arg.Root()}, arg.items...) {
-			if doubtful = doubtful || v.doubtful; v.Cause != nil && cause == nil {
+			if tainted = tainted || v.tainted; v.Cause != nil && cause == nil {
 				cause = v
 			}
 		}
@@ -294,7 +294,7 @@ func (m *machine) makeResults(e *Event, sig *types.Signature) {
 	for result := range sig.Results().Variables() {
 		t := result.Type()
 		v := m.unknown(t, e.Args...)
-		v.Made, v.doubtful = e, doubtful || cause != nil
+		v.Made, v.tainted = e, tainted || cause != nil
 		switch {
 		case failed && contract.IsError(t):
 			v = m.cancelError(e)
@@ -319,13 +319,13 @@ func (m *machine) makeResults(e *Event, sig *types.Signature) {
 	}
 }
 
-// lend applies to the arguments of the call e what it may do with them.
-func (m *machine) lend(e *Event) {
+// passArguments applies to the arguments of the call e what it may do with them.
+func (m *machine) passArguments(e *Event) {
 	for _, arg := range e.Args {
 		switch {
 		case e.Effect.Has(contract.Pure):
 		case e.Effect.Has(contract.Borrows) && arg.ch == nil && (arg.fn == nil || e.Op == contract.Manage):
-			m.scramble(arg, e.Args)
+			m.invalidate(arg, e.Args)
 		case arg.Outside && arg == e.Receiver(): // calling a method does not give the value away
 		default:
 			m.escape(arg)

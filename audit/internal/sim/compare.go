@@ -54,7 +54,7 @@ func (m *machine) binary(op token.Token, x, y *Value, t types.Type) *Value {
 		if v.Cause = x.Cause; v.Cause == nil {
 			v.Cause = y.Cause
 		}
-		v.doubtful = v.doubtful || v.Cause != nil
+		v.tainted = v.tainted || v.Cause != nil
 	}
 	return v
 }
@@ -82,7 +82,7 @@ func arithmetic(op token.Token, x, y *Value, lo, hi int64) (int64, int64) {
 
 func (m *machine) not(x *Value) *Value {
 	v := m.binary(token.EQL, x, m.boolean(false), x.Type)
-	v.doubtful = x.doubtful
+	v.tainted = x.tainted
 	return v
 }
 
@@ -138,7 +138,7 @@ func (m *machine) matches(err, sentinel *Value) (holds, known bool) {
 	return false, found.Op == contract.Err && err.wraps || found.Effect.Has(contract.Assumed) && err.wraps || strings.HasPrefix(name, "io.") || name == "database/sql.ErrNoRows"
 }
 
-// assume settles the boolean v.
+// assume releases the boolean v.
 func (m *machine) assume(v *Value, value bool) {
 	v.lo = bit(value)
 	v.hi = v.lo

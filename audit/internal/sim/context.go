@@ -167,7 +167,7 @@ func (m *machine) groupContext(call ssa.Value) *Context {
 
 // derive makes v a new context, which e returns.
 func derive(e *Event, v *Value, parent *Context, ends ending) *Context {
-	v.ctx, v.lo, v.doubtful = &Context{Parent: parent, Made: e, ends: ends}, 1, false
+	v.ctx, v.lo, v.tainted = &Context{Parent: parent, Made: e, ends: ends}, 1, false
 	return v.ctx
 }
 

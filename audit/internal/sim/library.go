@@ -82,7 +82,7 @@ func (m *machine) operate(at site, e *Event, finish func()) {
 
 // native makes v a function that a library has returned.
 func native(v *Value, body func(at site, then func(*Value))) {
-	v.lo, v.Outside, v.doubtful, v.fn = 1, false, false, &function{native: body}
+	v.lo, v.Outside, v.tainted, v.fn = 1, false, false, &function{native: body}
 }
 
 func (m *machine) withCancel(at site, e *Event, ends ending) {
@@ -169,7 +169,7 @@ func (m *machine) useClock(at site, e *Event) {
 // newError carries out errors.New, errors.Join and fmt.Errorf.
 func (m *machine) newError(e *Event) {
 	v, inner := e.Results[0], e.Args[len(e.Args)-1].items
-	v.Outside, v.doubtful, v.items = false, false, inner
+	v.Outside, v.tainted, v.items = false, false, inner
 	format := e.Args[0].literal
 	wrapping := format == nil || strings.Contains(constant.StringVal(format), "%w")
 	v.wraps = wrapping && slices.ContainsFunc(inner, (*Value).Wraps)
@@ -196,7 +196,7 @@ func (m *machine) errorsIs(e *Event) {
 
 // manage starts each function that is given to the call e.
 func (m *machine) manage(at site, e *Event) {
-	m.lend(e)
+	m.passArguments(e)
 	for _, arg := range e.Args {
 		fns := []*Value{arg}
 		if arg.exact {

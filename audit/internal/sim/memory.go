@@ -78,7 +78,7 @@ func (m *machine) guess(p *Value, t types.Type) *Value {
 // inside returns an unknown value that is read out of owner.
 func (m *machine) inside(owner *Value, t types.Type) *Value {
 	v, root := m.unknown(t), owner.Root()
-	v.Owner, v.doubtful = owner, owner.doubtful || root.doubtful
+	v.Owner, v.tainted = owner, owner.tainted || root.tainted
 	switch {
 	case t == nil:
 	case root.Cause != nil && contract.IsError(t): // the result holds the error of its call
@@ -113,7 +113,7 @@ func (m *machine) anyElement(container *Value, t types.Type) *Value {
 		m.escape(item)
 	}
 	v := m.inside(container, t)
-	v.doubtful = v.doubtful || slices.ContainsFunc(container.items, func(item *Value) bool { return item.Cause != nil })
+	v.tainted = v.tainted || slices.ContainsFunc(container.items, func(item *Value) bool { return item.Cause != nil })
 	return v
 }
 
@@ -150,8 +150,8 @@ func (m *machine) escape(v *Value) {
 	m.forget(v)
 }
 
-// scramble notes that a call may have written to v and to the variables in it.
-func (m *machine) scramble(v *Value, from []*Value) {
+// invalidate notes that a call may have written to v and to the variables in it.
+func (m *machine) invalidate(v *Value, from []*Value) {
 	if v.mark == m.steps {
 		return
 	}
@@ -160,11 +160,11 @@ func (m *machine) scramble(v *Value, from []*Value) {
 		v.content.From = from
 	}
 	for _, p := range v.parts {
-		m.scramble(p.value, from)
+		m.invalidate(p.value, from)
 	}
 	if v.fn == nil && v.exact {
 		for _, item := range v.items {
-			m.scramble(item, from)
+			m.invalidate(item, from)
 		}
 	}
 }
@@ -239,7 +239,7 @@ func (m *machine) lengthOf(v *Value) *Value {
 // slice returns x[low:high]. Either bound may be nil.
 func (m *machine) slice(x, low, high *Value, t types.Type) *Value {
 	v := m.fresh(t)
-	v.From, v.Owner, v.Outside, v.items, v.exact, v.doubtful = []*Value{x}, x, x.Outside, x.items, x.exact, x.doubtful
+	v.From, v.Owner, v.Outside, v.items, v.exact, v.tainted = []*Value{x}, x, x.Outside, x.items, x.exact, x.tainted
 	if array, ok := underlying(elem(x.Type)).(*types.Array); ok && x.content != nil {
 		v.length, v.exact = m.number(types.Typ[types.Int], array.Len()), int64(len(x.parts)) == array.Len()
 		for i := range int64(len(x.parts)) {

@@ -87,7 +87,7 @@ func (p *Program) shapeOf(fn *ssa.Function) *shape {
 			if v, ok := instr.(ssa.Value); ok {
 				add(v)
 			}
-			p.weigh(s, instr)
+			p.addSize(s, instr)
 		}
 	}
 	s.weight += s.size
@@ -95,7 +95,7 @@ func (p *Program) shapeOf(fn *ssa.Function) *shape {
 	return s
 }
 
-func (p *Program) weigh(s *shape, instr ssa.Instruction) {
+func (p *Program) addSize(s *shape, instr ssa.Instruction) {
 	var callee *ssa.Function
 	switch instr := instr.(type) {
 	case *ssa.If:

@@ -270,7 +270,7 @@ func (m *machine) box(x *Value, t types.Type) *Value {
 	}
 	if _, isPointer := t.Underlying().(*types.Pointer); !isPointer && !x.NonZero() && x.ch == nil {
 		boxed := m.fresh(t)
-		boxed.base, boxed.From, boxed.Cause, boxed.doubtful = x, []*Value{x}, x.Cause, x.doubtful
+		boxed.base, boxed.From, boxed.Cause, boxed.tainted = x, []*Value{x}, x.Cause, x.tainted
 		x = boxed
 	}
 	if x.dynamic = t; x.Cause == nil && m.Cancel != nil && types.Implements(t, errorType.Underlying().(*types.Interface)) {
@@ -283,7 +283,7 @@ func (m *machine) box(x *Value, t types.Type) *Value {
 
 func (m *machine) assert(x *Value, in *ssa.TypeAssert) *Value {
 	ok := m.unknown(types.Typ[types.Bool], x)
-	ok.doubtful = ok.doubtful || x.Cause != nil
+	ok.tainted = ok.tainted || x.Cause != nil
 	if _, generic := in.AssertedType.(*types.TypeParam); x.IsZero() {
 		ok = m.boolean(false)
 	} else if x.dynamic != nil && !generic {
@@ -301,7 +301,7 @@ func (m *machine) assert(x *Value, in *ssa.TypeAssert) *Value {
 func (m *machine) branch(at site, in *ssa.If) {
 	f, cond := at.frame, m.get(at.frame, in.Cond)
 	value, known := m.truth(cond)
-	if !known && cond.doubtful {
+	if !known && cond.tainted {
 		m.cut(at.g)
 		return
 	}

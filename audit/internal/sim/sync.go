@@ -134,7 +134,7 @@ func (m *machine) goInGroup(at site, e *Event, s *syncState) {
 			}
 			if err.lo != err.hi {
 				failed := m.binary(token.NEQ, err, m.zero(errorType), types.Typ[types.Bool])
-				m.assume(failed, err.doubtful || m.choose(at, []int{0, 1}) == 1)
+				m.assume(failed, err.tainted || m.choose(at, []int{0, 1}) == 1)
 			}
 			done := m.emit(at, Stop)
 			if err.NonZero() {

@@ -24,17 +24,17 @@ type Value struct {
 	Cause   *Event     // for a cancellation error or what is computed from one, the step that found the cancel
 	Outside bool       // the code that was followed did not make it
 
-	doubtful bool // unknown code computed it from the cancel
-	wraps    bool // errors.Is finds the cancellation in it
-	escaped  bool
-	written  bool // the run has assigned to the variable
-	blank    bool // what has not been written is zero
-	exact    bool // items are all the elements of a slice, in order
+	tainted bool // unknown code computed it from the cancel, so a branch on it is not followed
+	wraps   bool // errors.Is finds the cancellation in it
+	escaped bool
+	written bool // the run has assigned to the variable
+	blank   bool // what has not been written is zero
+	exact   bool // items are all the elements of a slice, in order
 
 	lo, hi  int64          // the range of an integer; for other types 0 is the zero value, and 1 any other
 	literal constant.Value // a string constant
 	test    *test          // the comparison that a boolean stands for
-	mark    int32          // the step at which it was last scrambled
+	mark    int32          // the step at which it was last invalidated
 
 	readAt  int32    // the number of loop rounds before content was guessed
 	content *Value   // of a variable; nil until it is read or written
@@ -204,7 +204,7 @@ func (m *machine) unknown(t types.Type, from ...*Value) *Value {
 			v.lo = 0
 		}
 	}
-	v.doubtful = slices.ContainsFunc(from, func(x *Value) bool { return x.doubtful })
+	v.tainted = slices.ContainsFunc(from, func(x *Value) bool { return x.tainted })
 	return v
 }
 
