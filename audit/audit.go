@@ -49,11 +49,11 @@ const on, off = true, false
 // cancellation holds the rules for cancellation bugs in ordinary Go, one a
 // line, as in {spinloop.Analyzer, on}.
 var cancellation = []rule{
-	{abandonedread.Analyzer, on},
+	{abandonedread.Analyzer, off},
 	{abandonedsend.Analyzer, on},
 	{blockingop.Analyzer, off},
 	{cancelasfault.Analyzer, off},
-	{closedsend.Analyzer, on},
+	{closedsend.Analyzer, off},
 	{deadcleanup.Analyzer, on},
 	{droppeditem.Analyzer, off},
 	{earlycancel.Analyzer, on},

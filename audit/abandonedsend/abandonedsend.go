@@ -29,7 +29,7 @@ func check(pass *model.Pass, f *sim.Function) {
 			continue
 		}
 		for _, g := range r.Goroutines[1:] {
-			if g.Stuck != nil && !g.Managed {
+			if g.Stuck != nil && !g.Managed && g.Start.Ctx == nil { // a library that is given the context may watch it
 				checkStuck(pass, f, r, g.Stuck)
 			}
 		}
@@ -38,15 +38,15 @@ func check(pass *model.Pass, f *sim.Function) {
 }
 
 // checkStuck reports a send that never happens because its receiver has left.
+// It reports one send for each channel, since one repair serves them all.
 func checkStuck(pass *model.Pass, f *sim.Function, r *sim.Run, send *sim.Event) {
 	for _, c := range send.Cases {
-		// A server's last error is left over only once, when the program is ending.
-		if c.Sent == nil || c.Sent.Origin(func(v *sim.Value) bool { return v.Made != nil && contract.IsServe(v.Made.Callee) }) != nil {
+		if c.Sent == nil || c.Sent.FromServe() || readsStdin(r, send.G) || checksBetweenSends(r, send, c.Chan) {
 			continue
 		}
 		for _, g := range r.Goroutines {
 			left := r.Noticed(g)
-			if g == send.G || g.Stuck != nil || left == nil || !wouldReceive(f, r, left, send, c.Chan) {
+			if g == send.G || g.Stuck != nil || left == nil || !wouldReceive(f, r, left, send, c.Chan) || !pass.First(pass.Aliases.Of(c.Chan.Source)) {
 				continue
 			}
 			d := pass.Report(c.Pos, message,
@@ -59,6 +59,23 @@ func checkStuck(pass *model.Pass, f *sim.Function, r *sim.Run, send *sim.Event) 
 	}
 }
 
+// readsStdin reports whether g reads standard input, as a prompt does. Its read
+// lasts as long as the program, whatever becomes of the send.
+func readsStdin(r *sim.Run, g *sim.Goroutine) bool {
+	return sim.Any(r.All(sim.Call), func(e *sim.Event) bool {
+		return e.G == g && (e.Calls("fmt.Scan", "fmt.Scanf", "fmt.Scanln") || slices.ContainsFunc(e.Args, func(v *sim.Value) bool { return v.Global() == "os.Stdin" }))
+	})
+}
+
+// checksBetweenSends reports whether the channel has a buffer, and the sender
+// looks at the canceled context in each round of its loop. It is then stuck only
+// if the receiver had fallen behind at the moment of the cancel.
+func checksBetweenSends(r *sim.Run, send *sim.Event, ch *sim.Value) bool {
+	return ch.Buffered() && send.InLoop() && sim.Any(r.All(sim.Default, sim.Call), func(e *sim.Event) bool {
+		return e.G == send.G && e.InLoop() && (e.Kind == sim.Default || e.Checks()) && r.Cancel.Ctx != nil && e.Watches(r.Cancel.Ctx.Source())
+	})
+}
+
 // wouldReceive reports whether the goroutine that noticed the cancel at left
 // would otherwise have received from ch what send sends.
 func wouldReceive(f *sim.Function, r *sim.Run, left, send *sim.Event, ch *sim.Value) bool {
@@ -66,7 +83,7 @@ func wouldReceive(f *sim.Function, r *sim.Run, left, send *sim.Event, ch *sim.Va
 		return false
 	}
 	return left.Offers(ch) || f.Does(func(other *sim.Run, e *sim.Event) bool {
-		return !other.CanceledBefore(e) && e.Kind == sim.Receive && e.Peer != nil && e.Peer.Instr == send.Instr && (e.G.Start == nil) == (left.G.Start == nil)
+		return !other.CanceledBefore(e) && e.Kind == sim.Receive && e.Peer != nil && e.Peer.Instr == send.Instr && e.G.SameStart(left.G)
 	})
 }
 
@@ -91,7 +108,7 @@ func checkRemote(pass *model.Pass, f *sim.Function, r *sim.Run) {
 		}
 		for _, op := range class.Sends {
 			_, plain := op.Instr.(*ssa.Send)
-			if plain && (!ch.Outside || startedAsGoroutine(pass, op.Instr.Parent())) && !f.Does(func(_ *sim.Run, e *sim.Event) bool { return e.Instr == op.Instr }) {
+			if plain && (!ch.Outside || startedAsGoroutine(pass, op.Instr.Parent())) && !f.Does(func(_ *sim.Run, e *sim.Event) bool { return e.Instr == op.Instr }) && pass.First(class) {
 				pass.Report(op.Pos, message,
 					model.Step{Pos: class.Sources[0].Pos(), Message: "the channel has no buffer"},
 					model.Canceled(left),

@@ -23,5 +23,6 @@
 // Not reported: capacity for every send, a send in a select that also watches a
 // context or the receiver's leaving, a signal by close, a cancel path that
 // still receives, a channel that unknown code can reach, and a goroutine that is
-// left as the program ends: on a signal, or with the result of a server's Serve.
+// left as the program ends: on a signal, at a prompt, or with the result of a
+// server's Serve. Of several sends on one channel, one is reported.
 package abandonedsend

@@ -43,7 +43,7 @@ func lateSend(pass *model.Pass, f *sim.Function, r *sim.Run, noticed, closed *si
 	ch := closed.Args[0]
 	if send := sim.Find(r.After(closed, sim.Send), (*sim.Event).Panics); send != nil && send.Args[0] == ch {
 		// A lock may be a part of a protocol that is kept out of sight.
-		if send.G != closed.G && !send.G.Managed && closed.Locks == 0 && !r.MayJoin(closed) {
+		if send.G != closed.G && !send.G.Managed && closed.Locks == 0 && !r.MayJoin(closed) && !send.Args[1].FromServe() {
 			return send.Pos()
 		}
 		return token.NoPos

@@ -26,7 +26,7 @@ func check(pass *model.Pass, f *sim.Function) {
 				continue
 			}
 			end := step.Ctx.End()
-			if end.Kind == sim.Stop && end.Target != nil && end.G == e.G && r.Cancel == nil && end.Frame.Own() && !madeCanceled(end) {
+			if end.Kind == sim.Stop && end.Target != nil && end.G == e.G && r.Cancel == nil && end.Frame.Own() && !isDeliberate(r, end) {
 				report(pass, e.Outer(), e, "has already ended", model.At(end, "the context's cancel function is called"))
 			}
 			if end == r.Cancel {
@@ -36,10 +36,10 @@ func check(pass *model.Pass, f *sim.Function) {
 	}
 }
 
-// madeCanceled reports whether stop cancels a context as soon as it is made,
-// which is how code asks for one that has ended.
-func madeCanceled(stop *sim.Event) bool {
-	return stop.Ctx.Made.Op == contract.WithCancel && stop.Index == stop.Ctx.Made.Index+1
+// isDeliberate reports whether stop is meant to make later calls fail: it
+// cancels a context as soon as that is made, or in answer to an error.
+func isDeliberate(r *sim.Run, stop *sim.Event) bool {
+	return stop.Ctx.Made.Op == contract.WithCancel && stop.Index == stop.Ctx.Made.Index+1 || r.OnErrorPath(stop)
 }
 
 // failure returns the call that fails because step finds its context ended, or nil.

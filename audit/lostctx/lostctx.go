@@ -78,10 +78,7 @@ func waitedFor(r *sim.Run, e *sim.Event) bool {
 // isCleanup reports whether e is deferred, handles an error, closes something,
 // or is a best effort with a time limit of its own.
 func isCleanup(r *sim.Run, e *sim.Event) bool {
-	return e.Ctx.MayEnd() && e.Err() != nil && e.Ignored() && !e.Ctx.FromCaller() && e.Ctx.Made.Outer() == e.Ctx.Made || e.IsDeferred() || e.Effect.Has(contract.ShutsDown) || contract.IsRelease(e.Callee) || r.Guard(e, func(branch *sim.Event) bool {
-		x, _, _ := branch.Args[0].Compares()
-		return x != nil && contract.IsError(x.Type) && x.NonZero()
-	}) != nil
+	return e.Ctx.MayEnd() && e.Err() != nil && e.Ignored() && !e.Ctx.FromCaller() && e.Ctx.Made.Outer() == e.Ctx.Made || e.IsDeferred() || e.Effect.Has(contract.ShutsDown) || contract.IsRelease(e.Callee) || r.OnErrorPath(e)
 }
 
 // linked reports whether the caller's cancel ends a root context of the function's own.

@@ -61,12 +61,9 @@ func watchesContext(e *sim.Event) bool {
 // only because of the cancel: in the other runs, the goroutine that noticed it
 // goes on to send or close.
 func endsWithoutCancel(f *sim.Function, canceled *sim.Run, e *sim.Event) bool {
-	sameStart := func(a, b *sim.Goroutine) bool {
-		return a.Start == b.Start || a.Start != nil && b.Start != nil && a.Start.Instr == b.Start.Instr
-	}
 	return f.Does(func(r *sim.Run, other *sim.Event) bool {
 		return r.Cancel == nil && other.Instr == e.Instr && other.Kind == sim.Receive && other.Peer != nil &&
-			sameStart(other.Peer.G, canceled.Cancel.G) && other.G.Stuck == nil && !other.G.Cut
+			other.Peer.G.SameStart(canceled.Cancel.G) && other.G.Stuck == nil && !other.G.Cut
 	})
 }
 

@@ -1,6 +1,7 @@
 package cases
 
 import (
+	"bufio"
 	"context"
 	"fmt"
 	"log"
@@ -414,5 +415,36 @@ func runsUntilASignal(work func() error) error {
 		return err
 	case <-ctx.Done():
 		return nil
+	}
+}
+
+func prompts(ctx context.Context) string {
+	line := make(chan string)
+	go func() {
+		s, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+		line <- s
+	}()
+	select {
+	case s := <-line:
+		return s
+	case <-ctx.Done():
+		return ""
+	}
+}
+
+func checksBeforeEachBufferedSend(ctx context.Context, next func() int, use func(int)) {
+	values := make(chan int, 1)
+	go func() {
+		for ctx.Err() == nil {
+			values <- next()
+		}
+	}()
+	for {
+		select {
+		case v := <-values:
+			use(v)
+		case <-ctx.Done():
+			return
+		}
 	}
 }

@@ -353,3 +353,30 @@ func wantsAnEndedContext(s store) error {
 	stop()
 	return s.Put(ctx, "k")
 }
+
+func cancelsOnAFailure(ctx context.Context, s store, keys <-chan string) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	for k := range keys {
+		if err := s.Put(ctx, k); err != nil {
+			stop()
+		}
+	}
+}
+
+// stopAll does its work in any case. Its context limits only the wait.
+func stopAll(ctx context.Context, stop func()) error {
+	done := make(chan struct{})
+	go func() { stop(); close(done) }()
+	select {
+	case <-done:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func cleanupGoesOnInTheBackground(ctx context.Context, s store, stop func()) error {
+	defer stopAll(ctx, stop)
+	return s.Put(ctx, "k")
+}

@@ -87,6 +87,11 @@ func (t *Table) ofResult(fn *ssa.Function) (e contract.Effect) {
 				}
 			case *ssa.Call:
 				made := t.OfCall(&instr.Call).Effect & (contract.Opens | contract.Streams | contract.Carries | contract.SelfCloses | contract.StartsTask)
+				if instr.Call.Signature().Results().Len() > 0 && slices.ContainsFunc(slices.Collect(fn.Signature.Results().Variables())[1:], func(v *types.Var) bool {
+					return types.Identical(v.Type(), instr.Call.Signature().Results().At(0).Type())
+				}) {
+					continue // it is returned beside the first result, and not as that
+				}
 				if !contract.IsResource(result) {
 					made &^= contract.Opens
 				}
@@ -237,7 +242,7 @@ func (t *Table) ofContext(fn *ssa.Function, ctx ssa.Value, joins bool) (e contra
 		return contract.Ignores
 	case detaches: // which of the two contexts a call gets may depend on the path
 		return 0
-	case closesAnyway(fn):
+	case closesAnyway(fn), selects && worksInBackground(fn, ctx):
 		return e &^ contract.Fails
 	}
 	return e
@@ -341,5 +346,17 @@ func closesAnyway(fn *ssa.Function) bool {
 	}), func(use ssa.Instruction) bool {
 		call, ok := use.(ssa.CallInstruction)
 		return ok && contract.IsRelease(Callee(call.Common())) && call.Common().Signature().Params().Len() == 0
+	})
+}
+
+// worksInBackground reports whether fn returns only an error, and starts a
+// goroutine that does not use ctx. The context then limits only the wait for it.
+func worksInBackground(fn *ssa.Function, ctx ssa.Value) bool {
+	users := uses(ctx, nil)
+	return fn.Signature.Results().Len() == 1 && slices.ContainsFunc(fn.Blocks, func(b *ssa.BasicBlock) bool {
+		return slices.ContainsFunc(b.Instrs, func(instr ssa.Instruction) bool {
+			start, ok := instr.(*ssa.Go)
+			return ok && !slices.ContainsFunc(users, func(use ssa.Instruction) bool { return use == instr || use.Parent() == start.Call.StaticCallee() })
+		})
 	})
 }

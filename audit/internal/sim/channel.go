@@ -28,6 +28,9 @@ const (
 // IsTimer reports whether v is the channel of a timer or a ticker.
 func (v *Value) IsTimer() bool { return v.ch != nil && v.ch.clock != noClock }
 
+// Buffered reports whether the channel v is known to have a buffer.
+func (v *Value) Buffered() bool { return v.ch != nil && v.ch.size != nil && v.ch.size.NonZero() }
+
 // channelOf returns the state of the channel v.
 func (m *machine) channelOf(v *Value) *channel {
 	if v.ch != nil {

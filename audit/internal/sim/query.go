@@ -49,6 +49,14 @@ func (r *Run) Guard(e *Event, match func(branch *Event) bool) *Event {
 	return nil
 }
 
+// OnErrorPath reports whether e happens only because some error is not nil.
+func (r *Run) OnErrorPath(e *Event) bool {
+	return r.Guard(e, func(branch *Event) bool {
+		x, _, _ := branch.Args[0].Compares()
+		return x != nil && contract.IsError(x.Type) && x.NonZero()
+	}) != nil
+}
+
 // Leaves returns the loop that the branch e can leave, or nil.
 func (e *Event) Leaves() *Loop {
 	if loop, succs := e.InnermostLoop(), e.Instr.Block().Succs; loop != nil && loop.Has(succs[0]) != loop.Has(succs[1]) {
@@ -123,6 +131,12 @@ func (r *Run) Interrupted() bool {
 	return source != nil && source.Made.Calls("os/signal.NotifyContext") || slices.ContainsFunc(r.Cancel.Cases, func(c Case) bool {
 		return contract.TypeName(elem(c.Chan.Type)) == "os.Signal"
 	})
+}
+
+// FromServe reports whether v is computed from the error with which a server
+// stops. That is left over only once, when the program is ending.
+func (v *Value) FromServe() bool {
+	return v.Origin(func(v *Value) bool { return v.Made != nil && contract.IsServe(v.Made.Callee) }) != nil
 }
 
 // InScope returns the context of the root function's caller, or nil if it has

@@ -49,6 +49,11 @@ type Goroutine struct {
 	mayPause bool
 }
 
+// SameStart reports whether g and other, which may be of different runs, are started in the same place.
+func (g *Goroutine) SameStart(other *Goroutine) bool {
+	return g.Start == other.Start || g.Start != nil && other.Start != nil && g.Start.Instr == other.Start.Instr
+}
+
 // A Frame is a call of a function whose code is followed.
 type Frame struct {
 	Fn     *ssa.Function

@@ -227,8 +227,8 @@ func (m *machine) constant(c *ssa.Const) *Value {
 			v = m.unknown(c.Type())
 		}
 	}
-	if v.Type, v.Source = c.Type(), c; c.Value != nil && !v.Outside {
-		m.constants[c] = v // no run can change it
+	if v.Type, v.Source = c.Type(), c; c.Value != nil && !v.Outside && v.literal == nil {
+		m.constants[c] = v // no run can change it, whereas a run can guess the length of a string
 	}
 	return v
 }
