@@ -109,10 +109,14 @@ func usesResult(e *sim.Event) bool {
 	})
 }
 
-// isQuery reports whether e is made for what it returns, or only to be told of the cancel.
+// isQuery reports whether e is made for what it returns, or only to be told of
+// the cancel. A function of nothing but contexts and errors only makes an error.
 func isQuery(e *sim.Event) bool {
 	readsStream := e.Effect.Has(contract.Listed) && e.Effect.Has(contract.Borrows) && contract.ContextParam(e.Callee.Signature()) < 0
-	return readsStream || usesResult(e) || slices.ContainsFunc(e.Args, (*sim.Value).Wraps)
+	describes := e.Callee != nil && !e.Ignored() && !e.Effect.Has(contract.Network) && !slices.ContainsFunc(e.Args, func(v *sim.Value) bool {
+		return v.Context() == nil && !contract.IsError(v.Type)
+	})
+	return readsStream || describes || usesResult(e) || slices.ContainsFunc(e.Args, (*sim.Value).Wraps)
 }
 
 // closesAnyway reports whether the context of e is only for a goodbye message:

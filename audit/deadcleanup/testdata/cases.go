@@ -380,3 +380,19 @@ func cleanupGoesOnInTheBackground(ctx context.Context, s store, stop func()) err
 	defer stopAll(ctx, stop)
 	return s.Put(ctx, "k")
 }
+
+func reason(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return errors.Join(err, context.Cause(ctx))
+	}
+	return nil
+}
+
+func returnsTheReason(ctx context.Context, done <-chan error) error {
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return reason(ctx)
+	}
+}

@@ -17,7 +17,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // exists. But each name must exist for some owner, and each owner for some name.
 func TestTheRowsNameRealFunctions(t *testing.T) {
 	pkgs, err := packages.Load(&packages.Config{Mode: packages.NeedName | packages.NeedTypes},
-		"std", "golang.org/x/sync/...", Belay+"/cancel", Belay+"/future", Belay+"/select", Belay+"/stream", Belay+"/pool")
+		"std", "golang.org/x/sync/...", Belay+"/cancel", Belay+"/future", Belay+"/select", Belay+"/stream", Belay+"/pool", Belay+"/service")
 	require.NoError(t, err)
 	exists := map[string]bool{"error.Error": true}
 	add := func(fn *types.Func) {

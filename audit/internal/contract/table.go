@@ -163,6 +163,7 @@ var rows = []struct {
 	{"belay/cancel", "Check", Err, fails},
 	{"belay/cancel", "Sleep", None, fails | Sleeps | Pure},
 	{"belay/cancel", "Wrap", Wrap, Ignores | Pure},
+	{"belay/service", "Hard", None, Ignores | Pure},
 	{"belay/cancel", "Why", None, Ignores | Pure},
 	{"belay/cancel", "Merge", WithSignal, Derives},
 	{"belay/cancel", "Shield NewToken", None, Borrows},

@@ -91,6 +91,11 @@ func (m *machine) prepare(f *Frame, call *ssa.CallCommon) func(at site, then fun
 			m.callDeclared(at, call.Method, append([]*Value{target}, args...), call.Signature(), then)
 		}
 	}
+	if own, ok := underlying(target.Type).(*types.Signature); ok && own.Results().Len() < call.Signature().Results().Len() {
+		return func(at site, then func(*Value)) { // future.Void has added a result
+			m.call(at, target, args, own, func(err *Value) { then(m.tuple(m.zero(nil), err)) })
+		}
+	}
 	return func(at site, then func(*Value)) { m.call(at, target, args, call.Signature(), then) }
 }
 

@@ -140,3 +140,8 @@ func ownedByOthers(ctx context.Context, s *future.Scope, p *pool.Pool) {
 	future.Spawn(s, work)
 	pool.Submit(ctx, p, work)
 }
+
+func callsAVoidFunctionItself(ctx context.Context) error {
+	_, err := future.Void(func(context.Context) error { return nil })(ctx)
+	return err
+}
