@@ -50,7 +50,7 @@ func failure(step *sim.Event) *sim.Event {
 	} else if !step.Works() {
 		return nil
 	}
-	if !step.Ended || !call.Effect.Has(contract.Fails) {
+	if !step.Ended || !call.Effect.Has(contract.Fails) || describes(call) {
 		return nil
 	}
 	return call
@@ -109,14 +109,18 @@ func usesResult(e *sim.Event) bool {
 	})
 }
 
-// isQuery reports whether e is made for what it returns, or only to be told of
-// the cancel. A function of nothing but contexts and errors only makes an error.
+// isQuery reports whether e is made for what it returns, or only to be told of the cancel.
 func isQuery(e *sim.Event) bool {
 	readsStream := e.Effect.Has(contract.Listed) && e.Effect.Has(contract.Borrows) && contract.ContextParam(e.Callee.Signature()) < 0
-	describes := e.Callee != nil && !e.Ignored() && !e.Effect.Has(contract.Network) && !slices.ContainsFunc(e.Args, func(v *sim.Value) bool {
+	return readsStream || usesResult(e) || slices.ContainsFunc(e.Args, (*sim.Value).Wraps)
+}
+
+// describes reports whether e only makes an error that says why a context has
+// ended: it is given nothing but contexts and errors, and its result is used.
+func describes(e *sim.Event) bool {
+	return e.Callee != nil && !e.Ignored() && !e.Effect.Has(contract.Network) && !slices.ContainsFunc(e.Args, func(v *sim.Value) bool {
 		return v.Context() == nil && !contract.IsError(v.Type)
 	})
-	return readsStream || describes || usesResult(e) || slices.ContainsFunc(e.Args, (*sim.Value).Wraps)
 }
 
 // closesAnyway reports whether the context of e is only for a goodbye message:

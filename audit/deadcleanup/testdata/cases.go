@@ -396,3 +396,9 @@ func returnsTheReason(ctx context.Context, done <-chan error) error {
 		return reason(ctx)
 	}
 }
+
+func returnsTheReasonForItsOwnCancel(parent context.Context, s store) error {
+	ctx, cancel := context.WithCancelCause(parent)
+	cancel(s.Put(ctx, "k"))
+	return reason(ctx)
+}
