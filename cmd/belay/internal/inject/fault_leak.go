@@ -49,7 +49,7 @@ func (r *run) leakFault() *fault {
 
 func (r *run) shouldHaveExited(g *goroutine) bool {
 	switch {
-	case r.isDoubtfulRetry(g):
+	case r.isDoubtfulRetry(g), r.isTestsProducer(g):
 		return false
 	case g.isStuck():
 		// A failed test may have skipped the Close that drains a channel in a field.
@@ -66,6 +66,22 @@ func (r *run) shouldHaveExited(g *goroutine) bool {
 	}
 	// A goroutine that waits for the test's own code is the test's to end.
 	return !r.any(func(other *goroutine) bool { return other.owner == testCode })
+}
+
+// isTestsProducer reports whether g is sending on a channel that the test got from
+// a function that takes no context. It is then for the test to drain that channel.
+func (r *run) isTestsProducer(g *goroutine) bool {
+	creator, ok := g.Creator()
+	if !ok || g.ofCall || g.ofRetry || g.wait != onSend || g.sharedState {
+		return false
+	}
+	at := positionOf(creator)
+	decl := r.function(at)
+	if decl == nil {
+		return false
+	}
+	fn, ok := r.prog.Files[at.file].Info.Defs[decl.Name].(*types.Func)
+	return ok && returnsChannel(fn.Signature()) && paramIndex(fn.Signature(), "context.Context") < 0 && r.isUsedByTests(fn)
 }
 
 // unclosedFault returns a fault if the test has finished, and a file or socket

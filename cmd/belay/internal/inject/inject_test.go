@@ -78,7 +78,7 @@ func TestEachFaultIsFoundOnce(t *testing.T) {
 
 func TestCorrectCodeGetsNoFinding(t *testing.T) {
 	out, _ := newModule(t, "correct").inject(report.ExitClean, "-failures", "./...")
-	assert.Contains(t, out, "0 findings. Canceled at 13 of 13 await points")
+	assert.Contains(t, out, "0 findings. Canceled at 14 of 14 await points")
 	assert.Contains(t, out, "Also canceled at 1 await point in tests and fakes.")
 	assert.NotContains(t, out, "Skipped")
 	assert.Regexp(t, `Not repeatable after a cancel:\n(\t.*\n)*\tcorrect_test.go:\d+ c.Flush in TestClient\n`, out)

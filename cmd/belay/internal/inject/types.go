@@ -49,6 +49,15 @@ func derivesContext(sig *types.Signature) bool {
 	return false
 }
 
+func returnsChannel(sig *types.Signature) bool {
+	for v := range sig.Results().Variables() {
+		if _, ok := v.Type().Underlying().(*types.Chan); ok {
+			return true
+		}
+	}
+	return false
+}
+
 func isContextOrRequest(t types.Type) bool {
 	return typeName(t) == "context.Context" || typeName(t) == "*net/http.Request"
 }
@@ -96,6 +105,22 @@ func (src *source) packageMakesPipe(f stack.Frame) bool {
 	for id, obj := range file.Info.Uses {
 		if fn, ok := obj.(*types.Func); ok && fn.FullName() == "io.Pipe" && src.fileOwner(src.position(id.Pos()).file) == moduleCode {
 			return true
+		}
+	}
+	return false
+}
+
+// isUsedByTests reports whether a test file refers to fn.
+func (src *source) isUsedByTests(fn *types.Func) bool {
+	for _, file := range src.prog.Files {
+		if !file.IsTest() {
+			continue
+		}
+		for n := range ast.Preorder(file.Syntax) {
+			// A package and its variant with tests have objects of their own.
+			if id, ok := n.(*ast.Ident); ok && file.Info.Uses[id] != nil && file.Info.Uses[id].Pos() == fn.Pos() {
+				return true
+			}
 		}
 	}
 	return false
