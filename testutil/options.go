@@ -11,11 +11,12 @@ import (
 // An Option configures [Explore] or [Survey].
 type Option func(*options)
 
-// options keeps the fields of the configuration out of the exported API.
-type options struct{ config explorer.Config }
+// options keeps the fields of the configuration out of the exported API. It holds a
+// pointer because it is visible through [Option], and so has to stay comparable.
+type options struct{ config *explorer.Config }
 
 func newConfig(caller string, opts []Option) explorer.Config {
-	o := options{explorer.DefaultConfig()}
+	o := options{new(explorer.DefaultConfig())}
 	for _, opt := range opts {
 		arg.NotNil(caller, "an option", opt == nil)
 		opt(&o)
@@ -23,7 +24,7 @@ func newConfig(caller string, opts []Option) explorer.Config {
 	if o.config.RealTime && o.config.Schedules > 0 {
 		panic(caller + ": Schedules needs virtual time, so it cannot be used with RealTime or Through")
 	}
-	return o.config
+	return *o.config
 }
 
 // MaxRuns limits the number of runs, including those that do not cancel. The
