@@ -35,9 +35,10 @@ func Void(fn func(context.Context) error) Func[struct{}] {
 // Named returns a Func that calls fn as a task with the given name, for package inspect
 // and for cancel.Why. A task that has no name is known by that of its function.
 //
-// If the Func is what a task or a pool job runs, that task has the name. Anywhere else, as
-// in a direct call or inside [Timeout] or [Retry], each call is listed as a task of its
-// own, on the caller's goroutine. An empty name leaves fn as it is.
+// If the Func is what a task runs, or a job of pool.Do or pool.Submit, that task or job has
+// the name. Anywhere else, as in a direct call or inside [Timeout], [Retry] or pool.Inline,
+// each call is listed as a task of its own, on the caller's goroutine. An empty name leaves
+// fn as it is.
 func Named[T any](name string, fn Func[T]) Func[T] {
 	arg.NotNil("future.Named", "fn", fn == nil)
 	if name == "" {

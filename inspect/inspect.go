@@ -46,8 +46,8 @@ func Tasks() []Task {
 }
 
 // An Observer is called for each task, on the task's own goroutine, just before its
-// function. ctx is the task's context, and t has no Stack. It is not called for scopes and
-// timeouts.
+// function. ctx is the task's context, and t has no Stack. It is not called for scopes,
+// timeouts or calls of pool.Inline.
 //
 // If values is not nil, the task's context gets its values, such as a span, but not its
 // deadline or its cancellation. If end is not nil, it is called on the same goroutine with

@@ -30,8 +30,8 @@
 // The pool does not limit the number of jobs that are paused in Yield or Blocking.
 //
 // Package inspect lists each job from when its function starts until it returns,
-// including the time that it is paused. [future.Named] gives a job a name there.
-// Queued jobs are not listed; [Pool.Stats] counts them.
+// including the time that it is paused. [future.Named] gives a job of Do or Submit
+// a name there. Queued jobs are not listed; [Pool.Stats] counts them.
 //
 // # An event loop
 //

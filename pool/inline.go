@@ -19,7 +19,8 @@ import (
 // a task: if it panics or calls [runtime.Goexit], Inline gives the slot back, and
 // the panic or exit continues in the caller unchanged. fn keeps the caller's
 // profiler labels. Package inspect lists the job under the name "pool.Inline", but
-// does not report it to observers.
+// does not report it to observers. If fn comes from [future.Named], it is also listed
+// beneath the job under its own name, and observers hear of that.
 //
 // # Cancel safety
 //

@@ -85,7 +85,8 @@ func (b *Broadcast[T]) Subscribe() *Stream[T] {
 }
 
 // Close ends b. Each subscriber gets the values that it has not yet pulled, and then
-// io.EOF. Close never waits, and a second call does nothing.
+// io.EOF. A later subscriber gets only io.EOF. Close never waits, and a second call does
+// nothing.
 func (b *Broadcast[T]) Close() {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -54,12 +54,15 @@ func RequireNewline() Option { return func(o *options) { o.requireNewline = true
 //
 // NewReader clears the read deadline. Until Close or Detach has returned, the caller
 // must not set it, with either SetReadDeadline or SetDeadline: use a context with a
-// timeout instead. Both leave the connection with no read deadline.
+// timeout instead. Close and Detach leave the connection with no read deadline. Call one
+// of them even if other code closes the connection, because until then the context of an
+// earlier call may keep the Reader in memory.
 //
-// A canceled call still loses nothing, and it leaves no read pending. The streams from
-// [Reader.Lines] and [Reader.Frames] wait in a goroutine as usual. On any other source,
-// including a TLS connection or another wrapper, OwnDeadline changes nothing.
-// A [Writer] ignores it.
+// A canceled call still loses nothing, and it leaves no read pending. The exception is
+// that the streams from [Reader.Lines] and [Reader.Frames] wait in a goroutine as usual.
+//
+// On any other source, including a TLS connection or another wrapper, OwnDeadline
+// changes nothing. A [Writer] ignores it.
 func OwnDeadline() Option { return func(o *options) { o.ownDeadline = true } }
 
 func newOptions(call string, opts []Option) options {

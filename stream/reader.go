@@ -18,8 +18,9 @@ import (
 // A Reader is not safe for concurrent use, except that Close may be called at any
 // time. Nothing else may read from its source. The bytes that a method returns are
 // valid only until the next call, which may overwrite them with later bytes from the
-// same source. Copy any that you keep. Readers and Writers share no memory, so a slice
-// that is kept by mistake never shows another's bytes. The zero value is not usable.
+// same source. Copy any that you keep. A Reader shares no memory with any other Reader
+// or Writer, so a slice that is kept by mistake never shows another connection's bytes.
+// The zero value is not usable.
 //
 // # Errors
 //

@@ -41,7 +41,8 @@ import (
 //
 // # Metrics
 //
-// These count all tasks, named or not. Scopes and timeouts are not tasks.
+// These count all tasks, named or not. Scopes, timeouts and calls of pool.Inline are not
+// tasks.
 //
 //   - belay.task.active is the number of tasks that are running.
 //   - belay.task.overdue is the number of those whose context has ended.
