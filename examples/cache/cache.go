@@ -13,14 +13,14 @@ import (
 	"time"
 )
 
-// A Cache remembers the values that it has loaded. The zero value is empty.
-type Cache struct {
+// A cache remembers the values that it has loaded. The zero value is empty.
+type cache struct {
 	mu     sync.Mutex
 	values map[string]string
 }
 
 // Get returns the value of key, and loads it the first time.
-func (c *Cache) Get(ctx context.Context, key string) (string, error) {
+func (c *cache) Get(ctx context.Context, key string) (string, error) {
 	c.mu.Lock()
 	value, ok := c.values[key]
 	if !ok {

@@ -11,7 +11,7 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func TestGet(t *testing.T) {
-	var c Cache
+	var c cache
 	got, err := c.Get(t.Context(), "rope")
 	require.NoError(t, err)
 	assert.Equal(t, "ROPE", got)
