@@ -25,7 +25,7 @@ const message = "nobody receives this send once the receiver has left on cancel,
 
 func check(pass *model.Pass, f *sim.Function) {
 	for _, r := range f.Runs {
-		if r.Cancel == nil || r.Main().Stuck != nil || f.Exits() || r.Interrupted() {
+		if r.Cancel == nil || !hasLeft(r.Main()) || f.Exits() || r.Interrupted() {
 			continue
 		}
 		for _, g := range r.Goroutines[1:] {
@@ -37,6 +37,9 @@ func check(pass *model.Pass, f *sim.Function) {
 	}
 }
 
+// hasLeft reports whether g has ended, or only waits for a group of others to end.
+func hasLeft(g *sim.Goroutine) bool { return g.Stuck == nil || g.Stuck.Op == contract.Wait }
+
 // checkStuck reports a send that never happens because its receiver has left.
 // It reports one send for each channel, since one repair serves them all.
 func checkStuck(pass *model.Pass, f *sim.Function, r *sim.Run, send *sim.Event) {
@@ -46,7 +49,7 @@ func checkStuck(pass *model.Pass, f *sim.Function, r *sim.Run, send *sim.Event) 
 		}
 		for _, g := range r.Goroutines {
 			left := r.Noticed(g)
-			if g == send.G || g.Stuck != nil || left == nil || !wouldReceive(f, r, left, send, c.Chan) || !pass.First(pass.Aliases.Of(c.Chan.Source)) {
+			if g == send.G || !hasLeft(g) || left == nil || !wouldReceive(f, r, left, send, c.Chan) || !pass.First(pass.Aliases.Of(c.Chan.Source)) {
 				continue
 			}
 			d := pass.Report(c.Pos, message,

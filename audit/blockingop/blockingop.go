@@ -20,7 +20,7 @@ var Analyzer = model.Rule(doc, check)
 func check(pass *model.Pass, f *sim.Function) {
 	woken := wakesOnCancel(f)
 	for _, r := range f.Runs {
-		if stuck := r.Main().Stuck; stuck != nil && (r.Cancel != nil && r.Cancel.Ctx != nil && !stuckAnyway(f, stuck) || r.InScope() != nil && stuck.Kind == sim.Blocked && stuck.Cases[0].Chan.IsTimer()) {
+		if stuck := r.Main().Stuck; stuck != nil && outlastsContext(f, r, stuck) {
 			report(pass, stuck, "wait", model.Canceled(r.Cancel), model.At(stuck.Peer, "another goroutine takes the lock, and ends without releasing it"),
 				model.At(stuck, "no goroutine is left that can end this wait"))
 		}
@@ -47,6 +47,12 @@ func report(pass *model.Pass, e *sim.Event, what string, witness ...model.Step) 
 		pos = at.Instr.Pos()
 	}
 	pass.Report(pos, "this "+what+" cannot be ended by the context, so a canceled call hangs here; "+advice, witness...)
+}
+
+// outlastsContext reports whether the cancel has left the function stuck, or it
+// has a context and waits for a timer that will not fire.
+func outlastsContext(f *sim.Function, r *sim.Run, stuck *sim.Event) bool {
+	return r.Cancel != nil && r.Cancel.Ctx != nil && !stuckAnyway(f, stuck) || r.InScope() != nil && len(stuck.Cases) > 0 && stuck.Cases[0].Chan.IsTimer()
 }
 
 // stuckAnyway reports whether the function is stuck at the same place in a run with no cancel.

@@ -18,9 +18,14 @@ var doc string
 // Analyzer is the deadcleanup rule.
 var Analyzer = model.Rule(doc, check)
 
+const whenDeferred = "may have ended by the time the deferred call runs"
+
 func check(pass *model.Pass, f *sim.Function) {
 	for _, r := range f.Runs {
 		for step := range r.All(sim.Call, sim.Receive) {
+			if r.Cancel == nil && step.Works() && step.Effect.Has(contract.Fails) && !step.Ended {
+				checkUnnoticed(pass, r, step)
+			}
 			e := failure(step)
 			if e == nil || step == r.Cancel {
 				continue
@@ -34,6 +39,37 @@ func check(pass *model.Pass, f *sim.Function) {
 			}
 		}
 	}
+}
+
+// checkUnnoticed reports the call e if its context ends in a way that no step of
+// the run sees: by a cancel function kept in a field, or while the caller's own
+// function runs between a defer statement and its call.
+func checkUnnoticed(pass *model.Pass, r *sim.Run, e *sim.Event) {
+	at := e.Outer()
+	if usesResult(at) || isQuery(e) || describes(e) || closesAnyway(r, at, e) {
+		return
+	}
+	for call := range r.All(sim.Call) {
+		if call.Target == nil || call.G != e.G || call.Index > at.Index || !call.Frame.Own() {
+			continue
+		}
+		switch {
+		case cancels(pass, call.Target, e.Ctx.Root().Value):
+			report(pass, at, e, "has already ended", model.At(call, "the context's cancel function is called"))
+		case at.Deferred != nil && at.Deferred.Index < call.Index && e.Ctx.FromCaller() && slices.Contains(r.Root.Params, call.Target) && call.Err() != nil:
+			report(pass, at, e, whenDeferred, model.At(at.Deferred, "the call is deferred"), model.At(call, "the context is canceled while this call runs"))
+		}
+	}
+}
+
+// cancels reports whether fn and ctx are fields of one struct, and the package
+// sets them only to the results of one call.
+func cancels(pass *model.Pass, fn, ctx *sim.Value) bool {
+	if ctx == nil || ctx.Field == nil || fn.Field == nil || ctx.Owner.Owner != fn.Owner.Owner {
+		return false
+	}
+	fns, contexts := pass.Aliases.OfField(fn.Field), pass.Aliases.OfField(ctx.Field)
+	return len(fns.Sources) == 1 && slices.Equal(fns.Sources, contexts.Sources) && contract.TypeName(fn.Type) == "context.CancelFunc"
 }
 
 // isDeliberate reports whether stop is meant to make later calls fail: it
@@ -77,7 +113,7 @@ func checkAfterCancel(pass *model.Pass, f *sim.Function, r *sim.Run, e *sim.Even
 	switch {
 	case first.Deferred != nil && f.Exits() && r.Cancel.Ctx.Source().HasDeadline(): // the time limit of the whole program
 	case first.Deferred != nil:
-		report(pass, at, e, "may have ended by the time the deferred call runs", model.At(first.Deferred, "the call is deferred"), model.Canceled(noticed))
+		report(pass, at, e, whenDeferred, model.At(first.Deferred, "the call is deferred"), model.Canceled(noticed))
 	case noticed.G == e.G && noticed.Checks() && !contract.ReturnsError(helper(noticed)) && (onlyAfterCancel(f, first) || followsWait(noticed, first, e)):
 		report(pass, at, e, "has already ended", model.Canceled(noticed))
 	default:

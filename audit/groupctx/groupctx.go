@@ -17,7 +17,7 @@ var Analyzer = model.Rule(doc, check)
 func check(pass *model.Pass, f *sim.Function) {
 	for _, r := range f.Runs {
 		for use := range r.All(sim.Call, sim.Receive) {
-			if !use.Ended || use.Kind == sim.Receive && len(use.Cases) == 1 && use.MayBlock() {
+			if !use.Ended || use.Kind == sim.Receive && len(use.Cases) == 1 && use.MayBlock() || use.Op == contract.Err && !matters(r, use) {
 				continue
 			}
 			// A goroutine that was running before Wait returned is meant to stop then.
@@ -32,4 +32,11 @@ func check(pass *model.Pass, f *sim.Function) {
 			}
 		}
 	}
+}
+
+// matters reports whether the error that check gives decides a branch or is returned.
+func matters(r *sim.Run, check *sim.Event) bool {
+	return sim.Any(r.After(check, sim.Branch, sim.Return, sim.Send), func(e *sim.Event) bool {
+		return e.Takes(check.Err()) || e.Kind == sim.Branch && e.Args[0].Origin(func(v *sim.Value) bool { return v == check.Err() }) != nil
+	})
 }

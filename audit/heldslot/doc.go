@@ -21,7 +21,7 @@
 //	})
 //
 // Not reported: waits in the goroutines and tasks that a job starts, and the jobs
-// of a pool that is given a number of workers other than one or the number of
-// processors. Such a pool limits how many waits there are at once, and Blocking
-// would lift that limit.
+// of a pool that the package is not seen to make with one worker or with as many
+// as there are processors. Another pool may limit how many waits there are at
+// once, and Blocking would lift that limit.
 package heldslot

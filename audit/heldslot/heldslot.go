@@ -2,14 +2,13 @@ package heldslot
 
 import (
 	_ "embed"
-	"go/ast"
-	"go/types"
 	"slices"
-	"strings"
 
 	"golang.org/x/tools/go/ssa"
 
+	"github.com/belay/belay/audit/internal/alias"
 	"github.com/belay/belay/audit/internal/contract"
+	"github.com/belay/belay/audit/internal/effect"
 	"github.com/belay/belay/audit/internal/model"
 	"github.com/belay/belay/audit/internal/sim"
 )
@@ -24,9 +23,9 @@ func check(pass *model.Pass, f *sim.Function) {
 	for _, r := range f.Runs {
 		for e := range r.All(sim.Call, sim.Receive) {
 			job := e.G.Start
-			if what := waits(e); what != "" && job.Calls("belay/pool.Do", "belay/pool.Inline", "belay/pool.Submit") && !isLimit(pass, job) {
+			if what := waits(e); what != "" && job.Calls("belay/pool.Do", "belay/pool.Inline", "belay/pool.Submit") && isForComputing(pass, job.Args[1]) {
 				pass.Report(inJob(e).Pos(), "this "+what+" holds the job's slot, so other jobs queue behind an idle worker; "+
-					"move it into pool.Blocking, unless the pool is there to limit such waits",
+					"move it into pool.Blocking",
 					model.At(job, "the job is given to the pool"), model.At(e, "it waits here, and keeps its slot"))
 			}
 		}
@@ -39,23 +38,49 @@ func inJob(e *sim.Event) *sim.Event {
 	return sim.Find(e.Stack(), func(at *sim.Event) bool { return at.Parent == e.G.Start || at.Parent.Parent == e.G.Start })
 }
 
-// isLimit reports whether the pool of a job is there to limit how many such
-// waits there are at once: the package gives it a number of workers that is
-// neither one nor taken from the number of processors.
-func isLimit(pass *model.Pass, job *sim.Event) bool {
-	return slices.ContainsFunc(pass.Aliases.Of(job.Args[1].Source).Sources, func(source ssa.Value) bool {
-		call, _ := model.Enclosing[*ast.CallExpr](pass, source.Pos())
-		if call == nil {
+// isForComputing reports whether the package makes the pool with one worker, or
+// with a number taken from that of the processors. Any other pool may be there
+// to limit how many waits there are at once.
+func isForComputing(pass *model.Pass, pool *sim.Value) bool {
+	class := pass.Aliases.Of(pool.Source)
+	return len(class.Sources) > 0 && !slices.ContainsFunc(class.Sources, func(source ssa.Value) bool {
+		made, ok := source.(*ssa.Call)
+		return !ok || !calls(made, "belay/pool.New") || !sizedForComputing(made.Call.Args[0])
+	})
+}
+
+// sizedForComputing is like isForComputing, for a pool.Config.
+func sizedForComputing(config ssa.Value) bool {
+	load, ok := config.(*ssa.UnOp)
+	if !ok {
+		_, zero := config.(*ssa.Const)
+		return zero
+	}
+	variable, ok := load.X.(*ssa.Alloc)
+	if !ok {
+		return false
+	}
+	for store := range model.Instrs[*ssa.Store](variable.Parent()) {
+		field, ok := store.Addr.(*ssa.FieldAddr)
+		setsWorkers := ok && field.X == variable && alias.Field(variable.Type(), field.Field).Name() == "Workers"
+		if n, ok := store.Val.(*ssa.Const); setsWorkers && (!ok || n.Int64() > 1) && !countsProcessors(store.Val) || store.Addr == variable {
 			return false
 		}
-		for n := range ast.Preorder(call) {
-			if field, ok := n.(*ast.KeyValueExpr); ok && types.ExprString(field.Key) == "Workers" {
-				workers := types.ExprString(field.Value)
-				return workers != "1" && !strings.Contains(workers, "runtime.")
-			}
-		}
-		return false
-	})
+	}
+	return true
+}
+
+func countsProcessors(n ssa.Value) bool {
+	if op, ok := n.(*ssa.BinOp); ok {
+		return countsProcessors(op.X) || countsProcessors(op.Y)
+	}
+	call, ok := n.(*ssa.Call)
+	return ok && calls(call, "runtime.NumCPU", "runtime.GOMAXPROCS")
+}
+
+func calls(call *ssa.Call, names ...string) bool {
+	fn := effect.Callee(&call.Call)
+	return fn != nil && slices.Contains(names, contract.Name(fn))
 }
 
 // waits names the kind of wait that e is, if it is one.

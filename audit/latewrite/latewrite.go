@@ -84,10 +84,18 @@ func written(e *sim.Event) []*sim.Value {
 	if e.Kind == sim.Store {
 		return e.Args[:1]
 	}
-	if !e.Effect.Has(contract.Borrows) || strings.HasPrefix(e.Name, "belay/") {
-		return nil
+	var args []*sim.Value
+	switch {
+	case !e.Effect.Has(contract.Borrows) || len(e.Args) == 0:
+	case e.Effect.Has(contract.Reads):
+		args = e.Args
+	case e.Effect.Has(contract.Fills):
+		last := e.Args[len(e.Args)-1]
+		args = append([]*sim.Value{last}, last.Items()...)
+	case contract.Method(e.Args[0].Type, "Write") != nil: // such as a buffer
+		args = e.Args[:1]
 	}
-	return slices.DeleteFunc(slices.Clone(e.Args), func(v *sim.Value) bool {
+	return slices.DeleteFunc(slices.Clone(args), func(v *sim.Value) bool {
 		_, local := v.Root().Source.(*ssa.Alloc)
 		return !local || v.Outside || len(v.Items()) > 0
 	})
@@ -106,7 +114,8 @@ func touches(e *sim.Event, v *sim.Value) bool {
 }
 
 func synchronizes(e *sim.Event) bool {
-	return e.Kind == sim.Send || e.Kind == sim.Receive || e.Kind == sim.Call && (e.Checks() || strings.Contains(e.Name, "sync"))
+	inSync := strings.HasPrefix(strings.TrimPrefix(e.Name, "golang.org/x/"), "sync")
+	return e.Kind == sim.Send || e.Kind == sim.Receive || e.Kind == sim.Call && (e.Checks() || inSync)
 }
 
 // checkSignal reports a field that is read once a context in the same struct is

@@ -14,5 +14,6 @@
 //	w.WriteHeader(http.StatusAccepted)
 //
 // Not reported: a detached context, a handler that goes on to wait or to loop,
-// and a function that is given to unknown code, which may run it on the spot.
+// work that the handler itself stops by context.WithCancel, and a function that
+// is given to unknown code, which may run it on the spot.
 package requestctx

@@ -29,7 +29,7 @@ func check(pass *model.Pass, f *sim.Function) {
 		for e := range r.All(sim.Call, sim.Send, sim.Store) {
 			switch {
 			case e.Works() && ofRequest(e.Ctx) && e.Index > r.Return.Index && !e.G.Managed, e.Works() && ofRequest(e.Ctx) && e.G.Start.Calls("time.AfterFunc"):
-				if start := outermost(e.G).Start; !waitsAfter(f, start) && !followsRequest(f, start) {
+				if start := outermost(e.G).Start; !waitsAfter(f, start) && !followsRequest(f, start) && !stoppedByHandler(r, e.Ctx) {
 					pass.Report(e.Outer().Pos(), message, model.At(start, "the work starts in the background"), returns,
 						model.At(e, model.Callee(e)+" is given that context, and is cut short"+model.Assumption(e)))
 				}
@@ -41,6 +41,12 @@ func check(pass *model.Pass, f *sim.Function) {
 }
 
 func ofRequest(ctx *sim.Context) bool { return ctx != nil && ctx.Root().Request }
+
+// stoppedByHandler reports whether the handler has made ctx only to cancel it, and has done so.
+func stoppedByHandler(r *sim.Run, ctx *sim.Context) bool {
+	stop := ctx.End()
+	return stop != nil && stop.Target != nil && stop.G == r.Main() && stop.Ctx.Made.Op == contract.WithCancel
+}
 
 // outermost returns the goroutine that the handler itself started, and that led to g.
 func outermost(g *sim.Goroutine) *sim.Goroutine {

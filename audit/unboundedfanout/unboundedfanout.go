@@ -2,6 +2,7 @@ package unboundedfanout
 
 import (
 	_ "embed"
+	"go/ast"
 	"slices"
 
 	"golang.org/x/tools/go/ssa"
@@ -28,9 +29,13 @@ func check(pass *model.Pass, f *sim.Function) {
 				continue
 			}
 			if input := overInput(r, e); input != nil && !checksSize(r) {
+				rounds := model.At(input, "the client decides how many rounds this loop has")
+				if loop, _ := model.Enclosing[*ast.RangeStmt](pass, e.Outer().Pos()); !rounds.Pos.IsValid() && loop != nil {
+					rounds.Pos = loop.X.Pos()
+				}
 				pass.Report(e.Pos(), "a goroutine starts for each element of the client's input, so one request can exhaust the server; "+
 					"bound them with errgroup's SetLimit or future.Each, or refuse long input",
-					model.At(input, "the client decides how many rounds this loop has"), model.At(e, "each round adds a goroutine, and waits for nothing"))
+					rounds, model.At(e, "each round adds a goroutine, and waits for nothing"))
 			}
 		}
 	}
@@ -66,12 +71,20 @@ func overInput(r *sim.Run, start *sim.Event) *sim.Event {
 			if test := sim.Find(r.All(sim.Branch), func(e *sim.Event) bool {
 				_, limit, ordered := e.Args[0].Compares()
 				return e.Frame == at.Frame && e.Leaves() == loop && (ordered && client.Controls(r, limit) || limit == nil && client.Controls(r, e.Args[0]))
-			}); test != nil {
+			}); test != nil && !leavesEarly(r, test) {
 				return test
 			}
 		}
 	}
 	return nil
+}
+
+// leavesEarly reports whether something other than test or an error can end the loop of test.
+func leavesEarly(r *sim.Run, test *sim.Event) bool {
+	return sim.Any(r.All(sim.Branch), func(e *sim.Event) bool {
+		x, _, _ := e.Args[0].Compares()
+		return e.Instr != test.Instr && e.Frame == test.Frame && e.Leaves() == test.Leaves() && (x == nil || !contract.IsError(x.Type))
+	})
 }
 
 func waits(r *sim.Run, start *sim.Event, inLoop func(*sim.Event) bool) bool {

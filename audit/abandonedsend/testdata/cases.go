@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/belay/belay/audit/abandonedsend/testdata/lib"
@@ -446,5 +448,53 @@ func checksBeforeEachBufferedSend(ctx context.Context, next func() int, use func
 		case <-ctx.Done():
 			return
 		}
+	}
+}
+
+func waitsForTheAbandonedSender(ctx context.Context, work func() int) {
+	results := make(chan int)
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	wg.Go(func() { results <- work() }) // want "nobody receives"
+	select {
+	case <-results:
+	case <-ctx.Done():
+	}
+}
+
+func waitsForBothStages(ctx context.Context, items []int) {
+	ch := make(chan int)
+	var wg sync.WaitGroup
+	wg.Go(func() {
+		defer close(ch)
+		for _, item := range items {
+			ch <- item // want "nobody receives"
+		}
+	})
+	wg.Go(func() {
+		for {
+			select {
+			case _, ok := <-ch:
+				if !ok {
+					return
+				}
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+	wg.Wait()
+}
+
+func drainsInACallback(ctx context.Context, work func() int) {
+	results := make(chan int)
+	go func() { results <- work() }()
+	select {
+	case <-results:
+	case <-ctx.Done():
+		filepath.WalkDir(".", func(string, os.DirEntry, error) error {
+			<-results
+			return filepath.SkipAll
+		})
 	}
 }

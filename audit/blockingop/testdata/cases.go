@@ -270,3 +270,11 @@ func (q *queue[T]) lockTakenByAnother(ctx context.Context) {
 	}
 	q.cond.L.Unlock()
 }
+
+func neverReturns(ctx context.Context) { select {} }
+
+func startsAnyKindOfFunction[F ~func()](ctx context.Context, f F, v any) {
+	var wg sync.WaitGroup
+	wg.Go(f)
+	wg.Go(v.(func()))
+}

@@ -402,3 +402,51 @@ func returnsTheReasonForItsOwnCancel(parent context.Context, s store) error {
 	cancel(s.Put(ctx, "k"))
 	return reason(ctx)
 }
+
+func aroundTheCallersWork(ctx context.Context, s store, work func() error) error {
+	defer s.Delete(ctx, "lock") // want "by the time the deferred call runs"
+	return work()
+}
+
+type daemon struct {
+	ctx, parent context.Context
+	cancel      context.CancelFunc
+	server      *http.Server
+}
+
+func newDaemon(parent context.Context) *daemon {
+	s := &daemon{parent: parent}
+	s.ctx, s.cancel = context.WithCancel(parent)
+	return s
+}
+
+func (s *daemon) cancelsFirst() error {
+	s.cancel()
+	return s.server.Shutdown(s.ctx) // want "has already ended"
+}
+
+func (s *daemon) cancelsLast() error {
+	defer s.cancel()
+	return s.server.Shutdown(s.ctx)
+}
+
+func (s *daemon) usesOtherContexts(next *daemon) error {
+	s.cancel()
+	s.server.Shutdown(next.ctx)
+	return s.server.Shutdown(s.parent)
+}
+
+type unlocker interface{ unlock(context.Context) error }
+
+type sqlLock struct{ db *sql.DB }
+
+func (l sqlLock) unlock(ctx context.Context) error { return l.db.PingContext(ctx) }
+
+type loggedLock struct{ next unlocker }
+
+func (l loggedLock) unlock(ctx context.Context) error { return l.next.unlock(ctx) }
+
+func throughAWrapper(ctx context.Context, l unlocker, s store) error {
+	defer l.unlock(ctx) // want "by the time the deferred call runs"
+	return s.Put(ctx, "k")
+}

@@ -109,3 +109,11 @@ func inCallback(s step) func(context.Context) {
 		}
 	}
 }
+
+func logsTheCause(parent context.Context, work func() error) error {
+	g, ctx := errgroup.WithContext(parent)
+	g.Go(work)
+	err := g.Wait()
+	slog.Info("ended", "cause", context.Cause(ctx))
+	return err
+}

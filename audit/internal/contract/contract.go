@@ -1,8 +1,9 @@
 // Package contract says what the functions of well-known libraries do with a
 // context, and which of their results must be released.
 //
-// The table in table.go is the only place where the auditor goes by a name, and
-// each name in it is qualified by its package.
+// The table in table.go goes by names that are qualified by their package. A few
+// methods are also known by the names that Go's conventions give them: those
+// that release a resource, read, run a server or end the program.
 package contract
 
 import (
@@ -33,6 +34,7 @@ const (
 	Joins                           // waits for other goroutines or processes, and takes no context
 	Network                         // waits for the network
 	Reads                           // takes bytes from a stream, and may wait for them
+	Fills                           // writes to the variables that its last argument points to
 	Opens                           // returns a resource that the caller must release
 	Streams                         // returns a value that can be read only while its context lasts
 	SelfCloses                      // returns a resource that is released when its context ends
@@ -52,7 +54,7 @@ func (e Effect) Has(set Effect) bool { return e&set != 0 }
 // String lists the effects in e.
 func (e Effect) String() string {
 	var list []string
-	for i, name := range strings.Fields("Fails Watches Ignores Derives UsesRoot NeverReturns Sleeps Joins Network Reads " +
+	for i, name := range strings.Fields("Fails Watches Ignores Derives UsesRoot NeverReturns Sleeps Joins Network Reads Fills " +
 		"Opens Streams SelfCloses ShutsDown Carries Borrows Pure Promises StartsTask Listed Assumed") {
 		if e.Has(1 << i) {
 			list = append(list, name)
@@ -168,4 +170,13 @@ func Lookup(fn *types.Func) (Contract, bool) {
 		c.Effect &^= Fails | Watches | Network
 	}
 	return c, ok
+}
+
+// On returns the contract of a method when it is called on a value of type recv.
+// A pipeline of go-redis shares its methods with a client, but only queues them.
+func (c Contract) On(recv types.Type) Contract {
+	if c.Effect.Has(Listed) && TypeName(recv) == redis+".Pipeliner" {
+		return Contract{Effect: Ignores | Borrows | Listed}
+	}
+	return c
 }

@@ -71,6 +71,10 @@ func TestLookupGoesByTheQualifiedName(t *testing.T) {
 		assert.False(t, query.Has(SelfCloses))
 	}
 	assert.True(t, method("github.com/go-redis/redis/v8", "cmdable", "Del", withContext).Has(Fails))
+	pipeline := types.NewNamed(types.NewTypeName(0, types.NewPackage(redis+"/v9", "redis"), "Pipeliner", nil), types.NewInterfaceType(nil, nil), nil)
+	del := Contract{Effect: method(redis+"/v9", "GenericCmdable", "Del", withContext)}
+	assert.True(t, del.On(ctx).Effect.Has(Fails))
+	assert.False(t, del.On(pipeline).Effect.Has(Fails), "it is only queued")
 	assert.False(t, method(redis+"/v9", "SentinelClient", "String").Has(Fails), "it takes no context")
 	assert.Zero(t, method("example.com/sql", "DB", "QueryContext", withContext))
 }

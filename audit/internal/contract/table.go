@@ -95,6 +95,7 @@ var rows = []struct {
 	{"bufio", "NewReader NewReaderSize NewScanner", None, Carries | Borrows},
 	{"fmt", "Fscan Fscanf Fscanln Scan Scanf Scanln", None, Reads | Borrows},
 	{"encoding/json.Decoder encoding/xml.Decoder encoding/gob.Decoder", "Decode", None, Reads | Borrows},
+	{"encoding/json encoding/xml", "Unmarshal", None, Fills | Borrows},
 	{"os", "Open OpenFile Create CreateTemp", None, Opens | Pure},
 	{"os/exec", "CommandContext", None, Streams | Carries},
 	{"os/exec.Cmd", "Run Start Output CombinedOutput", None, fails},
@@ -130,10 +131,11 @@ var rows = []struct {
 	{"database/sql.DB", "Conn", None, remote | Opens | Borrows},
 	{"database/sql.Rows " + pgx + ".Rows", "Next", Advance, Borrows},
 	{"database/sql.Rows " + pgx + ".Rows", "Err", None, fails | Borrows},
-	{"database/sql.Row " + pgx + ".Row", "Scan", None, fails | Borrows},
+	{"database/sql.Row " + pgx + ".Row", "Scan", None, fails | Fills | Borrows},
 
 	// pgx does neither. Its Rollback and Close give up the connection whatever
-	// has become of the context.
+	// has become of the context. A nested transaction's Rollback does not, but
+	// its type does not tell it apart.
 	{pgx + ".Conn " + pgx + ".Tx " + pgx + "/pgxpool.Pool " + pgx + "/pgxpool.Conn", "Exec Ping CopyFrom Commit", None, remote | Borrows},
 	{pgx + ".Conn " + pgx + ".Tx " + pgx + "/pgxpool.Pool " + pgx + "/pgxpool.Conn", "Query", None, remote | cursor | Borrows},
 	{pgx + ".Conn " + pgx + ".Tx " + pgx + "/pgxpool.Pool " + pgx + "/pgxpool.Conn", "QueryRow", None, Watches | Network | Streams | Carries | Borrows},
@@ -151,6 +153,7 @@ var rows = []struct {
 	{redis + ".cmdable " + redis + ".Cmdable " + redis + ".SentinelClient", "*", None, remote | Borrows},
 	{redis + ".StringCmdable " + redis + ".GenericCmdable " + redis + ".HashCmdable " + redis + ".ListCmdable", "*", None, remote | Borrows},
 	{redis + ".SetCmdable " + redis + ".SortedSetCmdable " + redis + ".StreamCmdable " + redis + ".ScriptingFunctionsCmdable", "*", None, remote | Borrows},
+	{redis + ".Script", "Run RunRO Eval EvalRO EvalSha EvalShaRO", None, remote | Borrows},
 	{redis + ".SentinelClient", "Subscribe PSubscribe", None, 0},
 
 	// Web frameworks. Gin has its request in a field.

@@ -137,7 +137,7 @@ func (t *Table) agreed(method *types.Func) contract.Effect {
 	iface := method.Signature().Recv().Type().Underlying().(*types.Interface)
 	effect, found := t.imported[method]
 	for _, fn := range t.methods[method.Name()] {
-		if implements(fn, method, iface) {
+		if implements(fn, method, iface) && !t.forwards(fn, method) {
 			if !found {
 				effect, found = ^contract.Effect(0), true
 			}
@@ -148,6 +148,16 @@ func (t *Table) agreed(method *types.Func) contract.Effect {
 		return contract.Convention(method.Signature())
 	}
 	return effect &^ contract.Listed
+}
+
+// forwards reports whether fn gives its context to another implementation of
+// method, as a wrapper does. It then has the effects of the others.
+func (t *Table) forwards(fn, method *types.Func) bool {
+	body, i := t.prog.FuncValue(fn), contract.ContextParam(fn.Signature())
+	return body != nil && body.Blocks != nil && i >= 0 && slices.ContainsFunc(uses(body.Params[i+1], nil), func(use ssa.Instruction) bool {
+		call, ok := use.(*ssa.Call)
+		return ok && Callee(&call.Call) == method
+	})
 }
 
 // implements reports whether fn may be what a call of method runs. Generic
@@ -172,7 +182,7 @@ func implements(fn, method *types.Func, iface *types.Interface) bool {
 // OfCall returns the contract of the function that call calls.
 func (t *Table) OfCall(call *ssa.CallCommon) contract.Contract {
 	if fn := Callee(call); fn != nil {
-		return t.Of(fn)
+		return t.Of(fn).On(call.Value.Type())
 	}
 	if fn := call.StaticCallee(); fn != nil {
 		return contract.Contract{Effect: t.OfBody(fn)}

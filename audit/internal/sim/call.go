@@ -158,7 +158,7 @@ func (m *machine) callDeclared(at site, fn *types.Func, args []*Value, sig *type
 				break
 			}
 		}
-		c = m.Effects.Of(fn)
+		c = m.Effects.Of(fn).On(args[0].Type)
 	}
 	e := m.emit(at, Call, args...)
 	e.Callee, e.Name, e.Contract = fn.Origin(), m.nameOf(fn), c
@@ -238,8 +238,8 @@ func (m *machine) callOutside(at site, e *Event, sig *types.Signature, then func
 	m.makeResults(e, sig)
 	finish := func() { then(m.tuple(e.Results...)) }
 	switch i := slices.IndexFunc(e.Args, func(v *Value) bool { return v.Literal() != nil && isRangeBody(v.Literal()) }); {
-	case e.Effect.Has(contract.NeverReturns), e.Target != nil && len(e.Results) == 0 && slices.ContainsFunc(e.Args, (*Value).Wraps) && !at.g.Managed && e.Ctx == nil && len(e.Args) == 1:
-		m.cut(at.g) // a function that is given only the error may be one that panics
+	case e.Effect.Has(contract.NeverReturns), mayPanic(e):
+		m.cut(at.g)
 	case i >= 0:
 		m.iterate(at, e, e.Args[i], 0, finish)
 	case e.Op != contract.None:
@@ -253,17 +253,23 @@ func (m *machine) callOutside(at site, e *Event, sig *types.Signature, then func
 			m.promise(at, e)
 		}
 		if e.Effect.Has(contract.Joins) { // it may wait for the goroutines of the run
-			m.await(at, &wait{call: e, try: func(last bool) bool { return (last || !m.othersCanRun(at.g)) && do(finish) }})
+			m.await(at, &wait{call: e, try: func(last bool) bool {
+				ready := last || !m.othersCanRun(at.g)
+				if ready {
+					finish()
+				}
+				return ready
+			}})
 			return
 		}
 		finish()
 	}
 }
 
-// do calls f and returns true.
-func do(f func()) bool {
-	f()
-	return true
+// mayPanic reports whether e gives the cancellation error, and nothing else, to
+// an unknown function that returns nothing. Such a function may be one that panics.
+func mayPanic(e *Event) bool {
+	return e.Target != nil && len(e.Results) == 0 && len(e.Args) == 1 && e.Args[0].Wraps() && e.Ctx == nil && !e.G.Managed
 }
 
 // contextArgument returns the context that the call e is given, or nil.
@@ -328,7 +334,7 @@ func (m *machine) makeResults(e *Event, sig *types.Signature) {
 func (m *machine) passArguments(e *Event) {
 	for _, arg := range e.Args {
 		switch {
-		case e.Effect.Has(contract.Pure):
+		case e.Effect.Has(contract.Pure) && arg.fn == nil:
 		case e.Effect.Has(contract.Borrows) && arg.ch == nil && (arg.fn == nil || e.Op == contract.Manage):
 			m.invalidate(arg, e.Args)
 		case arg.Outside && arg == e.Receiver(): // calling a method does not give the value away

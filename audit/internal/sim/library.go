@@ -151,7 +151,10 @@ func (m *machine) useClock(at site, e *Event) {
 		e.Results[0].lo, e.Results[0].syncState().clock = 1, state
 		g := m.spawn(at, e, func(at site) {
 			m.await(at, &wait{call: e, try: func(last bool) bool {
-				return last && (state.off || do(func() { m.callBack(at, e, e.Args[1], func(*Value) {}) }))
+				if last && !state.off {
+					m.callBack(at, e, e.Args[1], func(*Value) {})
+				}
+				return last
 			}})
 		})
 		g.Managed = true

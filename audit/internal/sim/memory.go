@@ -56,7 +56,7 @@ func (m *machine) contentOf(p *Value, t types.Type) *Value {
 	case p.Field != nil || p.Owner.content != nil || p.key == atomicKey:
 		whole := m.contentOf(p.Owner, elem(p.Owner.Type))
 		if p.content = m.field(whole, p.key, t); p.content.Owner == whole && whole.Owner == p.Owner {
-			p.content.Owner = p
+			p.content.Owner, p.content.From = p, whole.From
 		}
 	default:
 		p.content = m.anyElement(p.Owner, t)

@@ -96,9 +96,10 @@ func (e *Event) Releases(v *Value) bool {
 	}
 	sig := e.Callee.Signature()
 	bare := sig.Params().Len() == 0 || sig.Params().Len() == 1 && contract.ContextParam(sig) == 0
+	givesNothing := sig.Results().Len() == 0 || sig.Results().Len() == 1 && contract.ReturnsError(sig)
 	return e.Op == contract.Advance && e.Results[0].IsZero() ||
 		contract.IsRelease(e.Callee) && (e.Kind == Call || recv == v) ||
-		e.Kind == Call && bare && (sig.Results().Len() == 0 || sig.Results().Len() == 1 && contract.ReturnsError(sig)) && (e.Callee.Name() == "Commit" || !e.Effect.Has(contract.Listed))
+		e.Kind == Call && bare && givesNothing && (e.Callee.Name() == "Commit" || !e.Effect.Has(contract.Listed))
 }
 
 // Leaks reports whether the resource that e opens is neither released nor given away in the run.

@@ -129,7 +129,7 @@ func (m *machine) goInGroup(at site, e *Event, s *syncState) {
 	s.count++
 	s.members = append(s.members, m.spawn(at, e, func(at site) {
 		m.callBack(at, e, e.Args[1], func(err *Value) {
-			if s.count--; !contract.ReturnsError(e.Args[1].Type.Underlying().(*types.Signature)) || s.err != nil {
+			if s.count--; e.Calls("sync.WaitGroup.Go") || s.err != nil {
 				return
 			}
 			if err.lo != err.hi {

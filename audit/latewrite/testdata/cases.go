@@ -3,6 +3,7 @@ package cases
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -183,4 +184,28 @@ func (r *receipt) Settle() {
 func (r *receipt) Paid() bool {
 	<-r.signed.Done()
 	return r.paid
+}
+
+func onlyReads(ctx context.Context, id int) error {
+	request := struct{ ID int }{id}
+	done := make(chan error, 1)
+	go func() { done <- json.NewEncoder(io.Discard).Encode(&request) }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return fmt.Errorf("request %d: %w", request.ID, ctx.Err())
+	}
+}
+
+func fillsTheVariable(ctx context.Context, data []byte) error {
+	var reply struct{ ID int }
+	done := make(chan error, 1)
+	go func() { done <- json.Unmarshal(data, &reply) }() // want "data race"
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return fmt.Errorf("reply %d: %w", reply.ID, ctx.Err())
+	}
 }

@@ -118,3 +118,10 @@ type ownWriter struct{ http.ResponseWriter }
 
 // A server starts its handlers in this way.
 func startHandler(w *ownWriter, r *http.Request, h http.Handler) { go func() { h.ServeHTTP(w, r) }() }
+
+func stopsTheWorkItself(w http.ResponseWriter, r *http.Request, heartbeat func(context.Context) error) {
+	ctx, stop := context.WithCancel(r.Context())
+	defer stop()
+	go heartbeat(ctx)
+	w.WriteHeader(http.StatusOK)
+}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"runtime"
 	"strings"
 	"time"
 
@@ -16,7 +17,9 @@ import (
 	"github.com/belay/belay/stream"
 )
 
-func direct(ctx context.Context, p *pool.Pool, conn net.Conn, db *sql.DB, r *stream.Reader) {
+var p = pool.New(pool.Config{})
+
+func direct(ctx context.Context, conn net.Conn, db *sql.DB, r *stream.Reader) {
 	pool.Do(ctx, p, func(ctx context.Context) (int, error) {
 		time.Sleep(time.Second)        // want "this sleep holds the job's slot"
 		cancel.Sleep(ctx, time.Second) // want "this sleep"
@@ -46,19 +49,19 @@ func (f *fetcher) job(ctx context.Context) error {
 	return err
 }
 
-func submit[T any](ctx context.Context, p *pool.Pool, fn future.Func[T]) {
+func submit[T any](ctx context.Context, fn future.Func[T]) {
 	pool.Submit(ctx, p, future.Recover(fn))
 }
 
-func throughHelpers(ctx context.Context, p *pool.Pool, f *fetcher) {
-	submit(ctx, p, future.Void(f.job))
+func throughHelpers(ctx context.Context, f *fetcher) {
+	submit(ctx, future.Void(f.job))
 }
 
-func fromAnotherPackage(ctx context.Context, p *pool.Pool) {
+func fromAnotherPackage(ctx context.Context) {
 	pool.Do(ctx, p, lib.Nap) // want "this sleep"
 }
 
-func innocent(ctx context.Context, p *pool.Pool, f *fetcher, h http.Header) {
+func innocent(ctx context.Context, f *fetcher, h http.Header) {
 	time.Sleep(time.Second)
 	pool.Do(ctx, p, func(ctx context.Context) (int, error) {
 		pool.Blocking(ctx, f.get)
@@ -78,9 +81,17 @@ func poolIsTheLimit(ctx context.Context, db *sql.DB) {
 	pool.Do(ctx, loop, func(ctx context.Context) (sql.Result, error) { return db.ExecContext(ctx, "") }) // want "network wait"
 }
 
-func sleepsInline(ctx context.Context, p *pool.Pool) (int, error) {
+func sleepsInline(ctx context.Context) (int, error) {
 	return pool.Inline(ctx, p, func(context.Context) (int, error) {
 		time.Sleep(time.Second) // want "this sleep holds"
 		return 0, nil
 	})
+}
+
+func goesByTheNumberOfWorkers(ctx context.Context, downloads *pool.Pool, given pool.Config) {
+	n, config := runtime.NumCPU(), pool.Config{Workers: 20}
+	pool.Do(ctx, pool.New(pool.Config{Workers: 2 * n}), lib.Nap) // want "this sleep"
+	pool.Do(ctx, pool.New(config), lib.Nap)
+	pool.Do(ctx, pool.New(given), lib.Nap)
+	pool.Do(ctx, downloads, lib.Nap)
 }

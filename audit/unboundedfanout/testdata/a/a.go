@@ -131,3 +131,20 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		go refresh(shard + r.FormValue("q"))
 	}
 }
+
+func decodedIntoAStruct(w http.ResponseWriter, r *http.Request) {
+	var in struct{ IDs []string }
+	json.NewDecoder(r.Body).Decode(&in)
+	for _, id := range in.IDs {
+		go println(id) // want "a goroutine starts for each"
+	}
+}
+
+func leavesTheLoopEarly(w http.ResponseWriter, r *http.Request) {
+	for i, id := range r.URL.Query()["id"] {
+		if i >= 8 {
+			break
+		}
+		go println(id)
+	}
+}
