@@ -214,8 +214,15 @@ func TestABrokenRuleFailsOnlyAnAuditThatUsesIt(t *testing.T) {
 func TestASkippedFunctionIsNamedAndTheOtherFindingsStand(t *testing.T) {
 	enter(t, files{"a.go": oneCall + "func hard() {}\n"})
 	want := reports(foundInA)
-	want.stderr = "belay audit: skipped hard\n"
+	want.stderr = "belay audit: the rule fragile skipped hard\n"
 	assert.Equal(t, want, audit(t, "-all"))
+	assert.Equal(t, reports(foundInA), audit(t, "-all", "-skip", "fragile"))
+}
+
+func TestAPatternIsNotTakenForTheNameOfABaseline(t *testing.T) {
+	enter(t, files{"a.go": oneCall})
+	requireTrouble(t, audit(t, "-write-baseline", "./..."), "that is a pattern of packages")
+	assert.NoFileExists(t, "...")
 }
 
 func TestWhatCannotBeAnalyzedIsNeverReportedClean(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"golang.org/x/tools/go/analysis"
 )
@@ -57,6 +58,9 @@ func (t Tool) parseFlags(args []string, help io.Writer) (*options, error) {
 		return func(name string) error {
 			if name == "" {
 				return errors.New("the file name is empty")
+			}
+			if strings.HasSuffix(name, "...") {
+				return errors.New("that is a pattern of packages; give the file's name first")
 			}
 			opts.baseline, *given = name, true
 			return nil

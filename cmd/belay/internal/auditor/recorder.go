@@ -41,10 +41,10 @@ func recorder(rules []*analysis.Analyzer, dir string, rec *record) *analysis.Ana
 		}
 	}
 	root.Run = func(pass *analysis.Pass) (any, error) {
-		rec.Failures = make(map[string]string)
+		rec.Failures, rec.Skipped = make(map[string]string), make(map[string][]string)
 		for _, o := range outcomes {
 			if partial, ok := errors.AsType[skipError](o.failure); ok {
-				rec.Skipped = append(rec.Skipped, partial.Skipped()...)
+				rec.Skipped[o.rule] = partial.Skipped()
 			} else if o.failure != nil {
 				rec.Failures[o.rule] = o.failure.Error()
 			}

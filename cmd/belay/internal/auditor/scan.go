@@ -89,8 +89,10 @@ func vet(ctx context.Context, opts *options, targets map[string]target, buildFla
 		if pkg, ok := targets[rec.Package]; ok && rec.Audited {
 			delete(pending, rec.Package)
 			found = append(found, selectFindings(rec.Findings, opts, pkg)...)
-			skipped = append(skipped, rec.Skipped...)
 			for _, a := range opts.rules {
+				for _, line := range rec.Skipped[a.Name] {
+					skipped = append(skipped, "the rule "+a.Name+" "+line)
+				}
 				if failure, ok := rec.Failures[a.Name]; ok {
 					failures = append(failures, fmt.Errorf("the rule %s failed on %s; -skip %[1]s leaves it out: %[3]s", a.Name, rec.Package, failure))
 				}

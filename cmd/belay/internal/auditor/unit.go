@@ -34,11 +34,11 @@ const (
 // A record covers either the default rules or, with -all, every rule. Any
 // selection of rules can therefore use one of two sets of cached records.
 type record struct {
-	Package  string            // for an external test, the package under test
-	Audited  bool              // whether the rules ran
-	Findings []report.Finding  `json:",omitempty"` // file names relative to the package, if inside it
-	Failures map[string]string `json:",omitempty"` // by rule
-	Skipped  []string          `json:",omitempty"` // a line for each function that some rule could not check
+	Package  string              // for an external test, the package under test
+	Audited  bool                // whether the rules ran
+	Findings []report.Finding    `json:",omitempty"` // file names relative to the package, if inside it
+	Failures map[string]string   `json:",omitempty"` // by rule
+	Skipped  map[string][]string `json:",omitempty"` // by rule, a line for each function that it could not check
 }
 
 // runUnit prints the record of the package that args describes, and exits.
