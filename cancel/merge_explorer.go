@@ -43,8 +43,8 @@ func (m *mergeCtx) observer() any {
 }
 
 // announceSite passes an await.SiteKey or NotifiedKey to the merged contexts, until
-// one of them returns a value for it. The explorer may have canceled one by then, so it
-// also updates the merges, from which derived contexts would otherwise hear of that late.
+// one of them returns a value for it. An explorer may have canceled one by then, so under
+// one it also updates the merges, from which derived contexts would otherwise hear of that late.
 func (m *mergeCtx) announceSite(key any) any {
 	e := m.links()
 	e.targetsOnce.Do(func() {
@@ -53,12 +53,14 @@ func (m *mergeCtx) announceSite(key any) any {
 			e.addTarget(m.parents[i].ctx, covered)
 		}
 	})
-	defer func() {
-		for _, inner := range e.passedOver {
-			inner.update()
-		}
-		m.update()
-	}()
+	if m.observer() != nil {
+		defer func() {
+			for _, inner := range e.passedOver {
+				inner.update()
+			}
+			m.update()
+		}()
+	}
 	for _, target := range e.targets {
 		if v := target.Value(key); v != nil {
 			return v
