@@ -88,7 +88,7 @@ func written(e *sim.Event) []*sim.Value {
 	switch {
 	case !e.Effect.Has(contract.Borrows) || len(e.Args) == 0:
 	case e.Effect.Has(contract.Reads):
-		args = e.Args
+		args = e.Args[1:] // a stream may be closed while it is read
 	case e.Effect.Has(contract.Fills):
 		last := e.Args[len(e.Args)-1]
 		args = append([]*sim.Value{last}, last.Items()...)

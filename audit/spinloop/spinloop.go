@@ -77,7 +77,8 @@ func mayEndLater(e *sim.Event, loop *sim.Loop, seen *sim.Event) bool {
 		other := func(ctx *sim.Context) bool { return ctx.MayEnd() && ctx.End() == nil }
 		recv, plain := e.Instr.(*ssa.UnOp)
 		drains := (seen.Op == contract.Err || seen.Checks() && plain && recv.CommaOk) && e.MayBlock() && !e.Ended && !e.Args[0].IsTimer()
-		return drains || !seen.Checks() && (e.Checks() && other(e.Ctx) || slices.ContainsFunc(e.Cases, func(c sim.Case) bool { return other(c.Chan.DoneOf()) }))
+		watchesOther := e.Checks() && other(e.Ctx) || slices.ContainsFunc(e.Cases, func(c sim.Case) bool { return other(c.Chan.DoneOf()) })
+		return drains || watchesOther && (!seen.Checks() || !seen.Frame.Own())
 	}
 	x, y, _ := e.Args[0].Compares()
 	if x == nil || !x.IsInteger() || e.Leaves() != nil && e.Leaves() != loop {

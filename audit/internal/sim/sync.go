@@ -18,6 +18,7 @@ type syncState struct {
 	ctx     *Context
 	clock   *channel
 	hasRun  bool
+	running bool // the function of a Once has yet to return
 	members []*Goroutine
 }
 
@@ -82,12 +83,8 @@ func (m *machine) synchronize(at site, e *Event, finish func()) {
 		m.lock(at, e, l, finish)
 		return
 	case contract.Once:
-		if !s.hasRun && (!v.Shared() || m.choose(at, []int{0, 1}) == 0) {
-			s.hasRun = true
-			m.callBack(at, e, e.Args[1], func(*Value) { finish() })
-			return
-		}
-		s.hasRun = true
+		m.once(at, e, s, finish)
+		return
 	case contract.OnceFunc:
 		m.onceFunc(e)
 	case contract.Atomic:
@@ -176,6 +173,30 @@ func (m *machine) waitForGroup(at site, e *Event, s *syncState, finish func()) {
 			e.Results[0] = m.zero(errorType)
 		}
 		finish()
+		return true
+	}})
+}
+
+// once carries out Once.Do, which returns only when the first caller's function has.
+func (m *machine) once(at site, e *Event, s *syncState, finish func()) {
+	first := !s.hasRun && (!e.Args[0].Shared() || m.choose(at, []int{0, 1}) == 0)
+	if s.hasRun = true; first {
+		s.running = true
+		m.callBack(at, e, e.Args[1], func(*Value) {
+			s.running = false
+			finish()
+		})
+		return
+	}
+	m.await(at, &wait{call: e, try: func(last bool) bool {
+		switch {
+		case !s.running:
+			finish()
+		case last:
+			m.cut(at.g)
+		default:
+			return false
+		}
 		return true
 	}})
 }

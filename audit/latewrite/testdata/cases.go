@@ -209,3 +209,47 @@ func fillsTheVariable(ctx context.Context, data []byte) error {
 		return fmt.Errorf("reply %d: %w", reply.ID, ctx.Err())
 	}
 }
+
+func readsWhileTheStreamIsNamed(ctx context.Context, name string) string {
+	s := &struct {
+		bytes.Reader
+		name string
+	}{name: name}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		io.ReadFull(s, make([]byte, 1))
+	}()
+	select {
+	case <-done:
+		return ""
+	case <-ctx.Done():
+		return s.name
+	}
+}
+
+func bothCloseOnce(ctx context.Context, shut func(context.Context) error) error {
+	var once sync.Once
+	var err error
+	closeOnce := func() error {
+		once.Do(func() {
+			select {
+			case <-time.After(time.Second):
+			default:
+			}
+			err = shut(context.Background())
+		})
+		return err
+	}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		closeOnce()
+	}()
+	select {
+	case <-done:
+		return nil
+	case <-ctx.Done():
+		return closeOnce()
+	}
+}

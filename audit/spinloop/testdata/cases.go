@@ -394,3 +394,27 @@ func drainsAfterTheCancel(ctx context.Context, in <-chan int, use, drop func(int
 		use(v)
 	}
 }
+
+type link struct{ ctx context.Context }
+
+func (l *link) write() error {
+	select {
+	case <-l.ctx.Done():
+		return io.ErrClosedPipe
+	default:
+		return nil
+	}
+}
+
+func endsByAnotherContext(ctx context.Context, l *link, frames <-chan int) {
+	for {
+		select {
+		case <-frames:
+			if err := l.write(); err != nil {
+				log.Print(err)
+			}
+		case <-ctx.Done():
+			return
+		}
+	}
+}
