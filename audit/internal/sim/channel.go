@@ -135,7 +135,7 @@ func (m *machine) tryExchange(x *exchange, ask, last bool) bool {
 	case len(possible) == 0 || others && x.at.g != m.Main():
 		options = append([]int{optionWait}, possible...)
 	case others:
-		options = append(possible, optionWait)
+		options = slices.Concat(possible, []int{optionWait})
 	default:
 		options = possible
 	}
