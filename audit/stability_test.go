@@ -26,7 +26,7 @@ type edit func(pkg *packages.Package, n ast.Node) (before ast.Node, text string)
 // that a package declares, but for the methods of io.Closer and its like.
 func rename(pkg *packages.Package, n ast.Node) (ast.Node, string) {
 	id, ok := n.(*ast.Ident)
-	if !ok || slices.Contains([]string{"_", "Close", "Release", "Read", "Fatal", "ResponseWriter", "ReadCloser"}, id.Name) {
+	if !ok || slices.Contains([]string{"_", "Close", "Release", "Shutdown", "Read", "Fatal", "ResponseWriter", "ReadCloser"}, id.Name) {
 		return nil, ""
 	}
 	obj := pkg.TypesInfo.ObjectOf(id)

@@ -2,6 +2,7 @@ package sharedctx
 
 import (
 	_ "embed"
+	"go/types"
 	"strings"
 
 	"github.com/belay/belay/audit/internal/contract"
@@ -59,6 +60,9 @@ func retries(f *sim.Function, shared *sim.Event) bool {
 func cachesFailure(f *sim.Function, r *sim.Run, once *sim.Event) bool {
 	if once.Op == contract.OnceFunc {
 		return once.Results[0].Escaped()
+	}
+	if method, ok := once.Frame.Fn.Object().(*types.Func); ok && (contract.IsRelease(method) || contract.IsShutdown(method)) {
+		return false
 	}
 	resets := func(e *sim.Event) bool {
 		return once.Args[0].Within(e.Args[0]) || e.Args[0].Field != nil && e.Args[0].Field == once.Args[0].Field

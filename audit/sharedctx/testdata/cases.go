@@ -101,3 +101,14 @@ func perKey(ctx context.Context, entries *sync.Map, c *cache) {
 func (c *cache) onlyValues(ctx context.Context, keepsValues func(context.Context) bool) {
 	c.once.Do(func() { keepsValues(ctx) })
 }
+
+type exporter struct {
+	once  sync.Once
+	flush func(context.Context) error
+	err   error
+}
+
+func (e *exporter) Shutdown(ctx context.Context) error {
+	e.once.Do(func() { e.err = e.flush(ctx) })
+	return e.err
+}
