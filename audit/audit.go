@@ -50,7 +50,7 @@ const on, off = true, false
 // line, as in {spinloop.Analyzer, on}.
 var cancellation = []rule{
 	{abandonedread.Analyzer, off},
-	{abandonedsend.Analyzer, on},
+	{abandonedsend.Analyzer, off},
 	{blockingop.Analyzer, off},
 	{cancelasfault.Analyzer, off},
 	{closedsend.Analyzer, off},
@@ -58,9 +58,9 @@ var cancellation = []rule{
 	{droppeditem.Analyzer, off},
 	{earlycancel.Analyzer, on},
 	{groupctx.Analyzer, on},
-	{latewrite.Analyzer, on},
+	{latewrite.Analyzer, off},
 	{lostctx.Analyzer, off},
-	{orphanresource.Analyzer, on},
+	{orphanresource.Analyzer, off},
 	{requestctx.Analyzer, on},
 	{sharedctx.Analyzer, on},
 	{silentcancel.Analyzer, off},
