@@ -212,7 +212,7 @@ func fillsTheVariable(ctx context.Context, data []byte) error {
 
 func readsWhileTheStreamIsNamed(ctx context.Context, name string) string {
 	s := &struct {
-		bytes.Reader
+		io.ReadCloser
 		name string
 	}{name: name}
 	done := make(chan struct{})
