@@ -76,5 +76,6 @@ func TestLookupGoesByTheQualifiedName(t *testing.T) {
 	assert.True(t, del.On(ctx).Effect.Has(Fails))
 	assert.False(t, del.On(pipeline).Effect.Has(Fails), "it is only queued")
 	assert.False(t, method(redis+"/v9", "SentinelClient", "String").Has(Fails), "it takes no context")
+	assert.True(t, method("example.com/log", "Logger", "Panic").Has(NeverReturns))
 	assert.Zero(t, method("example.com/sql", "DB", "QueryContext", withContext))
 }

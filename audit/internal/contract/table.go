@@ -82,7 +82,9 @@ var rows = []struct {
 	{"log log/slog math strconv strings time unicode/utf8 path path/filepath net/url", "*", None, Ignores | Pure},
 	{"strings.Builder bytes bufio fmt io encoding/json encoding/xml encoding/binary encoding/gob", "*", None, Borrows},
 	{"log log.Logger", "Fatal Fatalf Fatalln Panic Panicf Panicln", None, NeverReturns},
-	{"*", "Fatal Fatalf Fatalln FailNow Panicf", None, NeverReturns}, // any method that copies those of log and testing
+	{"*", "Fatal Fatalf Fatalln FailNow Panic Panicf", None, NeverReturns}, // any method that copies those of log and testing
+	// In zerolog, the Msg that follows ends the program.
+	{"github.com/rs/zerolog.Logger github.com/rs/zerolog/log", "Fatal Panic", None, NeverReturns},
 	{"os", "Exit", None, NeverReturns},
 	{"runtime", "Goexit", None, NeverReturns},
 
