@@ -242,7 +242,7 @@ func (t *Table) ofContext(fn *ssa.Function, ctx ssa.Value, joins bool) (e contra
 		return contract.Ignores
 	case detaches: // which of the two contexts a call gets may depend on the path
 		return 0
-	case closesAnyway(fn), selects && worksInBackground(fn, ctx):
+	case closesItsReceiver(fn), selects && worksInBackground(fn, ctx):
 		return e &^ contract.Fails
 	}
 	return e
@@ -334,9 +334,9 @@ func leadsToError(test *ssa.BinOp) bool {
 	return !isNil
 }
 
-// closesAnyway reports whether fn closes a part of its receiver. Such a method
+// closesItsReceiver reports whether fn closes a part of its receiver. Such a method
 // is taken to use its context only for a goodbye message.
-func closesAnyway(fn *ssa.Function) bool {
+func closesItsReceiver(fn *ssa.Function) bool {
 	if fn.Signature.Recv() == nil || fn.Signature.Results().Len() > 1 {
 		return false
 	}
