@@ -84,7 +84,9 @@ func newFindings(known *baseline.Baseline, res *results, opts *options, log io.W
 // scope returns a function that reports whether the audit would have found a
 // finding if it were still there. That requires that its rule ran, and that its
 // file was audited, or was deleted from an audited package, or was deleted
-// together with its package. prints holds the fingerprints of r's findings.
+// together with its package. The rule must not have skipped a function of that
+// package either, since the runs of one function can report a line of another.
+// prints holds the fingerprints of r's findings.
 func (r *results) scope(prints []report.Fingerprint, opts *options) func(report.Fingerprint) bool {
 	auditedFiles := make(map[report.Location]bool)
 	auditedDirs := make(map[string]bool)
@@ -114,7 +116,8 @@ func (r *results) scope(prints []report.Fingerprint, opts *options) func(report.
 		return auditedDirs[dir] && (opts.tests || !isTest(file)) || !hasGoFiles(dir)
 	}
 	return func(p report.Fingerprint) bool {
-		return opts.runs(p.Rule) && (auditedFiles[p.Location] || deleted(p.Location))
+		dir := filepath.Dir(filepath.Join(roots[p.Module], p.File))
+		return opts.runs(p.Rule) && !r.partial[check{p.Rule, dir}] && (auditedFiles[p.Location] || deleted(p.Location))
 	}
 }
 

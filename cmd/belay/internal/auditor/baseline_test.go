@@ -110,3 +110,15 @@ func TestAFailedAuditWritesNoBaseline(t *testing.T) {
 	requireTrouble(t, audit(t, "-all", "-write-baseline", "known.json"), "the rule fragile failed")
 	assert.NoFileExists(t, "known.json")
 }
+
+func TestWritingABaselineKeepsWhatARuleSkipped(t *testing.T) {
+	enter(t, files{"a.go": knownSource + "var weak int\n"})
+	accept(t, "2 findings (2 added, 0 removed)", "-all")
+
+	write(t, files{"a.go": "package m\n\nvar hard int\n"})
+	want := result{stderr: "belay audit: the rule fragile skipped hard\nbelay audit: known.json holds 1 finding (0 added, 1 removed)\n"}
+	assert.Equal(t, want, audit(t, "-all", "-write-baseline", "known.json"))
+
+	write(t, files{"a.go": "package m\n\nvar hard int\nvar weak int\n"})
+	assert.Contains(t, audit(t, "-all", "-write-baseline", "known.json").stderr, "holds 1 finding (0 added, 0 removed)")
+}

@@ -100,6 +100,9 @@ var fragile = &analysis.Analyzer{
 		if pass.Pkg.Scope().Lookup("bomb") != nil {
 			panic("boom")
 		}
+		if weak := pass.Pkg.Scope().Lookup("weak"); weak != nil {
+			pass.Reportf(weak.Pos(), "too weak")
+		}
 		if pass.Pkg.Scope().Lookup("hard") != nil {
 			return nil, skipped("skipped hard")
 		}

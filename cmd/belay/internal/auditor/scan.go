@@ -22,7 +22,11 @@ type results struct {
 	targets  map[string]target // by import path
 	findings []report.Finding  // sorted
 	skipped  []string          // sorted; a line for each function that could not be checked
+	partial  map[check]bool    // the checks that skipped a function
 }
+
+// A check is the work of one rule on the package in one directory.
+type check struct{ rule, dir string }
 
 // scan runs the selected rules on the selected packages. It succeeds only if
 // the packages compile and every rule finished on every one of them.
@@ -78,6 +82,7 @@ func vet(ctx context.Context, opts *options, targets map[string]target, buildFla
 		pending  = maps.Clone(targets)
 		found    []report.Finding
 		skipped  []string
+		partial  = make(map[check]bool)
 		failures []error
 		imports  int
 	)
@@ -92,6 +97,7 @@ func vet(ctx context.Context, opts *options, targets map[string]target, buildFla
 			for _, a := range opts.rules {
 				for _, line := range rec.Skipped[a.Name] {
 					skipped = append(skipped, "the rule "+a.Name+" "+line)
+					partial[check{a.Name, pkg.Dir}] = true
 				}
 				if failure, ok := rec.Failures[a.Name]; ok {
 					failures = append(failures, fmt.Errorf("the rule %s failed on %s; -skip %[1]s leaves it out: %[3]s", a.Name, rec.Package, failure))
@@ -107,7 +113,7 @@ func vet(ctx context.Context, opts *options, targets map[string]target, buildFla
 			strings.Join(slices.Sorted(maps.Keys(pending)), ", "))
 	}
 	slices.Sort(skipped)
-	return &results{targets, report.Sort(found), slices.Compact(skipped)}, errors.Join(append(failures, err)...)
+	return &results{targets, report.Sort(found), slices.Compact(skipped), partial}, errors.Join(append(failures, err)...)
 }
 
 func vetArgs(opts *options, targets map[string]target) ([]string, error) {

@@ -32,11 +32,14 @@ func (b *Baseline) Len() int {
 	return total
 }
 
-// Update replaces the entries that are in scope with found.
+// Update replaces the entries that are in scope with found. An entry that is
+// found but is not in scope can grow, and never shrinks.
 func (b *Baseline) Update(found []report.Fingerprint, inScope func(report.Fingerprint) bool) {
 	maps.DeleteFunc(b.counts, func(p report.Fingerprint, _ int) bool { return inScope(p) })
+	counts := make(map[report.Fingerprint]int)
 	for _, p := range found {
-		b.counts[p]++
+		counts[p]++
+		b.counts[p] = max(b.counts[p], counts[p])
 	}
 }
 
