@@ -2,6 +2,8 @@ package pool
 
 import (
 	"context"
+	"runtime"
+	"time"
 
 	"github.com/belay/belay/future"
 	"github.com/belay/belay/internal/arg"
@@ -85,7 +87,21 @@ func (p *Pool) finishInline(j *job, err error, count *uint64) error {
 	next := p.dispatch()
 	p.unlock()
 
-	j.passSlotTo(next)
+	if next != nil {
+		wasShort := p.now()-j.worker.sliceStart < shortJob
+		j.passSlotTo(next)
+		if wasShort {
+			runtime.Gosched()
+		}
+	}
 	p.recycle(j)
 	return err
 }
+
+// shortJob is about what it costs to park a goroutine and wake it.
+//
+// A caller that passes its slot on and calls Inline again has to queue, so a queue of
+// such callers never empties, and each of their jobs pays that cost. After a job this
+// short, the caller therefore lets the waiting jobs run first. After a longer job the
+// saving is small, and on busy processors the delay to the caller would not be.
+const shortJob = time.Microsecond
