@@ -53,7 +53,7 @@ func (r *run) shouldHaveExited(g *goroutine) bool {
 		return false
 	case g.isStuck():
 		// A failed test may have skipped the Close that drains a channel in a field.
-		return r.passed() || g.ofCall && (!g.sharedState || r.returned != nil && r.returned.Failed)
+		return r.passed() || g.ofCall && (!g.sharedState || r.returned != nil && r.returned.Failed || r.receiversLeaveOnCancel(g.at))
 	case r.canceledAStop():
 		return false
 	case !r.passed():

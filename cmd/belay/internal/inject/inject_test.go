@@ -72,13 +72,13 @@ func TestEachFaultIsFoundOnce(t *testing.T) {
 	m.Write("hang.go", strings.ReplaceAll(m.Files["hang.go"], "\n", "\r\n"))
 	out, _ := m.inject(report.ExitFindings)
 	m.assertFindings(out)
-	assert.Contains(t, out, "Canceled at 15 of 16 await points")
+	assert.Contains(t, out, "Canceled at 16 of 17 await points")
 	assert.Contains(t, out, "Await points that no test reaches:\n\tunused.go:5 ctx.Done\n")
 }
 
 func TestCorrectCodeGetsNoFinding(t *testing.T) {
 	out, _ := newModule(t, "correct").inject(report.ExitClean, "-failures", "./...")
-	assert.Contains(t, out, "0 findings. Canceled at 14 of 14 await points")
+	assert.Contains(t, out, "0 findings. Canceled at 15 of 15 await points")
 	assert.Contains(t, out, "Also canceled at 1 await point in tests and fakes.")
 	assert.NotContains(t, out, "Skipped")
 	assert.Regexp(t, `Not repeatable after a cancel:\n(\t.*\n)*\tcorrect_test.go:\d+ c.Flush in TestClient\n`, out)

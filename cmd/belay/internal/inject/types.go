@@ -117,7 +117,7 @@ func (src *source) isUsedByTests(fn *types.Func) bool {
 			continue
 		}
 		for n := range ast.Preorder(file.Syntax) {
-			// A package and its variant with tests have objects of their own.
+			// Compare positions, since a package's variant with tests has objects of its own.
 			if id, ok := n.(*ast.Ident); ok && file.Info.Uses[id] != nil && file.Info.Uses[id].Pos() == fn.Pos() {
 				return true
 			}
