@@ -7,6 +7,9 @@
 //
 //	//belay:ignore RULE reason
 //
+// They also pass over the findings that rest on a guess, whose category is
+// "unsure", unless the analyzer's flag of that name is set.
+//
 // Whether test files are analyzed is the driver's choice.
 package audit
 
@@ -27,6 +30,7 @@ import (
 	"github.com/belay/belay/audit/earlycancel"
 	"github.com/belay/belay/audit/groupctx"
 	"github.com/belay/belay/audit/internal/ignore"
+	"github.com/belay/belay/audit/internal/model"
 	"github.com/belay/belay/audit/latewrite"
 	"github.com/belay/belay/audit/lostctx"
 	"github.com/belay/belay/audit/orphanresource"
@@ -50,7 +54,7 @@ const on, off = true, false
 // line, as in {spinloop.Analyzer, on}.
 var cancellation = []rule{
 	{abandonedread.Analyzer, off},
-	{abandonedsend.Analyzer, off},
+	{abandonedsend.Analyzer, on},
 	{blockingop.Analyzer, off},
 	{cancelasfault.Analyzer, off},
 	{closedsend.Analyzer, off},
@@ -58,7 +62,7 @@ var cancellation = []rule{
 	{droppeditem.Analyzer, off},
 	{earlycancel.Analyzer, on},
 	{groupctx.Analyzer, on},
-	{latewrite.Analyzer, off},
+	{latewrite.Analyzer, on},
 	{lostctx.Analyzer, off},
 	{orphanresource.Analyzer, off},
 	{requestctx.Analyzer, on},
@@ -97,8 +101,25 @@ var rules = sync.OnceValue(func() []rule {
 	for i, r := range list {
 		names[i] = r.analyzer.Name
 		list[i].analyzer = ignore.Wrap(r.analyzer)
+		if r.on && i < len(cancellation) {
+			hideUnsure(list[i].analyzer)
+		}
 	}
 	list = append(list, rule{ignore.Checker(names), on})
 	slices.SortFunc(list, func(a, b rule) int { return strings.Compare(a.analyzer.Name, b.analyzer.Name) })
 	return list
 })
+
+// hideUnsure makes a report its unsure findings only if a flag is set.
+func hideUnsure(a *analysis.Analyzer) {
+	run, show := a.Run, a.Flags.Bool(model.Unsure, false, "also report the findings that rest on a guess")
+	a.Run = func(pass *analysis.Pass) (any, error) {
+		filtered := *pass
+		filtered.Report = func(d analysis.Diagnostic) {
+			if *show || d.Category != model.Unsure {
+				pass.Report(d)
+			}
+		}
+		return run(&filtered)
+	}
+}

@@ -49,6 +49,7 @@ func pad(_ *packages.Package, n ast.Node) (ast.Node, string) {
 }
 
 func TestVerdictsDependOnNeitherNamesNorUnrelatedCode(t *testing.T) {
+	showUnsure(t)
 	dirs, err := filepath.Glob("./*/testdata/cases.go")
 	require.NoError(t, err)
 	for i, file := range dirs {
@@ -60,6 +61,27 @@ func TestVerdictsDependOnNeitherNamesNorUnrelatedCode(t *testing.T) {
 	for name, change := range map[string]edit{"renamed": rename, "padded": pad} {
 		_, got := findings(t, dirs, overlay(t, pkgs, change))
 		assert.ElementsMatch(t, want, got, name)
+	}
+}
+
+func TestAnUnsureFindingNeedsTheFlag(t *testing.T) {
+	dirs := []string{"./sharedctx/testdata"}
+	_, sure := findings(t, dirs, nil)
+	showUnsure(t)
+	_, all := findings(t, dirs, nil)
+	assert.NotEmpty(t, sure)
+	assert.Subset(t, all, sure)
+	assert.Greater(t, len(all), len(sure))
+}
+
+// showUnsure makes the rules report their unsure findings until the test ends.
+func showUnsure(t *testing.T) {
+	t.Helper()
+	for _, a := range audit.All() {
+		if flag := a.Flags.Lookup("unsure"); flag != nil {
+			require.NoError(t, flag.Value.Set("true"))
+			t.Cleanup(func() { assert.NoError(t, flag.Value.Set("false")) })
+		}
 	}
 }
 

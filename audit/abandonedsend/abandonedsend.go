@@ -4,6 +4,7 @@ import (
 	_ "embed"
 	"go/ast"
 	"slices"
+	"strings"
 
 	"golang.org/x/tools/go/analysis"
 	"golang.org/x/tools/go/ssa"
@@ -49,10 +50,14 @@ func checkStuck(pass *model.Pass, f *sim.Function, r *sim.Run, send *sim.Event) 
 		}
 		for _, g := range r.Goroutines {
 			left := r.Noticed(g)
-			if g == send.G || !hasLeft(g) || left == nil || !wouldReceive(f, r, left, send, c.Chan) || !pass.First(pass.Aliases.Of(c.Chan.Source)) {
+			if g == send.G || !hasLeft(g) || left == nil || !wouldReceive(f, r, left, send, c.Chan) {
 				continue
 			}
-			d := pass.Report(c.Pos, message,
+			sure := !supportsTests(pass) && !needsAnotherFailure(r, send, c.Sent)
+			if class := pass.Aliases.Of(c.Chan.Source); sure && !pass.First(class) || !sure && !pass.First([1]any{class}) {
+				continue
+			}
+			d := pass.ReportAs(sure, c.Pos, message,
 				model.At(send.G.Start, "the sending goroutine starts"),
 				model.Canceled(left),
 				model.At(left.Frame.Return, "the receiver returns, and nothing else can reach the channel"),
@@ -60,6 +65,26 @@ func checkStuck(pass *model.Pass, f *sim.Function, r *sim.Run, send *sim.Event) 
 			suggestRoom(pass, d, send)
 		}
 	}
+}
+
+// supportsTests reports whether the package imports testing outside its own test
+// files. A goroutine that it leaves then lasts only until a test binary exits.
+func supportsTests(pass *model.Pass) bool {
+	return slices.ContainsFunc(pass.Files(), func(file *ast.File) bool {
+		return !strings.HasSuffix(pass.Fset().File(file.FileStart).Name(), "_test.go") &&
+			slices.ContainsFunc(file.Imports, func(spec *ast.ImportSpec) bool { return spec.Path.Value == `"testing"` })
+	})
+}
+
+// needsAnotherFailure reports whether send reports an error that has nothing to do
+// with the cancel. It has to do with it if it comes from work under the context,
+// or from something that is closed after the cancel. A loop's error is certain to come.
+func needsAnotherFailure(r *sim.Run, send *sim.Event, err *sim.Value) bool {
+	related := func(v *sim.Value) bool {
+		return v.Made != nil && v.Made.G == send.G && contract.IsError(v.Type) && (v.Made.Ctx != nil || v.Made.InLoop()) ||
+			sim.Any(r.After(r.Cancel, sim.Call), func(e *sim.Event) bool { return contract.IsRelease(e.Callee) && e.Receiver() == v })
+	}
+	return contract.IsError(err.Type) && err.NonZero() && err.Cause == nil && err.Find(func(v *sim.Value) bool { return v.Origin(related) != nil }) == nil
 }
 
 // readsStdin reports whether g reads standard input, as a prompt does. Its read
@@ -112,7 +137,7 @@ func checkRemote(pass *model.Pass, f *sim.Function, r *sim.Run) {
 		for _, op := range class.Sends {
 			_, plain := op.Instr.(*ssa.Send)
 			if plain && (!ch.Outside || startedAsGoroutine(pass, op.Instr.Parent())) && !f.Does(func(_ *sim.Run, e *sim.Event) bool { return e.Instr == op.Instr }) && pass.First(class) {
-				pass.Report(op.Pos, message,
+				pass.ReportAs(!supportsTests(pass), op.Pos, message,
 					model.Step{Pos: class.Sources[0].Pos(), Message: "the channel has no buffer"},
 					model.Canceled(left),
 					model.At(r.Return, "the channel's only receiver returns"),

@@ -16,7 +16,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 func TestFindsTheMistakeAndNotItsLookalikes(t *testing.T) {
 	root, err := filepath.Abs("../..")
 	require.NoError(t, err)
-	analysistest.Run(t, root, Analyzer, "./audit/abandonedsend/testdata")
+	analysistest.Run(t, root, Analyzer, "./audit/abandonedsend/testdata", "./audit/abandonedsend/testdata/helper")
 }
 
 func TestAddsRoomOnlyWhereThatIsSafe(t *testing.T) { ruletest.Run(t, Analyzer, "fix") }

@@ -25,4 +25,7 @@
 // still receives, a channel that unknown code can reach, and a goroutine that is
 // left as the program ends: on a signal, at a prompt, or with the result of a
 // server's Serve. Of several sends on one channel, one is reported.
+//
+// Unsure, and so shown only on request: the send of an error that the cancel does
+// not bring about, and a send in a package that imports testing.
 package abandonedsend

@@ -32,7 +32,7 @@ func check(pass *model.Pass, f *sim.Function) {
 			}
 			end := step.Ctx.End()
 			if end.Kind == sim.Stop && end.Target != nil && end.G == e.G && r.Cancel == nil && end.Frame.Own() && !isDeliberate(r, end) {
-				report(pass, e.Outer(), e, "has already ended", model.At(end, "the context's cancel function is called"))
+				report(pass, true, e.Outer(), e, "has already ended", model.At(end, "the context's cancel function is called"))
 			}
 			if end == r.Cancel {
 				checkAfterCancel(pass, f, r, e)
@@ -55,9 +55,9 @@ func checkUnnoticed(pass *model.Pass, r *sim.Run, e *sim.Event) {
 		}
 		switch {
 		case cancels(pass, call.Target, e.Ctx.Root().Value):
-			report(pass, at, e, "has already ended", model.At(call, "the context's cancel function is called"))
+			report(pass, true, at, e, "has already ended", model.At(call, "the context's cancel function is called"))
 		case at.Deferred != nil && at.Deferred.Index < call.Index && e.Ctx.FromCaller() && slices.Contains(r.Root.Params, call.Target) && call.Err() != nil:
-			report(pass, at, e, whenDeferred, model.At(at.Deferred, "the call is deferred"), model.At(call, "the context is canceled while this call runs"))
+			report(pass, isNeeded(r, e), at, e, whenDeferred, model.At(at.Deferred, "the call is deferred"), model.At(call, "the context is canceled while this call runs"))
 		}
 	}
 }
@@ -113,18 +113,60 @@ func checkAfterCancel(pass *model.Pass, f *sim.Function, r *sim.Run, e *sim.Even
 	switch {
 	case first.Deferred != nil && f.Exits() && r.Cancel.Ctx.Source().HasDeadline(): // the time limit of the whole program
 	case first.Deferred != nil:
-		report(pass, at, e, whenDeferred, model.At(first.Deferred, "the call is deferred"), model.Canceled(noticed))
+		always := len(noticed.Cases) == 1 && noticed.MayBlock() // the function waits for nothing but the cancel
+		report(pass, always || isNeeded(r, e), at, e, whenDeferred, model.At(first.Deferred, "the call is deferred"), model.Canceled(noticed))
+	case noticed.Checks() && hasOwnLimit(noticed.Ctx, e.Ctx): // a fallback after a timeout
 	case noticed.G == e.G && noticed.Checks() && !contract.ReturnsError(helper(noticed)) && (onlyAfterCancel(f, first) || followsWait(noticed, first, e)):
-		report(pass, at, e, "has already ended", model.Canceled(noticed))
+		report(pass, true, at, e, "has already ended", model.Canceled(noticed))
 	default:
 		if branch := undoes(r, noticed, first, e); branch != nil {
-			report(pass, at, e, "may have ended, which can be the very reason for the cleanup", model.Canceled(noticed), model.At(branch, "the error path is taken"))
+			checked := noticed.Checks() && noticed.Frame.Own() // the function has made the error of the cancel itself
+			sure := isNeeded(r, e) && branch.Frame.Return.Err() != nil && (checked || hasSomethingToUndo(r, first))
+			report(pass, sure, at, e, "may have ended, which can be the very reason for the cleanup", model.Canceled(noticed), model.At(branch, "the error path is taken"))
 		}
 	}
 }
 
-func report(pass *model.Pass, at, e *sim.Event, when string, witness ...model.Step) {
-	pass.Report(at.Pos(), "this cleanup is given a context that "+when+", so it fails when it is needed; give it context.WithoutCancel(ctx) with a timeout of its own",
+// isNeeded reports whether the failure of e, on some paths only, is known to leave
+// something behind. That of a shutdown only cuts a wait short. A call whose code is
+// out of sight must hand back what an earlier call on its receiver gave.
+func isNeeded(r *sim.Run, e *sim.Event) bool {
+	if e.Effect.Has(contract.ShutsDown) || contract.IsShutdown(e.Callee) {
+		return false
+	}
+	return !e.Effect.Has(contract.Assumed) || handsBack(r, e)
+}
+
+// handsBack reports whether e is given what another method of its receiver returned before the cancel.
+func handsBack(r *sim.Run, e *sim.Event) bool {
+	recv := e.Receiver()
+	given := func(v *sim.Value) bool {
+		if !obtained(r, v) || v.Made.Callee == e.Callee {
+			return false
+		}
+		from := v.Made.Receiver()
+		return from == recv || from != nil && from.Field != nil && from.Field == recv.Field
+	}
+	return recv != nil && slices.ContainsFunc(e.Args[1:], func(arg *sim.Value) bool {
+		return arg.Context() == nil && arg.Find(func(v *sim.Value) bool { return v.Origin(given) != nil }) != nil
+	})
+}
+
+// hasSomethingToUndo reports whether the call works on what an earlier step
+// obtained. What a library in the table returns is ended by its context anyway.
+func hasSomethingToUndo(r *sim.Run, call *sim.Event) bool {
+	recv := call.Receiver()
+	return handsBack(r, call) || recv != nil && obtained(r, recv) && !recv.Made.Effect.Has(contract.Listed)
+}
+
+// obtained reports whether v is the result of work with a context, done before the cancel.
+func obtained(r *sim.Run, v *sim.Value) bool {
+	return v.Made != nil && v.Made.Works() && !r.CanceledBefore(v.Made)
+}
+
+// report reports e, as a part of at. A function value may be a hook that is only told of the cancel.
+func report(pass *model.Pass, sure bool, at, e *sim.Event, when string, witness ...model.Step) {
+	pass.ReportAs(sure && e.Target == nil, at.Pos(), "this cleanup is given a context that "+when+", so it fails when it is needed; give it context.WithoutCancel(ctx) with a timeout of its own",
 		append(witness, model.At(e, model.Callee(e)+" is given the ended context, and fails"+model.Assumption(e)))...)
 }
 
@@ -177,6 +219,11 @@ func closesAnyway(r *sim.Run, at, e *sim.Event) bool {
 func ownsContext(call *sim.Event, ctx *sim.Context) bool {
 	made := ctx.Root().Made
 	return made != nil && len(made.Args) == 1 && call.Receiver() != nil && made.Receiver().Within(call.Receiver())
+}
+
+// hasOwnLimit reports whether wait has a deadline that does not apply to ctx.
+func hasOwnLimit(wait, ctx *sim.Context) bool {
+	return wait != nil && !ctx.Under(wait) && (wait.HasDeadline() || hasOwnLimit(wait.Parent, ctx))
 }
 
 // onlyAfterCancel reports whether no run makes the call before a context has ended.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/golangci/plugin-module-register/register" //nolint:depguard // this module exists to hold that dependency
 	"golang.org/x/tools/go/analysis"
@@ -44,6 +45,13 @@ func (s settings) BuildAnalyzers() ([]*analysis.Analyzer, error) {
 		})
 	case !s.All:
 		list = audit.Default()
+	}
+	for _, a := range list {
+		if unsure := a.Flags.Lookup("unsure"); unsure != nil {
+			if err := unsure.Value.Set(strconv.FormatBool(s.All || len(s.Rules) > 0)); err != nil {
+				return nil, err
+			}
+		}
 	}
 	return slices.DeleteFunc(list, func(a *analysis.Analyzer) bool { return slices.Contains(s.Skip, a.Name) }), nil
 }

@@ -2,6 +2,7 @@ package golangci
 
 import (
 	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/golangci/plugin-module-register/register"
@@ -49,6 +50,11 @@ func TestSettingsChooseTheRules(t *testing.T) {
 		got, err := build(t, tc.settings)
 		require.NoError(t, err)
 		assert.Equal(t, tc.want, got, "%v", tc.settings)
+		i := slices.Index(names(audit.All()), "deadcleanup")
+		unsure := tc.settings["all"] != nil
+		if tc.settings["rules"] == nil {
+			assert.Equal(t, strconv.FormatBool(unsure), audit.All()[i].Flags.Lookup("unsure").Value.String(), "%v", tc.settings)
+		}
 	}
 }
 

@@ -61,14 +61,14 @@ func disabled(r *sim.Run, wrapper *sim.Value) bool {
 }
 
 // checkVariable reports write if it races with a step of the cancel path. It
-// reports one write for each goroutine and variable, with all its fields.
+// reports one write for each goroutine and function, since one repair serves them all.
 func checkVariable(pass *model.Pass, r *sim.Run, write *sim.Event) {
 	for _, v := range written(write) {
 		access := sim.Find(r.Between(r.Cancel, write), func(e *sim.Event) bool {
 			// Nothing orders the two if the writer has not synchronized since.
 			return e.G == r.Cancel.G && touches(e, v) && !sim.Any(r.Between(e, write), func(s *sim.Event) bool { return s.G == write.G && synchronizes(s) })
 		})
-		if access != nil && write.Locks == 0 && !r.MayJoin(access) && r.Abandons(write.G) && pass.First([2]any{write.G.Start.Instr, v.Root().Source}) {
+		if access != nil && write.Locks == 0 && !r.MayJoin(access) && r.Abandons(write.G) && pass.First([2]any{write.G.Start.Instr, write.Frame.Fn}) {
 			pass.Report(write.Pos(), "the cancel path uses this variable without waiting for the goroutine that writes it, which is a data race; "+
 				"pass the result by a channel, or wait for the goroutine",
 				model.At(write.G.Start, "the goroutine starts"),

@@ -22,4 +22,6 @@
 // Not reported: a detached or root context, a cache that keeps only successes,
 // a Once that is local to one call, keeps no result or shuts something down,
 // callers that try again, and the reading of values.
+//
+// Unsure, and so shown only on request: a sync.Once that keeps nothing but an error.
 package sharedctx

@@ -39,7 +39,7 @@ func check(pass *model.Pass, f *sim.Function) {
 						model.At(shared, "the first caller starts the shared call, and others join it"), fails, model.At(shared, "every caller gets that failure"))
 				}
 			case e == r.Cancel && e.Ctx.Source() == e.Ctx.Root() && cachesFailure(f, r, shared) && pass.First(shared.Instr):
-				pass.Report(e.Outer().Pos(), "this work runs once but on the first caller's context, so that caller's cancel is remembered for good"+advice+", or keep only a success",
+				pass.ReportAs(makesAValue(f, shared), e.Outer().Pos(), "this work runs once but on the first caller's context, so that caller's cancel is remembered for good"+advice+", or keep only a success",
 					model.At(shared, "the first caller runs the function"), fails, model.At(shared, "later callers skip the function, and are left with that failure"))
 			}
 		}
@@ -80,6 +80,14 @@ func cachesFailure(f *sim.Function, r *sim.Run, once *sim.Event) bool {
 		return e.Kind == sim.Store && e.Args[0].Shared() && inside(e) && e.Args[1].Origin(func(v *sim.Value) bool {
 			return v.Made != nil && v.Made.Instr == r.Cancel.Instr || v.Cause != nil
 		}) != nil
+	})
+}
+
+// makesAValue reports whether the function of once keeps more than an error. One
+// that does not is as likely to be a shutdown as a start.
+func makesAValue(f *sim.Function, once *sim.Event) bool {
+	return once.Op == contract.OnceFunc || f.Does(func(_ *sim.Run, e *sim.Event) bool {
+		return e.Kind == sim.Store && e.Args[0].Shared() && e.Outer().Parent != nil && e.Outer().Parent.Instr == once.Instr && !contract.IsError(e.Args[1].Type)
 	})
 }
 

@@ -24,4 +24,7 @@
 // has any other way out after a failed call, a Done case that is disabled once
 // it has fired, a loop that drains a channel until it is closed, and a bounded
 // loop that guards one of its steps with "if ctx.Err() == nil".
+//
+// Unsure, and so shown only on request: a loop around a failing call whose code is
+// out of sight.
 package spinloop

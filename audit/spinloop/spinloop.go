@@ -71,7 +71,8 @@ func endless(r *sim.Run) *sim.Event {
 // mayEndLater reports whether e shows that a later round of the loop may be its
 // last. The loop may count its rounds, or it may answer a failed call by
 // looking at another context, which the same cancel may end. Or it may only
-// note the cancel, and drain a channel until other goroutines finish.
+// note the cancel, and drain a channel until other goroutines finish. Or it may
+// have a condition, which the owner of a context in a field may change as it cancels.
 func mayEndLater(e *sim.Event, loop *sim.Loop, seen *sim.Event) bool {
 	if e.Kind != sim.Branch {
 		other := func(ctx *sim.Context) bool { return ctx.MayEnd() && ctx.End() == nil }
@@ -81,6 +82,9 @@ func mayEndLater(e *sim.Event, loop *sim.Loop, seen *sim.Event) bool {
 		return drains || watchesOther && (!seen.Checks() || !seen.Frame.Own())
 	}
 	x, y, _ := e.Args[0].Compares()
+	if owned := seen.Ctx.Root().Value; e.Leaves() == loop && owned != nil && owned.Field != nil && (x == nil || !contract.IsError(x.Type)) {
+		return true
+	}
 	if x == nil || !x.IsInteger() || e.Leaves() != nil && e.Leaves() != loop {
 		return false
 	}
@@ -92,14 +96,16 @@ func mayEndLater(e *sim.Event, loop *sim.Loop, seen *sim.Event) bool {
 }
 
 // breaksOnlySelect returns the next round of a loop whose Done case ends in a
-// break, if the loop's work goes on after that.
+// break, if the loop's work goes on after that. It does not if the loop has a way
+// out that the cancel may open, such as the error of a stream that has the context.
 func breaksOnlySelect(pass *model.Pass, r *sim.Run) *sim.Event {
 	seen := r.Cancel
 	if !seen.Frame.Own() || seen.InnermostLoop() == nil || lastBreak(pass, seen) == nil {
 		return nil
 	}
 	round := sim.Find(r.After(seen, sim.Repeat), func(e *sim.Event) bool { return e.Frame == seen.Frame && e.Loop == seen.InnermostLoop() })
-	if round == nil || !sim.Any(r.After(round, sim.Receive), func(e *sim.Event) bool { return e.Instr == seen.Instr && e.Ended }) {
+	if round == nil || !sim.Any(r.After(round, sim.Receive), func(e *sim.Event) bool { return e.Instr == seen.Instr && e.Ended }) ||
+		sim.Any(r.Between(seen, round, sim.Branch), func(e *sim.Event) bool { return e.Leaves() == round.Loop && e.Args[0].MadeUnder(seen.Ctx) }) {
 		return nil
 	}
 	return round
@@ -146,10 +152,11 @@ func report(pass *model.Pass, r *sim.Run, round *sim.Event) {
 	if loop != nil {
 		again.Pos = loop.Pos()
 	}
-	if !pass.First(round.Loop) {
+	sure := !seen.Effect.Has(contract.Assumed)
+	if !pass.First([2]any{round.Loop, sure}) {
 		return
 	}
-	d := pass.Report(pos, message, model.Canceled(seen), again)
+	d := pass.ReportAs(sure, pos, message, model.Canceled(seen), again)
 
 	// A return does the same as leaving the loop, if that is the end of a function with no results.
 	if body, ok := first(outer).(*ast.BlockStmt); ok && stmt != nil && seen.Frame == round.Frame && seen.Frame.Fn.Signature.Results().Len() == 0 &&

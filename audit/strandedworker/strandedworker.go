@@ -40,7 +40,7 @@ func check(pass *model.Pass, f *sim.Function) {
 			case e.Kind == sim.Blocked && r.CanceledBefore(r.Return) && !f.Exits() && endsWithoutCancel(f, r, e):
 				pass.Report(e.Pos(), message, starts, model.Canceled(r.Cancel),
 					model.At(r.Return, "the function returns without closing the channel"), model.At(e, "this receive blocks forever"))
-			case e.InLoop() && !stopsOnRequest(f, e):
+			case e.InLoop() && !stopsOnRequest(f, e) && !takesBack(r, e):
 				if watched := ownerEnds(pass, f.SSA, e); watched != nil {
 					pass.Report(e.Pos(), message, starts,
 						model.Step{Pos: watched.Pos(), Message: "the value that it belongs to gives up when its context ends"},
@@ -65,6 +65,11 @@ func endsWithoutCancel(f *sim.Function, canceled *sim.Run, e *sim.Event) bool {
 		return r.Cancel == nil && other.Instr == e.Instr && other.Kind == sim.Receive && other.Peer != nil &&
 			other.Peer.G.SameStart(canceled.Cancel.G) && other.G.Stuck == nil && !other.G.Cut
 	})
+}
+
+// takesBack reports whether e receives a token that its own goroutine has sent.
+func takesBack(r *sim.Run, e *sim.Event) bool {
+	return sim.Any(r.All(sim.Send), func(send *sim.Event) bool { return send.G == e.G && send.Index < e.Index && e.Offers(send.Args[0]) })
 }
 
 // stopsOnRequest reports whether some value that e receives ends the goroutine at once.

@@ -498,3 +498,37 @@ func drainsInACallback(ctx context.Context, work func() int) {
 		})
 	}
 }
+
+func needsASecondFailure(ctx context.Context, parse func() error) {
+	failed := make(chan error)
+	go func() {
+		if err := parse(); err != nil {
+			failed <- fmt.Errorf("parsing: %w", err) // want "^unsure: nobody"
+		}
+	}()
+	await(ctx, failed)
+}
+
+func failsByTheClose(ctx context.Context, file *os.File) {
+	defer file.Close()
+	failed := make(chan error)
+	go func() {
+		if _, err := file.Read(nil); err != nil {
+			failed <- fmt.Errorf("reading: %w", err) // want "^nobody"
+		}
+	}()
+	await(ctx, failed)
+}
+
+func failsInTheEnd(ctx context.Context, next func() error) {
+	failed := make(chan error)
+	go func() {
+		for {
+			if err := next(); err != nil {
+				failed <- err // want "^nobody"
+				return
+			}
+		}
+	}()
+	await(ctx, failed)
+}

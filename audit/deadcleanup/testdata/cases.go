@@ -450,3 +450,52 @@ func throughAWrapper(ctx context.Context, l unlocker, s store) error {
 	defer l.unlock(ctx) // want "by the time the deferred call runs"
 	return s.Put(ctx, "k")
 }
+
+func goesOnAfterATimeout(ctx context.Context, s store, ready <-chan int) {
+	wait, stop := context.WithTimeout(ctx, time.Second)
+	defer stop()
+	select {
+	case <-ready:
+	case <-wait.Done():
+		s.Put(ctx, "k")
+	}
+}
+
+type locks interface {
+	Acquire(context.Context) (int, error)
+	Release(context.Context, int) error
+}
+
+func sureOnlyOfWhatIsLeftBehind(ctx context.Context, db *sql.DB, l locks, s store, srv *http.Server, hook func(context.Context) error) error {
+	id, _ := l.Acquire(ctx)
+	defer l.Release(ctx, id)            // want "^this cleanup"
+	defer db.ExecContext(ctx, "UNLOCK") // want "^this cleanup"
+	defer s.Flush(ctx)                  // want "^unsure: this cleanup"
+	defer srv.Shutdown(ctx)             // want "^unsure: this cleanup"
+	defer hook(ctx)                     // want "^unsure: this cleanup"
+	return s.Put(ctx, "k")
+}
+
+func sureOnlyOfAnUndo(ctx context.Context, db *sql.DB, l locks, s store) error {
+	id, _ := l.Acquire(ctx)
+	if err := s.Put(ctx, "k"); err != nil {
+		l.Release(ctx, id)            // want "^this cleanup"
+		db.ExecContext(ctx, "INSERT") // want "^unsure: this cleanup"
+		return err
+	}
+	return nil
+}
+
+func sureOfItsOwnCheck(ctx context.Context, db *sql.DB) (err error) {
+	select {
+	case <-ctx.Done():
+		err = ctx.Err()
+	default:
+		err = db.Ping()
+	}
+	if err != nil {
+		db.ExecContext(ctx, "DELETE") // want "^this cleanup"
+		return err
+	}
+	return nil
+}

@@ -52,7 +52,9 @@ func IsRelease(fn *types.Func) bool {
 }
 
 // IsShutdown reports whether fn is a method like [net/http.Server.Shutdown].
-func IsShutdown(fn *types.Func) bool { return fn.Signature().Recv() != nil && fn.Name() == "Shutdown" }
+func IsShutdown(fn *types.Func) bool {
+	return fn != nil && fn.Signature().Recv() != nil && fn.Name() == "Shutdown"
+}
 
 // IsServe reports whether fn runs a server until that is shut down, as its
 // namesakes in net/http do.

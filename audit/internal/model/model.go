@@ -66,7 +66,7 @@ func Rule(doc string, check func(*Pass, *sim.Function)) *analysis.Analyzer {
 		Run: func(pass *analysis.Pass) (any, error) {
 			checked := pass.ResultOf[Analyzer].(findings)()[name]
 			for _, d := range checked.found {
-				pass.Report(d)
+				pass.Report(*d)
 			}
 			if len(checked.skipped) > 0 {
 				return nil, checked.skipped
@@ -99,7 +99,7 @@ func check(pass *analysis.Pass, effects *effect.Table) map[string]*Pass {
 	program := sim.NewProgram(effects, alias.New(pass.Pkg, fns))
 	passes := map[string]*Pass{}
 	for _, r := range rules {
-		passes[r.name] = &Pass{Program: program, pass: pass, seen: map[any]bool{}}
+		passes[r.name] = &Pass{Program: program, pass: pass, lines: map[token.Pos]*analysis.Diagnostic{}, seen: map[any]bool{}}
 	}
 	followed := map[*ssa.Function]bool{}
 	for _, fn := range fns {

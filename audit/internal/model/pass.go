@@ -20,7 +20,8 @@ type Pass struct {
 	*sim.Program
 
 	pass    *analysis.Pass
-	found   []analysis.Diagnostic
+	found   []*analysis.Diagnostic
+	lines   map[token.Pos]*analysis.Diagnostic // by the start of the line
 	skipped skipError
 	seen    map[any]bool
 }
@@ -81,20 +82,40 @@ func Callee(e *sim.Event) string {
 	return "this call"
 }
 
+// Unsure is the category of a finding that rests on a guess. A default audit leaves it out.
+const Unsure = "unsure"
+
 // Report reports a finding at pos, unless the rule has one on that line
 // already. It leaves out the steps of the witness that have no position, and
 // returns the finding, or nil.
 func (p *Pass) Report(pos token.Pos, message string, witness ...Step) *analysis.Diagnostic {
+	return p.ReportAs(true, pos, message, witness...)
+}
+
+// ReportAs is like [Pass.Report], but the finding is [Unsure] unless sure is set.
+// A sure finding replaces an unsure one on its line.
+func (p *Pass) ReportAs(sure bool, pos token.Pos, message string, witness ...Step) *analysis.Diagnostic {
 	file := p.pass.Fset.File(pos)
-	if file == nil || !p.First(file.LineStart(file.PositionFor(pos, false).Line)) {
+	if file == nil {
+		return nil
+	}
+	line := file.LineStart(file.PositionFor(pos, false).Line)
+	d := p.lines[line]
+	if d == nil {
+		d = new(analysis.Diagnostic)
+		p.lines[line], p.found = d, append(p.found, d)
+	} else if !sure || d.Category != Unsure {
 		return nil
 	}
 	witness = slices.DeleteFunc(witness, func(s Step) bool { return !s.Pos.IsValid() })
 	for i := range witness {
 		witness[i].Pos = p.start(witness[i].Pos)
 	}
-	p.found = append(p.found, analysis.Diagnostic{Pos: p.start(pos), Message: message, Related: witness})
-	return &p.found[len(p.found)-1]
+	*d = analysis.Diagnostic{Pos: p.start(pos), Message: message, Related: witness}
+	if !sure {
+		d.Category, d.Message = Unsure, Unsure+": "+message
+	}
+	return d
 }
 
 // First reports whether the rule has not asked about key before. It lets a rule

@@ -140,6 +140,11 @@ func (v *Value) FromServe() bool {
 	return v.Origin(func(v *Value) bool { return v.Made != nil && contract.IsServe(v.Made.Callee) }) != nil
 }
 
+// MadeUnder reports whether v comes from a call that was given ctx, or a context derived from it.
+func (v *Value) MadeUnder(ctx *Context) bool {
+	return v.Origin(func(v *Value) bool { return v.Made != nil && v.Made.Ctx.Under(ctx) }) != nil
+}
+
 // InScope returns the context of the root function's caller, or nil if it has
 // no context parameter or request that it can use.
 func (r *Run) InScope() *Value {

@@ -55,7 +55,7 @@ var (
 )
 
 func global(ctx context.Context, c *cache) {
-	setup.Do(func() { settings, _ = c.load(ctx) }) // want "remembered for good"
+	setup.Do(func() { settings, _ = c.load(ctx) }) // want "^this work runs once"
 }
 
 func (c *cache) lazy(ctx context.Context) (any, error) {
@@ -83,7 +83,7 @@ func memoized(load func(context.Context) error) func(context.Context) error {
 	var once sync.Once
 	var err error
 	return func(ctx context.Context) error {
-		once.Do(func() { err = load(ctx) }) // want "remembered for good"
+		once.Do(func() { err = load(ctx) }) // want "^unsure: this work runs once"
 		return err
 	}
 }

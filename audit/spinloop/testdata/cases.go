@@ -2,10 +2,12 @@ package cases
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"io"
 	"log"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -416,5 +418,60 @@ func endsByAnotherContext(ctx context.Context, l *link, frames <-chan int) {
 		case <-ctx.Done():
 			return
 		}
+	}
+}
+
+type feed interface{ Next() (int, error) }
+
+func nextCallEndsIt(ctx context.Context, open func(context.Context) feed, use func(int)) {
+	in := open(ctx)
+	for {
+		select {
+		case <-ctx.Done():
+			break
+		default:
+		}
+		v, err := in.Next()
+		if err != nil {
+			return
+		}
+		use(v)
+	}
+}
+
+func failsOnlyByChance(ctx context.Context, xs []int, use func(int) error) error {
+	for _, x := range xs {
+		select {
+		case <-ctx.Done():
+			break // want "goes on"
+		default:
+		}
+		if err := use(x); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type service struct {
+	ctx     context.Context
+	running atomic.Bool
+}
+
+func (s *service) stoppedByAFlagToo(db *sql.DB) {
+	s.running.Store(true)
+	for s.running.Load() {
+		db.PingContext(s.ctx)
+	}
+}
+
+func sureOnlyOfKnownCode(ctx context.Context, db *sql.DB, w *worker) {
+	go func() {
+		for {
+			w.poll(ctx) // want "^unsure: once the context"
+		}
+	}()
+	for {
+		db.PingContext(ctx) // want "^once the context"
 	}
 }

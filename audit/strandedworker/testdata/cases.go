@@ -148,3 +148,24 @@ func (f *flusher) request() error {
 	f.wake <- struct{}{}
 	return nil
 }
+
+type limited struct {
+	ctx    context.Context
+	tokens chan struct{}
+}
+
+func (l *limited) returnsItsToken(work func()) {
+	go func() {
+		for {
+			select {
+			case l.tokens <- struct{}{}:
+			case <-l.ctx.Done():
+				return
+			}
+			work()
+			<-l.tokens
+		}
+	}()
+}
+
+func newLimited(ctx context.Context) *limited { return &limited{ctx, make(chan struct{}, 4)} }

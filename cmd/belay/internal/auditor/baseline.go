@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/belay/belay/cmd/belay/internal/auditor/baseline"
 	"github.com/belay/belay/cmd/belay/internal/report"
@@ -115,9 +116,10 @@ func (r *results) scope(prints []report.Fingerprint, opts *options) func(report.
 		dir := filepath.Dir(file)
 		return auditedDirs[dir] && (opts.tests || !isTest(file)) || !hasGoFiles(dir)
 	}
+	hidden := report.Fingerprints(r.hidden)
 	return func(p report.Fingerprint) bool {
 		dir := filepath.Dir(filepath.Join(roots[p.Module], p.File))
-		return opts.runs(p.Rule) && !r.partial[check{p.Rule, dir}] && (auditedFiles[p.Location] || deleted(p.Location))
+		return opts.runs(p.Rule) && !slices.Contains(hidden, p) && !r.partial[check{p.Rule, dir}] && (auditedFiles[p.Location] || deleted(p.Location))
 	}
 }
 

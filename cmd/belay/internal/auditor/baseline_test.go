@@ -122,3 +122,12 @@ func TestWritingABaselineKeepsWhatARuleSkipped(t *testing.T) {
 	write(t, files{"a.go": "package m\n\nvar hard int\nvar weak int\n"})
 	assert.Contains(t, audit(t, "-all", "-write-baseline", "known.json").stderr, "holds 1 finding (0 added, 0 removed)")
 }
+
+func TestAnUnsureFindingIsShownOnRequestAndStaysInABaseline(t *testing.T) {
+	enter(t, files{"a.go": "package m\n\nfunc hazy() { hazy() }\n"})
+	assert.Equal(t, clean, audit(t))
+	assert.Equal(t, reports("a.go:3:15: perhaps sloppy (sloppy)"), audit(t, "-rules", "sloppy"))
+	accept(t, "1 finding (1 added, 0 removed)", "-all")
+	accept(t, "1 finding (0 added, 0 removed)")
+	assert.Equal(t, clean, audit(t, "-baseline", "known.json"))
+}

@@ -16,6 +16,7 @@ type options struct {
 	patterns      []string
 	rules         []*analysis.Analyzer
 	optionalRules bool // whether any of rules is off by default
+	unsure        bool // whether to show the findings that rest on a guess
 	tags          string
 	tests         bool
 	json, sarif   bool
@@ -68,8 +69,8 @@ func (t Tool) parseFlags(args []string, help io.Writer) (*options, error) {
 	}
 	fs := flag.NewFlagSet("audit", flag.ContinueOnError)
 	fs.SetOutput(io.Discard)
-	all := fs.Bool("all", false, "also run the rules that are off by default")
-	fs.Func("rules", "run these comma-separated `rules` instead of the default ones", t.ruleListFlag(&only))
+	all := fs.Bool("all", false, "also run the rules that are off by default, and show unsure findings")
+	fs.Func("rules", "run these comma-separated `rules` instead of the default ones, and show unsure findings", t.ruleListFlag(&only))
 	fs.Func("skip", "leave out these comma-separated `rules`", t.ruleListFlag(&skip))
 	fs.BoolVar(&opts.tests, "tests", false, "audit test files too")
 	fs.StringVar(&opts.tags, "tags", "", "comma-separated build `tags`")
@@ -95,6 +96,7 @@ func (t Tool) parseFlags(args []string, help io.Writer) (*options, error) {
 		}
 	}
 
+	opts.unsure = *all || only != nil
 	switch {
 	case opts.json && opts.sarif, opts.diff && (opts.json || opts.sarif):
 		return nil, errors.New("-json, -sarif and -diff each take over the output: give only one")

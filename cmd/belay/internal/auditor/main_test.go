@@ -45,6 +45,9 @@ var sloppy = &analysis.Analyzer{
 	Run: func(pass *analysis.Pass) (any, error) {
 		marked := pass.ResultOf[marker].(func(types.Object) bool)
 		eachCall(pass, func(call *ast.CallExpr, callee types.Object) {
+			if callee.Name() == "hazy" {
+				pass.Report(analysis.Diagnostic{Pos: call.Pos(), Category: unsure, Message: "perhaps sloppy"})
+			}
 			if marked(callee) {
 				pass.Report(analysis.Diagnostic{
 					Pos: call.Pos(), End: call.End(), Message: "too sloppy",

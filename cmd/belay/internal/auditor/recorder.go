@@ -33,6 +33,7 @@ func recorder(rules []*analysis.Analyzer, dir string, rec *record) *analysis.Ana
 	var outcomes []*outcome
 	for _, a := range rules {
 		if rec.Audited || len(a.FactTypes) > 0 {
+			reportUnsure(a)
 			o := &outcome{rule: a.Name}
 			outcomes = append(outcomes, o)
 			root.Requires = append(root.Requires, capture(a, o))
@@ -51,7 +52,11 @@ func recorder(rules []*analysis.Analyzer, dir string, rec *record) *analysis.Ana
 			for _, d := range o.found {
 				f := newFinding(pass.Fset, o.rule, d)
 				f.MapFiles(func(file string) string { return report.RelativeTo(dir, file) })
-				rec.Findings = append(rec.Findings, f)
+				if d.Category == unsure {
+					rec.Unsure = append(rec.Unsure, f)
+				} else {
+					rec.Findings = append(rec.Findings, f)
+				}
 			}
 		}
 		return nil, json.NewEncoder(os.Stdout).Encode(rec)

@@ -15,6 +15,15 @@ import (
 // other rule unless -skip names it.
 const ignoreRule = "badignore"
 
+// unsure is the category of a finding that rests on a guess, and the flag that
+// makes a rule report such findings. Only -all and -rules show them.
+const unsure = "unsure"
+
+// reportUnsure makes a report its unsure findings too.
+func reportUnsure(a *analysis.Analyzer) {
+	_ = a.Flags.Set(unsure, "true") // a rule without the flag hides none
+}
+
 func (t Tool) rule(name string) (*analysis.Analyzer, error) {
 	for _, a := range t.All {
 		if a.Name == name {

@@ -21,6 +21,7 @@ import (
 type results struct {
 	targets  map[string]target // by import path
 	findings []report.Finding  // sorted
+	hidden   []report.Finding  // the unsure findings, if they are not among the others
 	skipped  []string          // sorted; a line for each function that could not be checked
 	partial  map[check]bool    // the checks that skipped a function
 }
@@ -81,6 +82,7 @@ func vet(ctx context.Context, opts *options, targets map[string]target, buildFla
 	var (
 		pending  = maps.Clone(targets)
 		found    []report.Finding
+		guessed  []report.Finding
 		skipped  []string
 		partial  = make(map[check]bool)
 		failures []error
@@ -94,6 +96,7 @@ func vet(ctx context.Context, opts *options, targets map[string]target, buildFla
 		if pkg, ok := targets[rec.Package]; ok && rec.Audited {
 			delete(pending, rec.Package)
 			found = append(found, selectFindings(rec.Findings, opts, pkg)...)
+			guessed = append(guessed, selectFindings(rec.Unsure, opts, pkg)...)
 			for _, a := range opts.rules {
 				for _, line := range rec.Skipped[a.Name] {
 					skipped = append(skipped, "the rule "+a.Name+" "+line)
@@ -112,8 +115,11 @@ func vet(ctx context.Context, opts *options, targets map[string]target, buildFla
 		err = fmt.Errorf("go vet gave no result for %s; either its cache is damaged (GOFLAGS=-a bypasses it), or this belay does not support this version of Go",
 			strings.Join(slices.Sorted(maps.Keys(pending)), ", "))
 	}
+	if opts.unsure {
+		found, guessed = append(found, guessed...), nil
+	}
 	slices.Sort(skipped)
-	return &results{targets, report.Sort(found), slices.Compact(skipped), partial}, errors.Join(append(failures, err)...)
+	return &results{targets, report.Sort(found), guessed, slices.Compact(skipped), partial}, errors.Join(append(failures, err)...)
 }
 
 func vetArgs(opts *options, targets map[string]target) ([]string, error) {

@@ -37,6 +37,7 @@ type record struct {
 	Package  string              // for an external test, the package under test
 	Audited  bool                // whether the rules ran
 	Findings []report.Finding    `json:",omitempty"` // file names relative to the package, if inside it
+	Unsure   []report.Finding    `json:",omitempty"` // the same, for those that rest on a guess
 	Failures map[string]string   `json:",omitempty"` // by rule
 	Skipped  map[string][]string `json:",omitempty"` // by rule, a line for each function that it could not check
 }

@@ -66,6 +66,9 @@ func (t Tool) Vet() {
 		if !all && !slices.Contains(t.Default, a) {
 			os.Args = slices.Insert(os.Args, 1, "-"+a.Name+"=false")
 		}
+		if all || slices.Contains(args, "-"+a.Name) {
+			reportUnsure(a)
+		}
 		analyzers = append(analyzers, forVet(a, tests))
 	}
 	unitchecker.Main(analyzers...)
