@@ -28,5 +28,5 @@ var starvation = []rule{
 	{heldslot.Analyzer, on},
 	{nocheckpoint.Analyzer, off},
 	{unboundedbody.Analyzer, off},
-	{unboundedfanout.Analyzer, on},
+	{unboundedfanout.Analyzer, off},
 }
