@@ -128,13 +128,15 @@ func checkAfterCancel(pass *model.Pass, f *sim.Function, r *sim.Run, e *sim.Even
 }
 
 // isNeeded reports whether the failure of e, on some paths only, is known to leave
-// something behind. That of a shutdown only cuts a wait short. A call whose code is
-// out of sight must hand back what an earlier call on its receiver gave.
+// something behind. That of a shutdown only cuts a wait short, a Close frees what it
+// holds anyway, and a transaction is rolled back. A call whose code is out of sight
+// must hand back what an earlier call on its receiver gave.
 func isNeeded(r *sim.Run, e *sim.Event) bool {
-	if e.Effect.Has(contract.ShutsDown) || contract.IsShutdown(e.Callee) {
+	if e.Effect.Has(contract.ShutsDown) || contract.IsShutdown(e.Callee) || contract.IsRelease(e.Callee) && e.Callee.Name() == "Close" ||
+		e.Receiver() != nil && contract.TypeName(e.Receiver().Type) == "database/sql.Tx" {
 		return false
 	}
-	return !e.Effect.Has(contract.Assumed) || handsBack(r, e)
+	return !e.Effect.Has(contract.Assumed|contract.Relays) || handsBack(r, e)
 }
 
 // handsBack reports whether e is given what another method of its receiver returned before the cancel.

@@ -22,8 +22,9 @@
 // a deferred call in main after its time limit, and the same operation as a
 // function's main job.
 //
-// Unsure, and so shown only on request: a call of a function value; a Shutdown, or
-// a call whose code is out of sight, if the context has ended on some paths only;
-// and a call on an error path that has nothing in sight to undo. A call is sure
-// again if it hands back what an earlier call on its receiver returned.
+// Unsure, and so shown only on request: a call of a function value; a Shutdown, a
+// Close, a statement in a sql.Tx, or a call whose code is out of sight, if the
+// context has ended on some paths only; and a call on an error path that has
+// nothing in sight to undo. A call is sure again if it hands back what an earlier
+// call on its receiver returned.
 package deadcleanup

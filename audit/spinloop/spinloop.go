@@ -152,7 +152,7 @@ func report(pass *model.Pass, r *sim.Run, round *sim.Event) {
 	if loop != nil {
 		again.Pos = loop.Pos()
 	}
-	sure := !seen.Effect.Has(contract.Assumed)
+	sure := !seen.Effect.Has(contract.Assumed | contract.Relays)
 	if !pass.First([2]any{round.Loop, sure}) {
 		return
 	}

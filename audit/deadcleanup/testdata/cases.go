@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/belay/belay/audit/deadcleanup/testdata/lib"
 	"github.com/belay/belay/cancel"
 )
 
@@ -498,4 +499,11 @@ func sureOfItsOwnCheck(ctx context.Context, db *sql.DB) (err error) {
 		return err
 	}
 	return nil
+}
+
+func leavesNothingForCertain(ctx context.Context, c *lib.Cursor, l lib.Lock, tx *sql.Tx, s store) error {
+	defer c.Close(ctx)                 // want "^unsure: this cleanup"
+	defer l.Unlock(ctx)                // want "^unsure: this cleanup"
+	defer tx.ExecContext(ctx, "RESET") // want "^unsure: this cleanup"
+	return s.Put(ctx, "k")
 }

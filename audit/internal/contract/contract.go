@@ -46,6 +46,7 @@ const (
 	StartsTask                      // returns a task of Belay that the caller must stop
 	Listed                          // has a row in the table
 	Assumed                         // has no code in sight, so the other effects follow from its signature
+	Relays                          // fails only by way of a call whose effects are assumed
 )
 
 // Has reports whether e includes any of the effects in set.
@@ -55,7 +56,7 @@ func (e Effect) Has(set Effect) bool { return e&set != 0 }
 func (e Effect) String() string {
 	var list []string
 	for i, name := range strings.Fields("Fails Watches Ignores Derives UsesRoot NeverReturns Sleeps Joins Network Reads Fills " +
-		"Opens Streams SelfCloses ShutsDown Carries Borrows Pure Promises StartsTask Listed Assumed") {
+		"Opens Streams SelfCloses ShutsDown Carries Borrows Pure Promises StartsTask Listed Assumed Relays") {
 		if e.Has(1 << i) {
 			list = append(list, name)
 		}

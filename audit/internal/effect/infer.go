@@ -198,7 +198,7 @@ func uses(v ssa.Value, through func(ssa.Instruction) bool) (found []ssa.Instruct
 // ofContext returns the effects of fn on ctx, which is a context or a request.
 // joins says that fn waits for other goroutines, so that their uses count too.
 func (t *Table) ofContext(fn *ssa.Function, ctx ssa.Value, joins bool) (e contract.Effect) {
-	ignores, detaches, selects, returnsErr := true, false, false, false
+	ignores, detaches, selects, returnsErr, proven := true, false, false, false, false
 	for _, use := range uses(ctx, func(instr ssa.Instruction) bool {
 		switch instr := instr.(type) {
 		case *ssa.Extract:
@@ -227,6 +227,7 @@ func (t *Table) ofContext(fn *ssa.Function, ctx ssa.Value, joins bool) (e contra
 			if c.Effect.Has(contract.Fails) && failsWith(call, fn) && (c.Op != contract.Err || isGuard(call, fn)) ||
 				c.Op == contract.Done && failsOnDone(call, fn) || selects && returnsErr {
 				e |= contract.Fails | c.Effect&contract.ShutsDown
+				proven = proven || !c.Effect.Has(contract.Assumed|contract.Relays)
 			}
 		case *ssa.Return:
 			if ignores = false; use.Parent() == fn && slices.ContainsFunc(use.Results, func(v ssa.Value) bool { return contract.IsContext(v.Type()) }) {
@@ -244,6 +245,8 @@ func (t *Table) ofContext(fn *ssa.Function, ctx ssa.Value, joins bool) (e contra
 		return 0
 	case closesItsReceiver(fn), selects && worksInBackground(fn, ctx):
 		return e &^ contract.Fails
+	case e.Has(contract.Fails) && !proven:
+		return e | contract.Relays
 	}
 	return e
 }

@@ -68,6 +68,9 @@ func Assumption(e *sim.Event) string {
 	if e.Effect.Has(contract.Assumed) {
 		return " (going by its signature, as its code is out of sight)"
 	}
+	if e.Effect.Has(contract.Relays) {
+		return " (going by the signature of a call in it, whose code is out of sight)"
+	}
 	return ""
 }
 

@@ -24,4 +24,4 @@ func Drops(ctx context.Context, s Store) error { return s.Drop(ctx) }
 // With no implementation in sight, the signature decides.
 type Remote interface{ Call(context.Context) error }
 
-func Calls(ctx context.Context, r Remote) error { return r.Call(ctx) } // want Calls:"^Fails Watches$"
+func Calls(ctx context.Context, r Remote) error { return r.Call(ctx) } // want Calls:"^Fails Watches Relays$"
