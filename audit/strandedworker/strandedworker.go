@@ -59,11 +59,14 @@ func watchesContext(e *sim.Event) bool {
 
 // endsWithoutCancel reports whether the goroutine that is stuck at e is stuck
 // only because of the cancel: in the other runs, the goroutine that noticed it
-// goes on to send or close.
+// goes on to a send or close that it skips in this one.
 func endsWithoutCancel(f *sim.Function, canceled *sim.Run, e *sim.Event) bool {
 	return f.Does(func(r *sim.Run, other *sim.Event) bool {
 		return r.Cancel == nil && other.Instr == e.Instr && other.Kind == sim.Receive && other.Peer != nil &&
-			other.Peer.G.SameStart(canceled.Cancel.G) && other.G.Stuck == nil && !other.G.Cut
+			other.Peer.G.SameStart(canceled.Cancel.G) && other.G.Stuck == nil && !other.G.Cut &&
+			!sim.Any(canceled.After(canceled.Cancel), func(later *sim.Event) bool {
+				return later.G == canceled.Cancel.G && later.Instr == other.Peer.Instr
+			})
 	})
 }
 

@@ -3,6 +3,7 @@ package cases
 import (
 	"context"
 	"io"
+	"sync"
 
 	"github.com/belay/belay/stream"
 )
@@ -169,3 +170,30 @@ func (l *limited) returnsItsToken(work func()) {
 }
 
 func newLimited(ctx context.Context) *limited { return &limited{ctx, make(chan struct{}, 4)} }
+
+type runner struct {
+	stopped bool
+	running sync.WaitGroup
+}
+
+// A receiver can be left here, but because of the flag and not of a cancel.
+func (r *runner) sendsWhetherCanceledOrNot(ctx context.Context, task func(context.Context) error) {
+	r.stopped = false
+	r.start(ctx, task)
+	r.running.Wait()
+	r.stopped = true
+	r.start(ctx, task)
+	r.running.Wait()
+}
+
+func (r *runner) start(ctx context.Context, task func(context.Context) error) {
+	result := make(chan error)
+	r.running.Add(1)
+	go func() {
+		defer r.running.Done()
+		if !r.stopped {
+			result <- task(ctx)
+		}
+	}()
+	go func() { println(<-result) }()
+}
