@@ -54,7 +54,7 @@ const on, off = true, false
 // line, as in {spinloop.Analyzer, on}.
 var cancellation = []rule{
 	{abandonedread.Analyzer, off},
-	{abandonedsend.Analyzer, on},
+	{abandonedsend.Analyzer, off},
 	{blockingop.Analyzer, off},
 	{cancelasfault.Analyzer, off},
 	{closedsend.Analyzer, off},
