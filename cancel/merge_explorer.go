@@ -56,9 +56,9 @@ func (m *mergeCtx) announceSite(key any) any {
 	if m.observer() != nil {
 		defer func() {
 			for _, inner := range e.passedOver {
-				inner.update()
+				inner.updateDerived()
 			}
-			m.update()
+			m.updateDerived()
 		}()
 	}
 	for _, target := range e.targets {
@@ -67,6 +67,15 @@ func (m *mergeCtx) announceSite(key any) any {
 		}
 	}
 	return nil
+}
+
+// updateDerived is like update, but if another goroutine is ending m, it also waits
+// until that goroutine has canceled the contexts derived from m.
+func (m *mergeCtx) updateDerived() {
+	m.update()
+	if m.std.Err() != nil {
+		m.end(nil, nil, noParent) // not the first call, so it only waits for that one
+	}
 }
 
 // addTarget extends e.targets to cover ctx. The explorer counts each lookup of a
